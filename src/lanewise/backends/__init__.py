@@ -1,0 +1,49 @@
+"""From the kernel language to running code. Each back end is imported when it is first used."""
+
+import os
+import threading
+
+from lanewise.backends.interface import Backend
+from lanewise.core.errors import Error, require_choice
+
+DEVICES = ("cpu", "opencl")
+
+_opened: dict[str, Backend] = {}
+
+compiler_lock = threading.RLock()
+"""Held while anything is traced, compiled or bound. LLVM works on one thread in any case."""
+
+
+def backend_for(device: str) -> Backend:
+    require_choice("device", device, DEVICES)
+    if device not in _opened:
+        with compiler_lock:
+            if device not in _opened:
+                _opened[device] = _open(device)
+    return _opened[device]
+
+
+def _open(device: str) -> Backend:
+    if device == "cpu":
+        from lanewise.backends.cpu.backend import Cpu
+
+        return Cpu()
+    try:
+        from lanewise.backends.opencl.backend import OpenCl
+    except ImportError as error:
+        advice = "in Lanewise's folder, run: pip install '.[opencl]'"
+        raise Error(f"the opencl device needs pyopencl ({error}); {advice}") from error
+    return OpenCl()
+
+
+def synchronize(device: str = "cpu") -> None:
+    """Wait for everything that has been enqueued on `device`."""
+    backend_for(device).synchronize()
+
+
+# A child must not inherit the lock, or LLVM's, from a thread that it does not have.
+os.register_at_fork(
+    before=compiler_lock.acquire,
+    after_in_parent=compiler_lock.release,
+    after_in_child=compiler_lock.release,
+)

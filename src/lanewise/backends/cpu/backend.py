@@ -1,0 +1,119 @@
+"""The CPU as a back end: kernels, and command lists that one native call runs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lanewise.backends.cpu import entry, jit, memory, pool
+from lanewise.backends.cpu.lowering import Module
+from lanewise.backends.cpu.runtime import Runtime
+from lanewise.backends.cpu.targets import host_target
+from lanewise.backends.interface import ARENA, Address, Launch
+from lanewise.core.dtypes import DType
+from lanewise.core.errors import Error
+from lanewise.core.shapes import Shape
+from lanewise.core.tensor import Tensor
+from lanewise.lang import Function, Target
+
+# Handing tasks to a spinning worker and hearing back takes under 1 µs.
+_PARALLEL_NANOSECONDS = 3000
+# Other Python threads gain nothing from a shorter release than this.
+_GIL_NANOSECONDS = 2000
+_MOST_SHORTCUTS = 512
+
+
+class Code(NamedTuple):
+    address: int
+    library: Any
+
+
+class CommandList:
+    """Launches as the words that the runtime reads."""
+
+    def __init__(self, runtime: Runtime, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> None:
+        self._runtime = runtime
+        self._launches = launches  # They keep the code and the constants alive.
+        parallel = [threaded and x.tasks > 1 and x.nanoseconds > _PARALLEL_NANOSECONDS for x in launches]
+        releases_gil = sum(launch.nanoseconds for launch in launches) > _GIL_NANOSECONDS
+        words = [len(launches), arena_bytes, any(parallel), releases_gil]
+        for launch, is_parallel in zip(launches, parallel):
+            arguments = [word for argument in launch.arguments for word in _words(argument)]
+            length = pool.ARGUMENTS + len(arguments)
+            words += [launch.code.address, launch.tasks, is_parallel, length, *arguments]
+        self.record = np.array(words, np.int64)
+
+    def __call__(self, memories: Sequence[Any]) -> None:
+        if len(memories) > entry.MOST_ARRAYS:
+            raise Error(f"a call has {len(memories)} arrays; the most is {entry.MOST_ARRAYS}")
+        self._runtime.run(self.record, tuple(memories))
+
+
+class Shortcuts:
+    """Lets calls that have been made once run again without Python, through `entry`."""
+
+    def __init__(self, runtime: Runtime, fallback: Callable[..., Any]) -> None:
+        self._runtime = runtime
+        self._known: dict[Any, Any] = {}
+        self.entry = runtime.builtin("enter", (self._known, fallback))
+
+    def remember(
+        self,
+        call: tuple[tuple[Any, ...], dict[str, Any]],
+        commands: CommandList,
+        given: Sequence[Any],
+        allocate: Callable[[], Any] | None,
+    ) -> None:
+        """`given` are the arrays that `commands` takes from `call`.
+
+        Without `allocate`, which makes the one output, the last of them is the output.
+        """
+        description = self._runtime.describe(*call)
+        if description is None:
+            return
+        key, *arrays = description
+        identities = list(map(id, arrays))
+        if all(id(array) in identities for array in given):  # Else one had to be converted.
+            order = np.array([identities.index(id(array)) for array in given], np.int64)
+            if len(self._known) >= _MOST_SHORTCUTS:
+                del self._known[next(iter(self._known))]
+            self._known[key] = commands.record, order, allocate, commands
+
+
+def _words(argument: Address | int) -> tuple[int, ...]:
+    if not isinstance(argument, Address):
+        return (argument,)
+    if isinstance(argument.base, np.ndarray):
+        return entry.ABSOLUTE_BASE, argument.base.ctypes.data + argument.offset
+    base = entry.ARENA_BASE if argument.base == ARENA else entry.FIRST_BASE + argument.base
+    return base, argument.offset
+
+
+class Cpu:
+    name = "cpu"
+
+    def __init__(self) -> None:
+        self.target: Target = host_target()
+        self._runtime = Runtime(host_target())
+
+    def compile(self, kernel: Function) -> Code:
+        module = Module()
+        module.add_kernel(kernel)
+        library = jit.load(module, host_target(), [kernel.name])
+        return Code(library[kernel.name], library)
+
+    def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> CommandList:
+        return CommandList(self._runtime, launches, arena_bytes, threaded)
+
+    def shortcuts(self, fallback: Callable[..., Any]) -> Shortcuts:
+        return Shortcuts(self._runtime, fallback)
+
+    def empty(self, shape: Shape, dtype: DType) -> Tensor:
+        return Tensor.over(memory.aligned(shape, dtype), dtype, None)
+
+    def upload(self, array: NDArray[Any]) -> Tensor:
+        return Tensor(array)
+
+    def synchronize(self) -> None:
+        pass  # Calls on the CPU return when they are done.

@@ -1,0 +1,238 @@
+"""The ways from Python into a command list, generated as builtin functions.
+
+`run` takes a command list and its arrays. `enter` does a whole operator call: it describes the
+arguments, finds the shortcut that an earlier call left under that description, allocates the
+result and runs. Python would need several microseconds for the same.
+"""
+
+from collections.abc import Callable
+
+from lanewise.backends.cpu import objects, pool
+from lanewise.backends.cpu.objects import NdArray, checked, is_exactly, release, retained
+from lanewise.core.dtypes import DType, i32, i64, u8
+from lanewise.lang import Pointer, Value, Variable, at_least, at_most, convert, forever, leave, loop
+from lanewise.lang import parameter, private, when
+from lanewise.lang.ir import GLOBAL, VOID
+from lanewise.lang.system import atomic_load, atomic_swap, call, give, null, symbol
+
+# A command list: these words, then its commands.
+COMMANDS, ARENA_BYTES, USES_POOL, RELEASES_GIL, FIRST_COMMAND = range(5)
+# Its bases: null for absolute addresses, the arena, then the caller's arrays.
+ABSOLUTE_BASE, ARENA_BASE, FIRST_BASE = range(3)
+MOST_ARRAYS = 4096
+
+_LARGEST_SPARE_ARENA = 256 << 20
+# Calls beyond these sizes take no shortcut.
+_MOST_OBJECTS, _MOST_AXES = 64, 8
+
+
+def _execute(record: Value, bases: Pointer, *owned: Value) -> None:
+    """Run a command list over an arena that no other caller has."""
+    words = Pointer(NdArray(record).data, i64)
+    with when((words[USES_POOL] != 0) & (atomic_load(pool.state() + pool.THREADS) == 0)):
+        release(checked(call("PyObject_CallNoArgs", GLOBAL, symbol("lanewise_start")), *owned))
+    needed, arena = words[ARENA_BYTES], Variable(null())
+    spare = pool.state().to(GLOBAL) + pool.SPARE_ARENA
+    with when(needed > 0):
+        arena.value, available = atomic_swap(spare, null()), Variable(0)
+        with when(arena.value != null()):
+            available.value = NdArray(arena.value).shape[0]
+        with when(available.value < needed):
+            release(arena.value)
+            size = checked(objects.new_integer(needed), *owned)
+            fresh = call("PyObject_CallOneArg", GLOBAL, symbol("lanewise_arena"), size)
+            release(size)
+            arena.value = checked(fresh, *owned)
+        bases[ARENA_BASE] = NdArray(arena.value).data
+    bases[ABSOLUTE_BASE] = null()
+
+    thread, position = Variable(null()), Variable(FIRST_COMMAND)
+    with when(words[RELEASES_GIL] != 0):
+        thread.value = call("PyEval_SaveThread", GLOBAL)
+    for _ in loop(words[COMMANDS]):
+        command = words + position.value
+        pool.run_command(command, bases.address)
+        position.value += command[pool.LENGTH]
+    with when(thread.value != null()):
+        call("PyEval_RestoreThread", VOID, thread.value)
+
+    with when(needed > 0):
+        with when(needed <= _LARGEST_SPARE_ARENA):
+            arena.value = atomic_swap(spare, arena.value)
+        release(arena.value)
+
+
+class _List:
+    """A list of bounded length on the stack."""
+
+    def __init__(self, dtype: DType, capacity: int) -> None:
+        self.items, self.length = private(dtype, capacity), Variable(0)
+
+    def append(self, item: Value) -> None:
+        self.items[self.length.value] = item
+        self.length.value += 1
+
+
+class _Description:
+    """Everything about some objects that a command list could depend on.
+
+    That is each array's type, layout and overlap with the others, and the value of anything else.
+    """
+
+    def __init__(self, args: Value, kwargs: Value, fallback: Callable[[], Value]) -> None:
+        """The builtin returns `fallback()` if it meets an object that could change unseen."""
+        self._fallback = fallback
+        self.pending, self.visited = _List(GLOBAL, _MOST_OBJECTS), Variable(0)
+        self.arrays, self.values = _List(GLOBAL, _MOST_OBJECTS), _List(GLOBAL, _MOST_OBJECTS)
+        self.words = _List(i64, _MOST_OBJECTS * (3 + 2 * _MOST_AXES + _MOST_OBJECTS))
+        self.holders = private(GLOBAL, _MOST_OBJECTS)  # Each array, or the Tensor around it.
+        self.lows, self.highs = private(GLOBAL, _MOST_OBJECTS), private(GLOBAL, _MOST_OBJECTS)
+        self._add_call(args, kwargs)
+
+    def give_up(self, condition: Value) -> None:
+        with when(condition):
+            give(self._fallback())
+
+    def add(self, item: Value) -> None:
+        self.give_up(self.pending.length.value == _MOST_OBJECTS)
+        self.pending.append(item)
+
+    def _add_call(self, args: Value, kwargs: Value) -> None:
+        self.add(args)
+        position, pair = private(i64, 1), private(GLOBAL, 2)
+        position[0] = 0
+        with when(kwargs != null()):
+            for _ in loop(objects.length(kwargs)):
+                call("PyDict_Next", i32, kwargs, position, pair, pair + 1)
+                self.add(pair[0])
+                self.add(pair[1])
+        with forever():
+            leave(self.visited.value == self.pending.length.value)
+            self._visit(self.pending.items[self.visited.value])
+            self.visited.value += 1
+
+    def _visit(self, item: Value) -> None:
+        self.words.append(objects.field(item, -8, i64))  # The type tells 1 from True and 1.0.
+        with forever():  # Runs once: `leave` skips the other cases.
+            array = _array_in(item)
+            with when(is_exactly(array, "lanewise_ndarray")):
+                self.holders[self.arrays.length.value] = item
+                self._visit_array(array)
+                with when(array != item):
+                    self.add(objects.tensor_slot(item, "quantization"))
+                leave()
+            with when(is_exactly(item, "PyTuple_Type")):
+                self.words.append(objects.length(item))
+                for i in loop(objects.length(item)):
+                    self.add(objects.tuple_items(item)[i])
+                leave()
+            with when(is_exactly(item, "PyFloat_Type")):
+                self.words.append(objects.field(item, 0, i64))  # The bits tell 0.0 from -0.0.
+                leave()
+            with when(is_exactly(item, "PyList_Type")):
+                self.words.append(objects.length(item))
+                for i in loop(objects.length(item)):
+                    self.add(call("PyList_GetItem", GLOBAL, item, i))
+                leave()
+            known = call("PySet_Contains", i32, symbol("lanewise_values"), objects.type_of(item))
+            self.give_up(known != 1)
+            self.values.append(item)
+            leave()
+
+    def _visit_array(self, item: Value) -> None:
+        array, me = NdArray(item), self.arrays.length.value
+        self.give_up(array.ndim > _MOST_AXES)
+        self.words.append(array.element)
+        self.words.append(array.ndim | array.flags & objects.WRITEABLE)
+        below, above = Variable(0), Variable(array.itemsize)
+        for axis in loop(array.ndim):
+            self.words.append(array.shape[axis])
+            self.words.append(array.strides[axis])
+            reach = (array.shape[axis] - 1) * array.strides[axis]
+            below.value += at_most(reach, 0)
+            above.value += at_least(reach, 0)
+        low, high = ((Pointer(array.data, u8) + end.value).address for end in (below, above))
+        for other in loop(me):
+            with when((low < self.highs[other]) & (self.lows[other] < high)):
+                self.words.append(-1 - 2 * other - convert(low == self.lows[other], i64))
+        self.lows[me], self.highs[me] = low, high
+        self.arrays.append(item)
+
+    def key(self) -> Value:
+        """A new tuple of the words, as bytes, and the values."""
+        size, count = self.words.length.value * 8, self.values.length.value
+        content = checked(call("PyBytes_FromStringAndSize", GLOBAL, self.words.items, size))
+        key = checked(call("PyTuple_New", GLOBAL, count + 1), content)
+        objects.tuple_items(key)[count] = content
+        for i in loop(count):
+            objects.tuple_items(key)[i] = retained(self.values.items[i])
+        return key
+
+
+def _arguments() -> Pointer:
+    """The arguments of a METH_FASTCALL builtin."""
+    _module, arguments, _count = parameter(GLOBAL), parameter(GLOBAL), parameter(i64)
+    return Pointer(arguments, GLOBAL)
+
+
+def run() -> None:
+    """`run(record, arrays)`"""
+    arguments, bases = _arguments(), private(GLOBAL, FIRST_BASE + MOST_ARRAYS)
+    for i in loop(objects.length(arguments[1])):
+        bases[FIRST_BASE + i] = NdArray(objects.tuple_items(arguments[1])[i]).data
+    _execute(arguments[0], bases)
+    give(retained(arguments[0]))
+
+
+def describe() -> None:
+    """`describe(args, kwargs)` returns a call's key and then its arrays, or None."""
+    arguments = _arguments()
+    call_ = _Description(arguments[0], arguments[1], lambda: retained(_none()))
+    key, count = call_.key(), call_.arrays.length.value
+    result = checked(call("PyTuple_New", GLOBAL, count + 1), key)
+    objects.tuple_items(result)[0] = key
+    for i in loop(count):
+        objects.tuple_items(result)[i + 1] = retained(call_.arrays.items[i])
+    give(result)
+
+
+def enter() -> None:
+    """The whole call. Its `self` is `(shortcuts, fallback)`, and without a shortcut it calls that.
+
+    A shortcut is `(record, order, result, owner)`. `order` has the position, among the call's
+    arrays, of each one that the command list takes. `result` is a function that allocates an
+    array or a Tensor, which the list takes last; or it is None, and the last is an argument.
+    """
+    own, args, kwargs = objects.tuple_items(parameter(GLOBAL)), parameter(GLOBAL), parameter(GLOBAL)
+    call_ = _Description(args, kwargs, lambda: call("PyObject_Call", GLOBAL, own[1], args, kwargs))
+    key = call_.key()
+    shortcut = call("PyDict_GetItem", GLOBAL, own[0], key)
+    release(key)
+    call_.give_up(shortcut == null())
+    parts = objects.tuple_items(retained(shortcut))
+    order, bases = NdArray(parts[1]), private(GLOBAL, FIRST_BASE + _MOST_OBJECTS + 1)
+    result = Variable(null())
+    for i in loop(order.shape[0]):
+        position = Pointer(order.data, i64)[i]
+        bases[FIRST_BASE + i] = NdArray(call_.arrays.items[position]).data
+        result.value = call_.holders[position]
+    allocates = parts[2] != _none()
+    with when(allocates):
+        result.value = checked(call("PyObject_CallNoArgs", GLOBAL, parts[2]), shortcut)
+        bases[FIRST_BASE + order.shape[0]] = NdArray(_array_in(result.value)).data
+    with when(~allocates):
+        retained(result.value)
+    _execute(parts[0], bases, shortcut, result.value)
+    release(shortcut)
+    give(result.value)
+
+
+def _none() -> Value:
+    return symbol("lanewise_none").address
+
+
+def _array_in(holder: Value) -> Value:
+    array = Variable(holder)
+    with when(is_exactly(holder, "lanewise_tensor")):
+        array.value = objects.tensor_slot(holder, "memory")
+    return array.value

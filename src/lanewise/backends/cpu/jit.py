@@ -1,0 +1,81 @@
+"""LLVM IR to machine code, and machine code into this process."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from lanewise.backends.cache import cached
+from lanewise.backends.cpu.lowering import Module
+from lanewise.backends.cpu.targets import CpuTarget
+from lanewise.backends.interface import show
+
+# LLVM turns copying and filling loops into calls of these.
+IMPLIED_SYMBOLS = ("memcpy", "memmove", "memset", "bzero")
+
+_libraries = count()
+
+
+@cache
+def machine(target: CpuTarget) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    triple = "-".join([target.architecture, *llvm.get_process_triple().split("-")[1:]])
+    features = ",".join("+" + feature for feature in target.features)
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu="x86-64" if target.architecture == "x86_64" else "generic",
+        features=features,
+        reloc="pic",
+        codemodel="small",
+    )
+
+
+def optimized(text: str, target: CpuTarget) -> Any:
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine(target).triple, str(machine(target).target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    # Schedules vectorise and unroll for themselves.
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    passes = llvm.create_pass_builder(machine(target), options)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+@cache
+def engine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.create_lljit_compiler(use_jit_link=True, suppress_errors=True)
+
+
+def _process_symbol(name: str) -> int | None:
+    found = getattr(ctypes.pythonapi, name, None)  # This handle reaches the C library as well.
+    return ctypes.cast(found, ctypes.c_void_p).value
+
+
+def load(
+    module: Module, target: CpuTarget, exports: Sequence[str], own: Mapping[str, int] = {}
+) -> Any:
+    """Return a library in which `library[name]` is an address. The code lives as long as it does.
+
+    Symbols come from `own`, else from the process. One that is missing is an error here.
+    """
+    text = module.text()
+
+    def build() -> bytes:
+        show(text)
+        return bytes(machine(target).emit_object(optimized(text, target)))
+
+    compiler = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target.features}"
+    builder = llvm.JITLibraryBuilder().add_object_img(cached(compiler + text, build))
+    for name in (*module.symbols, *IMPLIED_SYMBOLS):
+        if address := own.get(name) or _process_symbol(name):
+            builder.import_symbol(name, address)
+    for name in exports:
+        builder.export_symbol(name)
+    return builder.link(engine(), f"library{next(_libraries)}")

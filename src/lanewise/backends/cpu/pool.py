@@ -1,0 +1,127 @@
+"""The thread pool, as generated code.
+
+The caller gives each thread a range of tasks, and works on the first itself. A thread that runs
+out takes tasks from the others' ranges, so a slow or sleeping worker delays nobody. Equal jobs get
+equal ranges, which keeps each thread's data in its own cache.
+"""
+
+import time
+
+from lanewise.backends.cpu.threads import MOST_THREADS
+from lanewise.core.dtypes import i32, i64
+from lanewise.lang import Index, Pointer, Value, Variable, forever, leave, loop, parameter, private, when
+from lanewise.lang import constant, select
+from lanewise.lang.ir import GLOBAL, VOID
+from lanewise.lang.system import atomic_add, atomic_load, atomic_swap, call, pause, symbol
+
+# The shared state, in int64 words. What different threads write lies on different cache lines.
+LINE = 16
+THREADS, BUSY, SPARE_ARENA = 0, 1, 2
+_COMMAND, _BASES, _TEAM = LINE, LINE + 1, LINE + 2
+_UNFINISHED = 2 * LINE
+SEATS = 3 * LINE
+STATE_WORDS = SEATS + MOST_THREADS * LINE
+# A thread's seat. Its range is one word, (end << 32) | next, so that one atomic claims a task.
+_RANGE, _ASLEEP, LOCK = 0, 1, 2
+
+# A command: these words, then the kernel's arguments.
+CODE, TASKS, IS_PARALLEL, LENGTH, ARGUMENTS = range(5)
+
+# Waking a thread costs about as much as a whole small job, so workers outwait the gaps between
+# calls from Python. Sixteen of them spend 8 ms of processor time before they sleep.
+_SPIN_NANOSECONDS = 500_000
+_SPINS_BETWEEN_YIELDS = 64
+
+
+def state() -> Pointer:
+    return symbol("lanewise_state", i64)
+
+
+def _seat(thread: Index) -> Pointer:
+    return state() + (SEATS + thread * LINE)
+
+
+def _has_tasks(word: Value) -> Value:
+    return (word & 0xFFFFFFFF) < (word >> 32)
+
+
+def _run_task(command: Pointer, bases: Value, task: Value) -> None:
+    call(command.to(GLOBAL)[CODE], VOID, command + ARGUMENTS, bases, task)
+
+
+def _work(me: Index) -> None:
+    """Run tasks until none is left. A job cannot end, or change, while one of them is claimed."""
+    shared, done = state().to(GLOBAL), Variable(0)
+    team = atomic_load(state() + _TEAM)
+    for turn in loop(team):
+        cursor = _seat(select(me + turn < team, me + turn, me + turn - team)) + _RANGE
+        with forever():
+            leave(~_has_tasks(atomic_load(cursor)))
+            claimed = atomic_add(cursor, 1)
+            leave(~_has_tasks(claimed))
+            _run_task(Pointer(shared[_COMMAND], i64), shared[_BASES], claimed & 0xFFFFFFFF)
+            done.value += 1
+    with when(done.value > 0):
+        atomic_add(state() + _UNFINISHED, -done.value)
+
+
+def _now() -> Value:
+    moment = private(i64, 2)
+    call("clock_gettime", i32, constant(time.CLOCK_MONOTONIC, i32), moment)
+    return moment[0] * 1_000_000_000 + moment[1]
+
+
+def _relax(spins: Variable) -> Value:
+    """Wait a moment, and now and then let other threads run. Says whether it did so."""
+    pause()
+    spins.value += 1
+    yielded = spins.value % _SPINS_BETWEEN_YIELDS == 0
+    with when(yielded):
+        call("sched_yield", i32)
+    return yielded
+
+
+def worker() -> None:
+    """The life of worker `me`: work, spin for a while, sleep on its lock."""
+    me = parameter(i64)
+    seat = _seat(me)
+    with forever():
+        _work(me)
+        spins, deadline = Variable(0), _now() + _SPIN_NANOSECONDS
+        with forever():
+            leave(_has_tasks(atomic_load(seat + _RANGE)))
+            with when(_relax(spins)), when(_now() > deadline):
+                atomic_swap(seat + _ASLEEP, 1)
+                # Whoever clears the flag decides: a caller that does so also releases the lock.
+                with when(_has_tasks(atomic_load(seat + _RANGE))):
+                    leave(atomic_swap(seat + _ASLEEP, 0) == 1)
+                call("PyThread_acquire_lock", i32, seat.to(GLOBAL)[LOCK], constant(1, i32))
+                leave()
+
+
+def run_command(command: Pointer, bases: Value) -> None:
+    """Run a command's tasks: on the pool if they are worth it and it is free, else right here."""
+    tasks, threads, alone = command[TASKS], atomic_load(state() + THREADS), Variable(1)
+    with when((command[IS_PARALLEL] != 0) & (threads > 1)):
+        alone.value = atomic_swap(state() + BUSY, 1)
+        with when(alone.value == 0):
+            _share(command, bases, tasks, select(tasks < threads, tasks, threads))
+            atomic_swap(state() + BUSY, 0)
+    with when(alone.value != 0):
+        for task in loop(tasks):
+            _run_task(command, bases, task)
+
+
+def _share(command: Pointer, bases: Value, tasks: Value, team: Value) -> None:
+    state().to(GLOBAL)[_COMMAND], state().to(GLOBAL)[_BASES] = command.address, bases
+    state()[_TEAM], state()[_UNFINISHED] = team, tasks
+    for thread in loop(team):
+        seat = _seat(thread)
+        atomic_swap(seat + _RANGE, (tasks * (thread + 1) // team) << 32 | tasks * thread // team)
+        with when(atomic_load(seat + _ASLEEP) == 1), when(atomic_swap(seat + _ASLEEP, 0) == 1):
+            call("PyThread_release_lock", VOID, seat.to(GLOBAL)[LOCK])
+    _work(0)
+    spins = Variable(0)
+    with forever():
+        leave(atomic_load(state() + _UNFINISHED) == 0)
+        _relax(spins)

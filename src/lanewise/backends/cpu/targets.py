@@ -1,0 +1,68 @@
+"""The table of instruction sets, and the choice among them."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from lanewise.core.errors import Error
+from lanewise.lang import Target
+
+
+@dataclass(frozen=True, eq=False)
+class CpuTarget(Target):
+    features: tuple[str, ...] = ()
+    """LLVM's names for what the processor must have beyond its architecture's baseline."""
+
+    @property
+    def architecture(self) -> str:
+        return self.name.partition("-")[0]
+
+
+def _target(name: str, width: int, registers: int, features: str, instructions: str) -> CpuTarget:
+    lowered = frozenset(f"saturating_add saturating_sub {instructions}".split())
+    return CpuTarget(name, lowered, width, registers, features=tuple(features.split()))
+
+
+_AVX2 = "sse4.2 popcnt avx avx2 fma f16c bmi bmi2"
+_AVX512 = f"{_AVX2} avx512f avx512bw avx512dq avx512vl"
+_MODERN = "multiply_add rint floor from_half to_half"
+_AVX2_OPS = f"{_MODERN} dot_i16_i16x2 mask32 mask64"
+_AVX512_OPS = f"{_AVX2_OPS} mask8 mask16"
+
+# Each architecture's rows go from the least capable to the most.
+TARGETS = {
+    target.name: target
+    for target in (
+        _target("x86_64-baseline", 16, 16, "", "dot_i16_i16x2"),
+        _target("x86_64-avx2", 32, 16, _AVX2, _AVX2_OPS),
+        _target("x86_64-avx512", 64, 32, _AVX512, _AVX512_OPS),
+        _target(
+            "x86_64-avx512-vnni",
+            64,
+            32,
+            f"{_AVX512} avx512vnni avx512vbmi",
+            f"{_AVX512_OPS} dot_u8_i8x4",
+        ),
+        _target("aarch64-neon", 16, 32, "", _MODERN),
+    )
+}
+
+
+@cache
+def host_target() -> CpuTarget:
+    """The best row that this processor can run, or the one that LANEWISE_TARGET names."""
+    architecture = llvm.get_process_triple().partition("-")[0].replace("arm64", "aarch64")
+    features = llvm.get_host_cpu_features() if architecture == "x86_64" else {}
+    runnable = [
+        name
+        for name, target in TARGETS.items()
+        if target.architecture == architecture and all(map(features.get, target.features))
+    ]
+    if not runnable:
+        raise Error(f"this processor is {architecture}; Lanewise runs on x86-64 and AArch64")
+    name = os.environ.get("LANEWISE_TARGET") or runnable[-1]
+    if name not in runnable:
+        raise Error(f"LANEWISE_TARGET is {name!r}; this processor runs {', '.join(runnable)}")
+    return TARGETS[name]

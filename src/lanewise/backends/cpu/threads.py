@@ -1,0 +1,53 @@
+"""How many threads CPU kernels use."""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from lanewise.core.errors import as_integer, invalid
+
+MOST_THREADS = 256
+
+on_change: list[Callable[[], None]] = []
+_chosen = 0
+
+
+def set_num_threads(count: int) -> None:
+    """Use `count` threads, the caller's included. 0 restores the default."""
+    global _chosen
+    _chosen = _checked("count", as_integer("count", count, minimum=0))
+    for notify in on_change:
+        notify()
+
+
+def get_num_threads() -> int:
+    """The number set, else LANEWISE_NUM_THREADS, else the processors that this process may use."""
+    if _chosen:
+        return _chosen
+    named = os.environ.get("LANEWISE_NUM_THREADS", "").strip() or "0"
+    if not named.isdecimal():
+        raise invalid("LANEWISE_NUM_THREADS", f"is {named!r}", "a whole number")
+    return _checked("LANEWISE_NUM_THREADS", int(named)) or min(_available(), MOST_THREADS)
+
+
+def _checked(argument: str, count: int) -> int:
+    if count > MOST_THREADS:
+        raise invalid(argument, f"is {count}", f"at most {MOST_THREADS} threads")
+    return count
+
+
+def _available() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, container_quota(Path("/sys/fs/cgroup")) or MOST_THREADS)
+
+
+def container_quota(cgroup: Path) -> int | None:
+    """The processors that a control group grants, rounded up, under version 2 or 1."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return None

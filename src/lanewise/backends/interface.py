@@ -1,0 +1,59 @@
+"""What a back end offers. It runs generated code, and knows no operator."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from lanewise.core.dtypes import DType
+from lanewise.core.shapes import Shape
+from lanewise.core.tensor import Tensor
+from lanewise.lang import Function, Target
+
+ARENA = -1
+"""The base of a run's scratch memory."""
+
+
+class Address(NamedTuple):
+    base: Any
+    """The position of a memory among a run's arguments, `ARENA`, or a memory itself."""
+    offset: int
+    """In bytes."""
+
+
+class Launch(NamedTuple):
+    code: Any
+    """What `Backend.compile` returned."""
+    arguments: Sequence[Address | int]
+    tasks: int
+    nanoseconds: float
+    """A rough time on one CPU core, which says whether threads would pay."""
+
+
+Executable = Callable[[Sequence[Any]], None]
+"""Runs a list of launches on the memories of some tensors."""
+
+
+class Backend(Protocol):
+    name: str
+    target: Target
+
+    def compile(self, kernel: Function) -> Any:
+        """Compile a kernel whose parameters are addresses and int64 words."""
+
+    def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> Executable:
+        """Unless `threaded`, a CPU runs the launches on the calling thread alone."""
+
+    def empty(self, shape: Shape, dtype: DType) -> Tensor: ...
+
+    def upload(self, array: NDArray[Any]) -> Tensor: ...
+
+    def synchronize(self) -> None: ...
+
+
+def show(code: str) -> None:
+    """Print generated code, if the user has asked to see it."""
+    if os.environ.get("LANEWISE_DEBUG", "0") not in ("", "0"):
+        print(code, file=sys.stderr)

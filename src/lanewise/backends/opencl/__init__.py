@@ -1,0 +1,1 @@
+"""The OpenCL back end: plain OpenCL C 1.2, run through pyopencl."""

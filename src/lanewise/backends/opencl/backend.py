@@ -1,0 +1,166 @@
+"""An OpenCL device as a back end: one in-order queue, its buffers and its programs."""
+
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from lanewise.backends.cache import cached
+from lanewise.backends.interface import ARENA, Address, Launch, show
+from lanewise.backends.opencl.render import INSTRUCTIONS, render
+from lanewise.core.dtypes import DType, as_dtype, f64
+from lanewise.core.errors import Error
+from lanewise.core.layout import Layout, dense_strides
+from lanewise.core.shapes import Shape
+from lanewise.core.tensor import Tensor
+from lanewise.lang import Function, Target
+
+_LARGEST_GROUP = 256  # What phone GPUs allow.
+
+
+def devices() -> list[Any]:
+    """Every OpenCL device, GPUs first. Lanewise uses the first."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return []  # The loader reports having no driver as an error.
+    found = [device for platform in platforms for device in platform.get_devices()]
+    return sorted(found, key=lambda device: not device.type & cl.device_type.GPU)
+
+
+class Code(NamedTuple):
+    program: Any
+    name: str
+    group_size: int
+
+
+class Memory:
+    device = "opencl"
+
+    def __init__(self, backend: "OpenCl", size: int) -> None:
+        self._backend, self.size = backend, size
+        with backend.using(f"allocating {size} bytes"):
+            # OpenCL has no empty buffers.
+            self.buffer = cl.Buffer(backend.context, cl.mem_flags.READ_WRITE, max(size, 1))
+
+    def read(self, start: int, stop: int) -> NDArray[np.uint8]:
+        content = np.empty(stop - start, np.uint8)
+        with self._backend.using("reading a result") as queue:
+            cl.enqueue_copy(queue, content, self.buffer, src_offset=start)
+        return content
+
+
+class CommandList:
+    """Launches whose kernels keep every argument but the caller's buffers."""
+
+    def __init__(self, backend: "OpenCl", launches: Sequence[Launch], arena_bytes: int) -> None:
+        self._backend, self._arena_bytes = backend, arena_bytes
+        self._launches = launches  # They keep the constants alive.
+        self._commands: list[tuple[Any, tuple[int], tuple[int]]] = []
+        self._open_arguments: list[tuple[Any, int, int]] = []
+        with backend.using("preparing kernels"):
+            for launch in launches:
+                self._add(launch)
+
+    def _add(self, launch: Launch) -> None:
+        code = launch.code
+        kernel, position = cl.Kernel(code.program, code.name), 0
+        for argument in launch.arguments:
+            if isinstance(argument, Address):
+                if isinstance(argument.base, Memory):
+                    kernel.set_arg(position, argument.base.buffer)
+                else:
+                    self._open_arguments.append((kernel, position, argument.base))
+                position, argument = position + 1, argument.offset
+            kernel.set_arg(position, np.int64(argument))
+            position += 1
+        self._commands.append((kernel, (launch.tasks * code.group_size,), (code.group_size,)))
+
+    def __call__(self, memories: Sequence[Any]) -> None:
+        with self._backend.using("running kernels") as queue:
+            arena = self._backend.arena(self._arena_bytes)
+            for kernel, position, base in self._open_arguments:
+                kernel.set_arg(position, (arena if base == ARENA else memories[base]).buffer)
+            for command in self._commands:
+                cl.enqueue_nd_range_kernel(queue, *command)
+
+
+class OpenCl:
+    name = "opencl"
+
+    def __init__(self) -> None:
+        found = devices()
+        if not found:
+            raise Error(
+                "no OpenCL device was found; install your GPU's OpenCL driver, or for a CPU "
+                "device run: pip install 'pyopencl[pocl]'"
+            )
+        self.device = found[0]
+        largest = min(self.device.max_work_group_size, _LARGEST_GROUP)
+        self.target = Target("opencl", INSTRUCTIONS, group_size=1 << largest.bit_length() - 1)
+        self._process, self._lock = os.getpid(), threading.RLock()
+        self.context = cl.Context([self.device])
+        self._queue = cl.CommandQueue(self.context)
+        self._arena = Memory(self, 0)
+
+    @contextmanager
+    def using(self, activity: str) -> Iterator[Any]:
+        """Lend the queue to one thread, and say what was going on if the driver fails."""
+        if os.getpid() != self._process:
+            raise Error("OpenCL does not survive a fork; start the process with 'spawn'")
+        try:
+            with self._lock:
+                yield self._queue
+        except cl.Error as error:
+            raise Error(f"{self.device.name} failed while {activity}: {error}") from error
+
+    def arena(self, size: int) -> Memory:
+        """Scratch memory. The queue runs in order, so all command lists share it."""
+        if self._arena.size < size:
+            self._arena = Memory(self, size)
+        return self._arena
+
+    def compile(self, kernel: Function) -> Code:
+        device, source = self.device, render(kernel)
+        if not device.double_fp_config and any(value.dtype is f64 for value in kernel.body):
+            raise Error(f"{device.name} has no float64; use float32, or the cpu device")
+        options = ["-cl-std=CL1.2", "-w"]
+        if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+
+        def build() -> bytes:
+            show(source)
+            program = cl.Program(self.context, source).build(options, cache_dir=False)
+            return bytes(program.binaries[0])
+
+        compiler = f"{device.platform.version} {device.name} {device.driver_version} {options}"
+        with self.using(f"compiling {kernel.name}"), warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)  # Some drivers always log.
+            binary = cached(compiler + source, build)
+            program = cl.Program(self.context, [device], [binary]).build(options)
+        return Code(program, kernel.name, kernel.group_size)
+
+    def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> CommandList:
+        return CommandList(self, launches, arena_bytes)
+
+    def empty(self, shape: Shape, dtype: DType) -> Tensor:
+        memory = Memory(self, math.prod(shape) * dtype.itemsize)
+        return Tensor.over(memory, dtype, None, Layout(shape, dense_strides(shape), 0))
+
+    def upload(self, array: NDArray[Any]) -> Tensor:
+        tensor = self.empty(array.shape, as_dtype(array.dtype))
+        if array.size:
+            with self.using("copying an array to it") as queue:
+                cl.enqueue_copy(queue, tensor.memory.buffer, array.ravel().view(np.uint8))
+        return tensor
+
+    def synchronize(self) -> None:
+        with self.using("finishing its work") as queue:
+            queue.finish()

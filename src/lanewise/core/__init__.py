@@ -1,0 +1,1 @@
+"""Plain values: data types, shapes, quantization, borders, windows, tensors and errors."""

@@ -1,0 +1,45 @@
+"""What is known of a tensor before it has memory."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lanewise.core.dtypes import as_dtype
+from lanewise.core.errors import as_integer, invalid
+from lanewise.core.quantization import Quantization, fitted
+
+
+@dataclass(frozen=True, init=False)
+class TensorInfo:
+    """A shape in NumPy's order, an element type and, for quantized integers, their meaning."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    quantization: Quantization | None
+
+    def __init__(self, shape: Any, dtype: Any, quantization: Quantization | None = None) -> None:
+        if not isinstance(shape, tuple | list):
+            raise invalid("shape", f"is {shape!r}", "a tuple of integers")
+        extents = tuple(as_integer("shape", extent, minimum=0) for extent in shape)
+        element = as_dtype(dtype)
+        object.__setattr__(self, "shape", extents)
+        object.__setattr__(self, "dtype", element.dtype)
+        object.__setattr__(self, "quantization", fitted(quantization, extents, element))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        quantized = f" with {self.quantization}" if self.quantization else ""
+        return f"shape {self.shape} of {self.dtype}{quantized}"

@@ -1,0 +1,181 @@
+"""An array plus what NumPy cannot say: quantization, or a device."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lanewise.core import shapes
+from lanewise.core.dtypes import DType, as_dtype
+from lanewise.core.errors import Error, invalid
+from lanewise.core.info import TensorInfo
+from lanewise.core.layout import Layout
+from lanewise.core.quantization import Quantization, fitted
+from lanewise.core.quantized_views import after_permuting, after_picking, after_reshaping
+
+
+class DeviceMemory(Protocol):
+    """Bytes on a device. Each back end other than the CPU implements this."""
+
+    device: str
+
+    def read(self, start: int, stop: int) -> NDArray[np.uint8]:
+        """Wait for the work that writes these bytes, and return a copy of them."""
+
+
+def host_array(data: Any, argument: str = "data") -> NDArray[Any]:
+    """Return `data` as a NumPy array that kernels can address, copying only if they cannot."""
+    try:
+        foreign = hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray | Tensor)
+        array = np.from_dlpack(data) if foreign else np.asarray(data)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        came = f"is a {type(data).__name__} that cannot be read ({error})"
+        raise invalid(argument, came, "an array in host memory") from error
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        raise invalid(argument, "is a masked array", "a plain one, such as its .filled(value)")
+    dtype = as_dtype(array.dtype, argument)
+    if not array.dtype.isnative or any(stride % dtype.itemsize for stride in array.strides):
+        return np.array(array, dtype.dtype, order="C")
+    return array
+
+
+class Tensor:
+    """Wraps an array without copying it. `lw.asarray` makes one on another device."""
+
+    # `memory` is a NumPy array, or DeviceMemory that `_layout` describes.
+    __slots__ = ("__weakref__", "_layout", "element", "memory", "quantization")
+    _layout: Layout | None
+    element: DType
+    memory: Any
+    quantization: Quantization | None
+
+    def __init__(self, data: Any, quantization: Quantization | None = None) -> None:
+        if isinstance(data, Tensor):
+            self.memory, self.element, self._layout = data.memory, data.element, data._layout
+            quantization = data.quantization if quantization is None else quantization
+        else:
+            self.memory, self._layout = host_array(data), None
+            self.element = as_dtype(self.memory.dtype)
+        self.quantization = fitted(quantization, self.shape, self.element)
+
+    @staticmethod
+    def over(
+        memory: NDArray[Any] | DeviceMemory,
+        element: DType,
+        quantization: Quantization | None,
+        layout: Layout | None = None,
+    ) -> Tensor:
+        """Assemble a tensor from parts that are known to agree."""
+        tensor = object.__new__(Tensor)
+        tensor.memory, tensor.element = memory, element
+        tensor.quantization, tensor._layout = quantization, layout
+        return tensor
+
+    @property
+    def layout(self) -> Layout:
+        if self._layout is not None:
+            return self._layout
+        size = self.element.itemsize
+        return Layout(self.memory.shape, tuple(s // size for s in self.memory.strides), 0)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple((self._layout or self.memory).shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.layout.size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.dtype
+
+    @property
+    def device(self) -> str:
+        return str(self.memory.device)
+
+    @property
+    def info(self) -> TensorInfo:
+        return TensorInfo(self.shape, self.element, self.quantization)
+
+    def numpy(self) -> NDArray[Any]:
+        """Return the stored values: the array itself on the CPU, else a copy of the device's."""
+        if self._layout is None:
+            return np.asarray(self.memory)
+        if self.size == 0:
+            return np.empty(self.shape, self.dtype)
+        size = self.element.itemsize
+        strides = [stride * size for stride in self._layout.strides]
+        start, stop = self._layout.span
+        content = self.memory.read(start * size, stop * size)
+        first = (self._layout.offset - start) * size
+        return np.ndarray(self.shape, self.dtype, content, first, strides)
+
+    def __getitem__(self, index: Any) -> Tensor:
+        picks = shapes.picks(self.shape, index)
+        quantization = after_picking(self.quantization, picks)
+        if self._layout is not None:
+            return Tensor.over(self.memory, self.element, quantization, self._layout.picked(picks))
+        items = index if isinstance(index, tuple) else (index,)
+        # Without an Ellipsis, NumPy would copy a single element out instead of viewing it.
+        view = self.memory[items if ... in items else (*items, ...)]
+        return Tensor.over(view, self.element, quantization)
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """Return a view with permuted axes. `lw.transpose` makes a contiguous copy."""
+        order = shapes.as_permutation(axes[0] if len(axes) == 1 else axes or None, self.ndim)
+        quantization = after_permuting(self.quantization, order)
+        if self._layout is None:
+            return Tensor.over(self.memory.transpose(order), self.element, quantization)
+        return Tensor.over(self.memory, self.element, quantization, self._layout.permuted(order))
+
+    @property
+    def T(self) -> Tensor:
+        return self.transpose()
+
+    def reshape(self, *shape: Any) -> Tensor:
+        """Return a view of another shape. `lw.reshape` makes a copy, whatever the strides."""
+        wanted = shapes.reshaped(self.shape, shape[0] if len(shape) == 1 else shape)
+        quantization = after_reshaping(self.quantization, self.shape, wanted)
+        layout = self.layout.reshaped(wanted)
+        if layout is None:
+            raise invalid("shape", f"is {wanted}", "one that these strides allow, or lw.reshape")
+        if self._layout is None:
+            return Tensor.over(self.memory.reshape(wanted), self.element, quantization)
+        return Tensor.over(self.memory, self.element, quantization, layout)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d Tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Any:
+        return (self[i] for i in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False and self._layout is not None:
+            raise invalid("copy", f"is False for a tensor on {self.device}", "None or True")
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._shared().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._shared().__dlpack_device__()
+
+    def _shared(self) -> Any:
+        if self._layout is not None:
+            raise Error(f"a tensor on {self.device} cannot be shared by DLPack; use .numpy()")
+        return self.memory
+
+    def __repr__(self) -> str:
+        return f"<Tensor on {self.device}: {self.info}>"

@@ -1,0 +1,1 @@
+"""Traces functions into graphs of primitives, fuses them, and binds them to arrays."""

@@ -1,0 +1,128 @@
+"""Binding: a program, real extents and layouts become a command list."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lanewise.backends.interface import Backend, Executable
+from lanewise.core.extents import Sizes
+from lanewise.core.layout import Layout
+from lanewise.core.window import Window
+from lanewise.graph import nodes
+from lanewise.graph.nodes import Computed, Node, Step, cropped
+from lanewise.graph.trace import Program
+from lanewise.schedules.map import copy, dense, reshaped
+from lanewise.schedules.operands import Buffer, Operand, Scalar, View
+from lanewise.schedules.plan import Plan
+
+
+class Arrangement(NamedTuple):
+    """Everything about a call's memory that its command list depends on."""
+
+    inputs: tuple[Layout, ...]
+    out: Layout | None = None
+    """Where the caller wants a single output. Otherwise outputs are dense."""
+    window: Window | None = None
+    overlaps: tuple[tuple[int, bool], ...] = ()
+    """The inputs that may share memory with `out`, and whether each is the very same array."""
+
+
+def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -> Executable:
+    """Return what runs `program` on the memories of its inputs and then of its outputs."""
+    binder = _Binder(Plan(backend), sizes, where.inputs)
+    destinations = {}
+    for position, node in enumerate(program.outputs, len(where.inputs)):
+        if where.out is None:
+            destinations[node] = View.dense(Buffer(position), sizes.of(node.shape), node.dtype)
+        else:
+            destinations[node] = _view(where.out, Buffer(position), node)
+    is_safe = all(same and _works_in_place(program, position) for position, same in where.overlaps)
+    if where.overlaps and is_safe:  # Schedules recognise shared memory by its buffer.
+        binder.buffers[where.overlaps[0][0]] = destinations[program.outputs[0]].buffer
+    for node in program.nodes:
+        if node in destinations:
+            assert isinstance(node, Computed)
+            binder.deliver(node, destinations[node], where.window, is_safe)
+        else:
+            binder.add(node)
+    return binder.plan.link(threaded=where.window is None)
+
+
+def is_parallelisable(program: Program) -> bool:
+    """Whether a part of the output can be computed for a part of the cost."""
+    computed = [node for node in program.nodes if isinstance(node, Computed)]
+    if len(computed) != 1 or not program.returns_one:
+        return False
+    return not isinstance(node := computed[0], nodes.Reduce) or len(node.axes) < len(node.space)
+
+
+def _works_in_place(program: Program, position: int) -> bool:
+    """Whether the output can overwrite an input that it coincides with, element for element."""
+    [last] = program.outputs
+
+    def is_that_input(node: Node) -> bool:
+        return isinstance(node, nodes.Input) and node.position == position
+
+    if isinstance(last, nodes.Pad):
+        return last.refills is not None and is_that_input(last.refills)
+    views = (node for node in program.nodes if isinstance(node, nodes.Rearrange))
+    return isinstance(last, nodes.Map) and not any(is_that_input(x.operands[0]) for x in views)
+
+
+def _view(layout: Layout, buffer: Buffer, node: Node) -> View:
+    return View(layout.shape, layout.strides, layout.offset, buffer, node.dtype)
+
+
+class _Binder:
+    def __init__(self, plan: Plan, sizes: Sizes, layouts: Sequence[Layout]) -> None:
+        self.plan, self.sizes, self.layouts = plan, sizes, layouts
+        self.buffers = [Buffer(position) for position in range(len(layouts))]
+        self.values: dict[Node, Operand] = {}
+
+    def add(self, node: Node) -> None:
+        value: Operand
+        if isinstance(node, nodes.Input):
+            value = _view(self.layouts[node.position], self.buffers[node.position], node)
+        elif isinstance(node, nodes.Literal):
+            value = Scalar.of(self.sizes.of(node.number), node.dtype)
+        elif isinstance(node, nodes.Constant):
+            backend = self.plan.backend
+            if backend not in node.known:
+                buffer = Buffer(backend.upload(node.data).memory, derived={})
+                node.known[backend] = View.dense(buffer, node.shape, node.dtype)
+            value = node.known[backend]
+        elif isinstance(node, nodes.Rearrange):
+            source, arguments = self.values[node.operands[0]], self.sizes.of(node.arguments)
+            source = source if isinstance(source, View) else dense(self.plan, source, ())
+            if node.how == "reshaped":
+                value = reshaped(self.plan, source, *arguments)
+            else:
+                value = getattr(source, node.how)(*arguments)
+        else:
+            assert isinstance(node, Computed)
+            value = self.plan.temporary(self.sizes.of(node.shape), node.dtype)
+            self.compute(node, value, Window.covering(value.shape))
+        self.values[node] = value
+
+    def deliver(self, node: Computed, out: View, window: Window | None, is_safe: bool) -> None:
+        """Write an output, through scratch memory if it is not safe or possible to do directly."""
+        self.values[node] = out
+        wanted = Window.covering(out.shape) if window is None else window
+        hull = node.hull(wanted, out.shape)
+        if window is not None:
+            out = cropped(out, window.bounds)
+        if is_safe and hull == wanted:
+            self.compute(node, out, wanted)
+        elif wanted.size:
+            staged = self.plan.temporary(hull.shape, node.dtype)
+            self.compute(node, staged, hull)
+            inner = [(w.start - h.start, w.stop - h.start, 1) for w, h in zip(wanted, hull)]
+            copy(self.plan, out, cropped(staged, inner))
+
+    def compute(self, node: Computed, out: View, window: Window) -> None:
+        shape = self.sizes.of(node.shape)
+        extras = [self.values[x].broadcast(shape) for x in node.inputs[len(node.operands) :]]
+        if window.shape != shape:
+            extras = [cropped(x, window.bounds) for x in extras]
+        operands = [self.values[x] for x in node.operands]
+        if out.size:
+            node.run(Step(self.plan, self.sizes, out, window, operands, extras))

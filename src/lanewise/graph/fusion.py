@@ -1,0 +1,94 @@
+"""Fusion: elementwise work joins the kernel that makes its operand, or the reduction that uses it.
+
+Formulas are only composed, so every intermediate keeps its type and its rounding.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from lanewise.graph.nodes import Fusable, Map, Node, Reduce, in_order
+from lanewise.lang import Formula, Value
+
+# OpenCL promises room for 128 words of arguments, and an operand takes about five.
+_MOST_OPERANDS = 18
+
+
+@dataclass(eq=False)
+class _Group:
+    """Nodes that become one kernel. The first is the one whose result is stored."""
+
+    members: list[Fusable]
+    core: Fusable | None = None
+    """The one member that is more than a map."""
+    operands: set[Node] = field(default_factory=set)
+
+
+def fuse(outputs: Sequence[Node]) -> list[Node]:
+    """Return the outputs of an equivalent graph with fewer kernels."""
+    order = in_order(outputs)
+    users: dict[Node, list[Node]] = defaultdict(list)
+    for node in order:
+        for needed in node.inputs:
+            users[needed].append(node)
+    groups: dict[Node, _Group] = {}
+    for node in reversed(order):
+        if isinstance(node, Fusable):
+            group = None if node in outputs else _joinable(node, users[node], groups)
+            groups[node] = group = group or _Group([])
+            group.members.append(node)
+            group.operands = group.operands - {node} | set(node.extras)
+            if not isinstance(node, Map):
+                group.core = node
+
+    fused: dict[Node, Node] = {}
+    private: set[Node] = set()  # Fused nodes with a single user.
+    for node in order:
+        if node not in groups:
+            operands = tuple(fused[x] for x in node.operands)
+            fused[node] = replace(node, operands=operands) if operands else node
+        elif groups[node].members[0] is node:
+            fused[node] = _with_prologue(_merge(groups[node], fused), private)
+            if len(users[node]) == 1 and node not in outputs:
+                private.add(fused[node])
+    return [fused[node] for node in outputs]
+
+
+def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) -> _Group | None:
+    """The group that alone reads `node`, element by element, if it has room."""
+    group = groups.get(users[0])
+    if group is None or any(groups.get(x) is not group or node in x.operands for x in users):
+        return None
+    if group.core is not None and not isinstance(node, Map):
+        return None
+    fits = len(group.operands | set(node.extras)) <= _MOST_OPERANDS
+    return group if fits and node.shape == group.members[0].shape else None
+
+
+def _merge(group: _Group, fused: dict[Node, Node]) -> Fusable:
+    root, members = group.members[0], group.members[::-1]
+    core = group.core or root
+    extras = list(dict.fromkeys(x for m in members for x in m.extras if x in group.operands))
+    own = core.epilogue.inputs[: len(core.epilogue.inputs) - len(core.extras)]
+
+    def compose(*inputs: Value) -> Value:
+        values = dict(zip(extras, inputs[len(own) :]))
+        for member in members:
+            results = inputs[: len(own)] if member is core else ()
+            values[member] = member.epilogue(*results, *(values[x] for x in member.extras))
+        return values[root]
+
+    return replace(
+        core,
+        dtype=root.dtype,
+        operands=tuple(fused[x] for x in core.operands),
+        epilogue=Formula.trace(compose, [*own, *(x.dtype for x in extras)]),
+        extras=tuple(fused[x] for x in extras),
+    )
+
+
+def _with_prologue(node: Fusable, private: set[Node]) -> Fusable:
+    if isinstance(node, Reduce) and isinstance(source := node.operands[0], Map):
+        if source in private and len(source.extras + node.extras) <= _MOST_OPERANDS // 2:
+            return replace(node, operands=source.extras, element=source.epilogue)
+    return node

@@ -1,0 +1,73 @@
+"""A function configured for fixed shapes and types on one device."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise.core.border import BorderSize
+from lanewise.core.errors import ValidationError, invalid
+from lanewise.core.extents import Sizes
+from lanewise.core.info import TensorInfo
+from lanewise.core.layout import Layout, dense_strides
+from lanewise.core.tensor import Tensor, host_array
+from lanewise.core.window import Window
+from lanewise.graph.arguments import is_traced, leaves
+from lanewise.graph.binding import Arrangement, is_parallelisable
+from lanewise.graph.runner import Request, Runner
+from lanewise.graph.trace import Program
+
+
+class Kernel(Runner):
+    """What `configure` returns. Call it with an array for each `TensorInfo` that it was given.
+
+    It also takes `out=`, and with that `window=`, a sub-window of `window` to compute on the
+    calling thread.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        program: Program,
+        sizes: Sizes,
+        inputs: Sequence[tuple[str, TensorInfo]],
+        device: str,
+        in_place: bool,
+        border_size: BorderSize,
+    ) -> None:
+        super().__init__(name)
+        self._program, self._sizes, self._inputs, self._in_place = program, sizes, inputs, in_place
+        self.device, self.border_size = device, border_size
+        self.is_parallelisable = is_parallelisable(program)
+        layouts = tuple(Layout(x.shape, dense_strides(x.shape), 0) for _, x in inputs)
+        _, outputs = self._bind(program, sizes, device, Arrangement(layouts))
+        self.output = program.result(outputs, sizes)
+        self.window = Window.covering(outputs[0].shape if program.returns_one else ())
+
+    def _call(self, *args: Any, **kwargs: Any) -> Any:
+        with self._naming_errors():
+            names = list(dict.fromkeys(name for name, _ in self._inputs))
+            named = {name: x for name, x in kwargs.items() if name not in ("out", "window")}
+            given = leaves([*args, *(named[name] for name in names[len(args) :] if name in named)])
+            if len(given) != len(self._inputs) or named.keys() - names[len(args) :]:
+                came = f"{len(args)} arguments" + "".join(f" and `{name}`" for name in named)
+                raise ValidationError(f"got {came}; expected arrays for {names}")
+            inputs = [self._checked(x, *expected) for x, expected in zip(given, self._inputs)]
+            out, out_name = kwargs.get("out"), "out"
+            if self._in_place and out is None:
+                out, out_name = given[0], names[0]
+            tensors = any(isinstance(x, Tensor) for x in given)
+            request = (args, kwargs), self._program, self._sizes, inputs, self.device, tensors
+            return self._run(Request(*request, out, kwargs.get("window"), out_name))
+
+    def _checked(self, given: Any, name: str, info: TensorInfo) -> Tensor:
+        if is_traced(given):
+            raise invalid(name, "is traced", "an array; inside lw.compile, call the operator itself")
+        x = given if isinstance(given, Tensor) else Tensor(host_array(given, name))
+        quantization = x.quantization or info.quantization  # A plain array holds stored values.
+        if (x.shape, x.dtype, quantization) != (info.shape, info.dtype, info.quantization):
+            raise invalid(name, f"has {x.info}", f"{info}, as configured")
+        if isinstance(given, Tensor) and x.device != self.device:
+            raise invalid(name, f"is on {x.device}", f"a tensor on {self.device}, as configured")
+        return x
+
+    def __repr__(self) -> str:
+        return f"<{self.__name__}, configured for {self.device}>"

@@ -1,0 +1,200 @@
+"""The primitives that every operator is built from. Their shapes may hold symbolic extents."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from lanewise.core.dtypes import DType
+from lanewise.core.extents import Sizes
+from lanewise.core.shapes import Shape
+from lanewise.core.window import Window
+from lanewise.lang import Formula
+from lanewise.schedules.contract import matmul_into
+from lanewise.schedules.convolve import Geometry, convolve_into
+from lanewise.schedules.map import copy, map_into
+from lanewise.schedules.operands import Operand, View
+from lanewise.schedules.pad import pad_into
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.reduce import reduce_into, runs_along
+from lanewise.schedules.reducer import Reducer, Reduction
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    shape: Shape
+    dtype: DType
+    operands: tuple[Node, ...]
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.operands
+
+
+@dataclass(eq=False, repr=False)
+class Input(Node):
+    position: int
+
+
+@dataclass(eq=False, repr=False)
+class Literal(Node):
+    """A number, or a symbolic extent. Kernels take it as an argument."""
+
+    number: Any
+
+
+@dataclass(eq=False, repr=False)
+class Constant(Node):
+    data: NDArray[Any]
+    known: dict[Hashable, Any] = field(default_factory=dict)
+    """What has been made from `data`: its copy on a device, a folded form."""
+
+
+@dataclass(eq=False, repr=False)
+class Rearrange(Node):
+    """A view of the operand: the `Layout` method called `how`, with `arguments`."""
+
+    how: str
+    arguments: tuple[Any, ...]
+
+
+@dataclass
+class Step:
+    """What a node needs to add its launches: where to put which part of its result, from what."""
+
+    plan: Plan
+    sizes: Sizes
+    out: View
+    window: Window
+    operands: list[Any]
+    extras: list[Operand]
+    """Broadcast and cropped like `out`."""
+
+
+@dataclass(eq=False, repr=False)
+class Computed(Node):
+    """A node that runs kernels."""
+
+    def run(self, step: Step) -> None:
+        raise NotImplementedError
+
+    def hull(self, window: Window, shape: Shape) -> Window:
+        """The least that can be computed with the same result as a whole run has in `window`."""
+        return window
+
+
+@dataclass(eq=False, repr=False)
+class Fusable(Computed):
+    """A node that stores `epilogue(*its own results, *extras)`, the extras being broadcast."""
+
+    epilogue: Formula
+    extras: tuple[Node, ...]
+
+    @property
+    def inputs(self) -> tuple[Node, ...]:
+        return self.operands + self.extras
+
+
+@dataclass(eq=False, repr=False)
+class Map(Fusable):
+    """An epilogue alone."""
+
+    def run(self, step: Step) -> None:
+        if not self.epilogue.steps:
+            copy(step.plan, step.out, step.extras[self.epilogue.result])
+        else:
+            map_into(step.plan, step.out, self.epilogue, step.extras)
+
+
+@dataclass(eq=False, repr=False)
+class Reduce(Fusable):
+    """Reduces `axes` of `element(*operands)`, which has the shape `space`."""
+
+    element: Formula
+    space: Shape
+    axes: tuple[int, ...]
+    reducer: Reducer
+
+    def run(self, step: Step) -> None:
+        space = list(step.sizes.of(self.space))
+        inputs = [x.broadcast(tuple(space)) for x in step.operands]
+        is_along = runs_along(inputs, space, self.axes)
+        others = [axis for axis in range(len(space)) if axis not in self.axes]
+        kept = others if len(self.shape) == len(space) else range(len(others))
+        for axis, part in zip(others, (step.window[i] for i in kept)):
+            inputs, space[axis] = [x.cropped(axis, part.start, len(part)) for x in inputs], len(part)
+        reduction = Reduction(self.element, self.reducer, self.epilogue)
+        out, extras = step.out.permuted(kept), [x.permuted(kept) for x in step.extras]
+        reduce_into(step.plan, out, reduction, inputs, space, self.axes, extras, is_along)
+
+
+@dataclass(eq=False, repr=False)
+class Pad(Computed):
+    """The operands are the source, and a literal for the constant border."""
+
+    before: tuple[int, ...]
+    border: str
+    refills: Node | None = None
+    """The array whose middle the source is, if the result has its shape and may overwrite it."""
+
+    def run(self, step: Step) -> None:
+        source, value = step.operands
+        if not isinstance(source, View):  # A number has no axes to pad.
+            copy(step.plan, step.out, source)
+            return
+        before = [b - part.start for b, part in zip(step.sizes.of(self.before), step.window)]
+        pad_into(step.plan, step.out, source, before, self.border, value)
+
+
+@dataclass(eq=False, repr=False)
+class MatMul(Fusable):
+    def hull(self, window: Window, shape: Shape) -> Window:
+        return Window(*window.bounds[:-1], (0, shape[-1]))  # The right side is packed whole.
+
+    def run(self, step: Step) -> None:
+        left, right = step.operands
+        left = cropped(left.broadcast((*step.sizes.of(self.shape[:-1]), left.shape[-1])), step.window.bounds[:-1])
+        for axis in range(right.ndim - 2):
+            if right.shape[axis] > 1:
+                right = right.cropped(axis, step.window[axis].start, len(step.window[axis]))
+        matmul_into(step.plan, step.out, left, right, self.epilogue, step.extras)
+
+
+@dataclass(eq=False, repr=False)
+class Convolve(Fusable):
+    geometry: Geometry
+
+    def hull(self, window: Window, shape: Shape) -> Window:
+        rows = window[1].start // 4 * 4, window[1].stop  # Winograd's tiles stay where they are.
+        return Window(window[0], rows, (0, shape[2]), (0, shape[3]))
+
+    def run(self, step: Step) -> None:
+        image, weights = step.operands
+        geometry = step.sizes.of(self.geometry)
+        top, left = geometry.before
+        geometry = geometry._replace(before=(top - step.window[1].start * geometry.stride[0], left))
+        image = cropped(image, step.window.bounds[:1])
+        convolve_into(step.plan, step.out, image, weights, geometry, self.epilogue, step.extras)
+
+
+def cropped(operand: Any, bounds: Sequence[tuple[int, int, int]]) -> Any:
+    """Narrow the leading axes of a view or a scalar."""
+    for axis, (start, stop, _) in enumerate(bounds):
+        operand = operand.cropped(axis, start, stop - start)
+    return operand
+
+
+def in_order(outputs: Iterable[Node]) -> list[Node]:
+    """Every node that the outputs need, each after its inputs."""
+    order: dict[Node, None] = {}
+    stack = [(node, iter(node.inputs)) for node in outputs][::-1]
+    while stack:
+        node, inputs = stack[-1]
+        if (needed := next((x for x in inputs if x not in order), None)) is not None:
+            stack.append((needed, iter(needed.inputs)))
+        else:
+            order[stack.pop()[0]] = None
+    return list(order)

@@ -1,0 +1,96 @@
+"""Declares an operator: one function gives the call, `validate`, `configure` and tracing."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from lanewise.core.border import BorderSize
+from lanewise.core.extents import Extent
+from lanewise.graph.arguments import mapped
+from lanewise.graph.array import OPERATORS, Array
+from lanewise.graph.function import Function
+from lanewise.graph.trace import Call, as_array, current_trace
+
+Operand: TypeAlias = Array | int | float
+"""An array, or a Python number that takes its type from the other operands."""
+
+
+class Operator(Function):
+    """Parameters annotated `Array`, `Operand` or `Sequence[Array]` arrive as traced arrays."""
+
+    def __init__(
+        self,
+        body: Callable[..., Any],
+        acl: str = "",
+        types: str = "any",
+        in_place: bool = False,
+        border: Callable[..., BorderSize] | None = None,
+    ) -> None:
+        super().__init__(body)
+        self.acl, self.types, self.in_place, self._border = acl, types, in_place, border
+        OPERATORS[self.__name__] = self
+
+    def _apply(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        trace, bound = current_trace(), self._bound(args, kwargs)
+        bound.apply_defaults()
+        arguments = {
+            name: _coerced(item, name, self._signature.parameters[name].annotation)
+            for name, item in bound.arguments.items()
+        }
+        trace.depth += 1
+        try:
+            result = self._body(**arguments)
+        finally:
+            trace.depth -= 1
+        if trace.depth == 0:
+            trace.calls.append(Call(self, mapped(_snapshot, arguments), mapped(_snapshot, result)))
+        if self.in_place:
+            next(iter(arguments.values())).node = result.node
+        return mapped(_snapshot, result)
+
+    def _apply_nested(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        # Only the operator that the user called puts its name to an error.
+        apply = self._apply if current_trace().depth else super()._apply_nested
+        return apply(args, kwargs)
+
+    def _border_size(self, args: Sequence[Any], kwargs: dict[str, Any]) -> BorderSize:
+        bound = self._bound(args, kwargs)
+        bound.apply_defaults()
+        return self._border(**bound.arguments) if self._border else BorderSize()
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<lanewise operator {self.__name__}>"
+
+
+def operator(
+    acl: str = "",
+    types: str = "any",
+    in_place: bool = False,
+    border: Callable[..., BorderSize] | None = None,
+) -> Callable[[Callable[..., Any]], Operator]:
+    """Declare an operator.
+
+    `acl` (the classes that it replaces) and `types` go to the operator table. An `in_place`
+    operator writes to its first argument. `border` takes the operator's arguments, and gives a
+    configured kernel's `border_size`.
+    """
+    return lambda body: Operator(body, acl, types, in_place, border)
+
+
+def _coerced(item: Any, name: str, annotation: Any) -> Any:
+    if annotation == Operand and type(item) in (bool, int, float, Extent):
+        return item
+    if annotation in (Array, Operand) or (annotation == Array | None and item is not None):
+        return as_array(item, name)
+    if annotation == Sequence[Array]:
+        parts = item if isinstance(item, tuple | list) else as_array(item, name)
+        return [as_array(part, name) for part in parts]
+    return item
+
+
+def _snapshot(item: Any) -> Any:
+    """A handle of its own, which an in-place operator on another will not redirect."""
+    return copy.copy(item) if isinstance(item, Array) else item

@@ -1,0 +1,102 @@
+"""What operators are written with: each function adds one primitive to the graph."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.core import shapes
+from lanewise.core.dtypes import DType, as_dtype
+from lanewise.core.errors import ValidationError
+from lanewise.core.quantization import Quantization
+from lanewise.core.quantized_views import after_permuting, after_picking, after_reshaping
+from lanewise.core.shapes import Shape
+from lanewise.graph import nodes
+from lanewise.graph.array import Array
+from lanewise.lang import Formula, Value
+from lanewise.schedules.convolve import Geometry
+from lanewise.schedules.reducer import Reducer
+
+
+def literal(number: Any, dtype: DType) -> Array:
+    """A scalar that reaches kernels as an argument, so that another value compiles nothing."""
+    return Array(nodes.Literal((), dtype, (), number))
+
+
+def constant(data: Any, quantization: Quantization | None = None) -> Array:
+    """A copy of an array."""
+    copied = np.array(data, order="C")
+    return Array(nodes.Constant(copied.shape, as_dtype(copied.dtype), (), copied), quantization)
+
+
+def elementwise(body: Callable[..., Value], *arrays: Array, shape: Shape = ()) -> Array:
+    """`body` of the stored elements of some arrays, broadcast together and to `shape`."""
+    for array in arrays:
+        joint = shapes.broadcast(shape, array.shape)
+        if joint is None:
+            raise ValidationError(f"shapes {shape} and {array.shape} do not broadcast")
+        shape = joint
+    formula = Formula.trace(body, [array.dtype for array in arrays])
+    return Array(nodes.Map(shape, formula.dtype, (), formula, tuple(x.node for x in arrays)))
+
+
+def reduce(
+    x: Array, axes: Sequence[int], reducer: Reducer, finish: Callable[..., Value], keepdims: bool
+) -> Array:
+    """`finish(*total)` for the total that `reducer` makes along `axes`."""
+    shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes)
+    last, first = Formula.trace(finish, reducer.total_types()), Formula.identity(x.dtype)
+    ordered = tuple(sorted(axes))
+    return Array(nodes.Reduce(shape, last.dtype, (x.node,), last, (), first, x.shape, ordered, reducer))
+
+
+def padded(x: Array, widths: Sequence[tuple[int, int]], border: str, value: Any = 0) -> Array:
+    """`x` with `(before, after)` more elements along each axis. `value` is a stored value."""
+    shape = tuple(n + (before + after) for n, (before, after) in zip(x.shape, widths))
+    operands, before = (x.node, literal(value, x.dtype).node), tuple(w[0] for w in widths)
+    return Array(nodes.Pad(shape, x.dtype, operands, before, border), x.quantization)
+
+
+def refilled(x: Array, widths: Sequence[tuple[int, int]], border: str, value: Any) -> Array:
+    """`x` with its outermost elements replaced, as if what they enclose had been padded."""
+    middle = indexed(x, tuple(slice(before, n - after) for n, (before, after) in zip(x.shape, widths)))
+    node = padded(middle, widths, border, value).node
+    assert isinstance(node, nodes.Pad)
+    node.refills = x.node
+    return Array(node, x.quantization)
+
+
+def matrix_product(a: Array, b: Array, shape: Shape) -> Array:
+    """`b` is a matrix, or has the rank of the result's `shape`."""
+    return Array(nodes.MatMul(shape, a.dtype, (a.node, b.node), Formula.identity(a.dtype), ()))
+
+
+def convolution(x: Array, weights: Array, shape: Shape, geometry: Geometry) -> Array:
+    operands = x.node, weights.node
+    return Array(nodes.Convolve(shape, x.dtype, operands, Formula.identity(x.dtype), (), geometry))
+
+
+def _view(x: Array, shape: Shape, quantization: Quantization | None, how: str, *args: Any) -> Array:
+    return Array(nodes.Rearrange(shape, x.dtype, (x.node,), how, args), quantization)
+
+
+def permuted(x: Array, axes: Sequence[int]) -> Array:
+    if list(axes) == list(range(x.ndim)):
+        return x
+    shape, quantization = tuple(x.shape[a] for a in axes), after_permuting(x.quantization, axes)
+    return _view(x, shape, quantization, "permuted", tuple(axes))
+
+
+def reshaped(x: Array, shape: Shape) -> Array:
+    return _view(x, shape, after_reshaping(x.quantization, x.shape, shape), "reshaped", shape)
+
+
+def indexed(x: Array, index: Any) -> Array:
+    picks = shapes.picks(x.shape, index)
+    return _view(x, shapes.picked_shape(picks), after_picking(x.quantization, picks), "picked", picks)
+
+
+def windows(x: Array, axis: int, count: int, step: int, size: int, dilation: int = 1) -> Array:
+    """Turn `axis` into `count` windows, `step` apart. Their taps become a new last axis."""
+    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :], size)
+    return _view(x, shape, x.quantization, "windows", axis, count, step, size, dilation)

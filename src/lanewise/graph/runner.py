@@ -1,0 +1,180 @@
+"""Runs programs on callers' arrays: checks `out=`, binds, allocates, and leaves a shortcut."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.backends import backend_for, compiler_lock
+from lanewise.backends.cpu.memory import allocator
+from lanewise.backends.interface import Executable
+from lanewise.core.dtypes import as_dtype
+from lanewise.core.errors import ValidationError, invalid
+from lanewise.core.extents import Sizes
+from lanewise.core.info import TensorInfo
+from lanewise.core.lru import Lru
+from lanewise.core.tensor import Tensor, host_array
+from lanewise.core.window import Window
+from lanewise.graph.arguments import is_array
+from lanewise.graph.binding import Arrangement, bind, is_parallelisable
+from lanewise.graph.trace import Program
+
+
+class Request(NamedTuple):
+    """One call, once its program is known."""
+
+    call: tuple[tuple[Any, ...], dict[str, Any]]
+    program: Program
+    sizes: Sizes
+    inputs: Sequence[Tensor]
+    device: str
+    gives_tensors: bool
+    out: Any
+    window: Any
+    out_name: str = "out"
+
+
+class Runner:
+    """The base of everything that users call."""
+
+    # `__call__` starts as `_call`. After a call on the CPU it is a generated builtin, which runs
+    # the calls that it has seen before without entering Python, and hands the others to `_call`.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+        self.__call__ = self._call
+        self._bindings: Lru[tuple[Executable, list[TensorInfo]]] = Lru(256)
+        self._shortcuts: Any = None
+
+    def _call(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            error.args = (f"{self.__name__}: {error}",)
+            raise
+
+    def _bind(
+        self, program: Program, sizes: Sizes, device: str, where: Arrangement
+    ) -> tuple[Executable, list[TensorInfo]]:
+        def make() -> tuple[Executable, list[TensorInfo]]:
+            return bind(program, sizes, backend_for(device), where), program.infos(sizes)
+
+        with compiler_lock:
+            return self._bindings.get((program, device, where), make)
+
+    def _run(self, request: Request) -> Any:
+        _, program, sizes, inputs, device, _, out, window, _ = request
+        backend = backend_for(device)
+        inputs = [x if x.device == device else backend.upload(x.memory) for x in inputs]
+        where = Arrangement(tuple(x.layout for x in inputs))
+        if out is not None:
+            return self._run_into(request, inputs, where)
+        if window is not None:
+            raise invalid("window", "was given alone", "`out` too, to write that part of")
+        executable, infos = self._bind(program, sizes, device, where)
+        makers = [_maker(info, device, request.gives_tensors) for info in infos]
+        outputs = [make() for make in makers]
+        memories = [x.memory if isinstance(x, Tensor) else x for x in (*inputs, *outputs)]
+        executable(memories)
+        if device == "cpu" and program.returns_one:
+            self._remember(request, executable, memories[:-1], makers[0])
+        elif device != "cpu" and not request.gives_tensors:
+            outputs = [Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs]
+        return program.result(outputs, sizes)
+
+    def _run_into(self, request: Request, inputs: Sequence[Tensor], where: Arrangement) -> Any:
+        program, device, window = request.program, request.device, request.window
+        if not program.returns_one:
+            raise invalid("out", "was given", "none, since there are several outputs")
+        [info] = program.infos(request.sizes)
+        wanted = out = _checked_out(request.out, request.out_name, info, device)
+        if window is not None:
+            _check_window(window, program, info)
+        if out.device != device:
+            out = backend_for(device).empty(info.shape, out.element)
+        overlaps = tuple((i, _is_same(x, out)) for i, x in enumerate(inputs) if _overlap(x, out))
+        where = where._replace(out=out.layout, window=window, overlaps=overlaps)
+        executable, _ = self._bind(program, request.sizes, device, where)
+        memories = [x.memory for x in (*inputs, out)]
+        executable(memories)
+        if out is not wanted:
+            part = (*window.slices, ...) if window is not None else ...
+            wanted.memory[part] = out[part].numpy()
+        elif device == "cpu":
+            self._remember(request, executable, memories, None)
+        return request.out
+
+    def _remember(
+        self, request: Request, executable: Executable, given: Sequence[Any], make: Any
+    ) -> None:
+        with compiler_lock:
+            if self._shortcuts is None:
+                self._shortcuts = backend_for("cpu").shortcuts(self._call)  # type: ignore[attr-defined]
+                self.__call__ = self._shortcuts.entry
+            self._shortcuts.remember(request.call, executable, given, make)
+
+
+def _maker(info: TensorInfo, device: str, as_tensor: bool) -> Callable[[], Any]:
+    """A function that allocates one output."""
+    dtype, quantization = as_dtype(info.dtype), info.quantization
+    if device != "cpu":
+        return lambda: Tensor(backend_for(device).empty(info.shape, dtype), quantization)
+    allocate = allocator(info.shape, dtype)
+    if as_tensor or quantization is not None:
+        return lambda: Tensor.over(allocate(), dtype, quantization)
+    return allocate
+
+
+def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor:
+    if not isinstance(given, np.ndarray | Tensor) and not (is_array(given) and hasattr(given, "__dlpack__")):
+        raise invalid(name, f"is a {type(given).__name__}", f"an array to write to, with {info}")
+    out = given if isinstance(given, Tensor) else Tensor(host_array(given, name))
+    if isinstance(given, np.ndarray) and given.size and not np.may_share_memory(given, out.memory):
+        raise invalid(name, "is byte-swapped or packed", "native byte order and whole-element strides")
+    quantization = out.quantization or info.quantization  # A plain array takes the stored values.
+    if (out.shape, out.dtype, quantization) != (info.shape, info.dtype, info.quantization):
+        raise invalid(name, f"has {out.info}", str(info))
+    if isinstance(given, Tensor) and out.device != device or out.device not in ("cpu", device):
+        raise invalid(name, f"is on {out.device}", f"one on {device}, like the inputs")
+    if out.device == "cpu" and not out.memory.flags.writeable:
+        raise invalid(name, "is read-only", "a writeable array")
+    if _repeats(out):
+        raise invalid(name, "has elements that share memory", "distinct ones")
+    return out
+
+
+def _repeats(out: Tensor) -> bool:
+    """Whether strides might reach one element twice, as those of a broadcast array do."""
+    reach, layout = 0, out.layout
+    for stride, extent in sorted((abs(s), n) for s, n in zip(layout.strides, layout.shape) if n > 1):
+        if stride <= reach:
+            return layout.size > 0
+        reach += stride * (extent - 1)
+    return False
+
+
+def _check_window(window: Any, program: Program, info: TensorInfo) -> None:
+    whole = Window.covering(info.shape)
+    if not isinstance(window, Window) or not whole.contains(window):
+        raise invalid("window", f"is {window!r}", f"a sub-window of {whole}")
+    if window != whole and window.size and not is_parallelisable(program):
+        raise invalid("window", f"is {window}", f"all of {whole}, since this is not parallelisable")
+
+
+def _overlap(a: Tensor, b: Tensor) -> bool:
+    if a.device == "cpu":
+        return bool(np.may_share_memory(a.memory, b.memory))
+    return a.memory is b.memory
+
+
+def _is_same(a: Tensor, b: Tensor) -> bool:
+    if a.layout != b.layout or a.element.itemsize != b.element.itemsize:
+        return False
+    return a.device != "cpu" or bool(a.memory.ctypes.data == b.memory.ctypes.data)

@@ -1,0 +1,96 @@
+"""Operations on each lane, beyond Python's operators."""
+
+from typing import Any
+
+from lanewise.core.dtypes import unsigned
+from lanewise.lang.ir import Value, emit, lanewise, matched, splat
+
+
+def select(condition: Value, if_true: Any, if_false: Any) -> Value:
+    a, b = matched(if_true, if_false)
+    return lanewise("select", a.dtype, condition, a, b)
+
+
+def is_nan(x: Value) -> Value:
+    return x != x
+
+
+def at_least(x: Any, low: Any) -> Value:
+    """The larger of the two, and `low` where either is NaN: one instruction on every target."""
+    x, low = matched(x, low)
+    return select(x > low, x, low)
+
+
+def at_most(x: Any, high: Any) -> Value:
+    """The smaller of the two, and `high` where either is NaN."""
+    x, high = matched(x, high)
+    return select(x < high, x, high)
+
+
+def clamp(x: Any, low: Any, high: Any) -> Value:
+    """`x` within the bounds. NaN becomes `low`."""
+    return at_most(at_least(x, low), high)
+
+
+def maximum(a: Any, b: Any) -> Value:
+    """The larger of the two, and NaN where either is."""
+    a, b = matched(a, b)
+    return select(is_nan(b), b, at_least(b, a)) if a.dtype.is_float else at_least(b, a)
+
+
+def minimum(a: Any, b: Any) -> Value:
+    """The smaller of the two, and NaN where either is."""
+    a, b = matched(a, b)
+    return select(is_nan(b), b, at_most(b, a)) if a.dtype.is_float else at_most(b, a)
+
+
+def absolute(x: Value) -> Value:
+    """|x|. An integer's is unsigned, so that the lowest has one too."""
+    if x.dtype.is_float:
+        return lanewise("abs", x.dtype, x)
+    magnitude = at_least(x, -x) if x.dtype.is_signed else x
+    return lanewise("bitcast", unsigned(x.dtype), magnitude)
+
+
+def distance(a: Value, b: Value) -> Value:
+    """|a - b| for two integers, exactly, as an unsigned integer."""
+    return lanewise("bitcast", unsigned(a.dtype), maximum(a, b) - minimum(a, b))
+
+
+def sqrt(x: Value) -> Value:
+    return lanewise("sqrt", x.dtype, x)
+
+
+def rint(x: Value) -> Value:
+    """Round to the nearest whole number, halves to even."""
+    return lanewise("rint", x.dtype, x)
+
+
+def floor(x: Value) -> Value:
+    return lanewise("floor", x.dtype, x)
+
+
+def multiply_add(a: Any, b: Any, c: Any) -> Value:
+    """a * b + c for floats, with one rounding where the target has the instruction."""
+    values = matched(a, b, c)
+    return lanewise("multiply_add", values[0].dtype, *values)
+
+
+def saturating_add(a: Any, b: Any) -> Value:
+    a, b = matched(a, b)
+    return lanewise("saturating_add", a.dtype, a, b)
+
+
+def saturating_sub(a: Any, b: Any) -> Value:
+    a, b = matched(a, b)
+    return lanewise("saturating_sub", a.dtype, a, b)
+
+
+def dot(total: Value, a: Value, b: Value) -> Value:
+    """Add the exact products of `a` and `b` to `total`, whose integers are wider.
+
+    If `a` has k times the lanes of `total`, each lane takes k neighbouring products.
+    """
+    shape = f"{a.dtype.kind}{a.dtype.bits}_{b.dtype.kind}{b.dtype.bits}x{a.lanes // total.lanes}"
+    op = f"dot_{shape}" if shape in ("i16_i16x2", "u8_i8x4") and total.dtype.bits == 32 else "dot"
+    return emit(op, total.dtype, total, a, splat(b, a.lanes), lanes=total.lanes)

@@ -1,0 +1,49 @@
+"""A scalar computation kept as plain data: a cache key that can be replayed at any width."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from lanewise.core.dtypes import DType
+from lanewise.lang.ir import Value, building, lanewise, parameter
+
+
+@dataclass(frozen=True)
+class Formula:
+    inputs: tuple[DType, ...]
+    steps: tuple[tuple[str, DType, tuple[int, ...], Any], ...]
+    """Each step's operation, type, operands and detail. Inputs are numbered first."""
+    result: int
+
+    @staticmethod
+    def trace(body: Callable[..., Value], inputs: Sequence[DType]) -> Formula:
+        with building("formula", target=None) as function:
+            result = body(*map(parameter, inputs))
+        steps = tuple(
+            (step.op, step.dtype, tuple(arg.number for arg in step.args), step.detail)
+            for step in function.body[len(inputs) :]
+        )
+        return Formula(tuple(inputs), steps, result.number)
+
+    @staticmethod
+    @cache
+    def identity(dtype: DType) -> Formula:
+        return Formula((dtype,), (), 0)
+
+    @cached_property
+    def dtypes(self) -> tuple[DType, ...]:
+        """The type of every input and step."""
+        return (*self.inputs, *(step[1] for step in self.steps))
+
+    @property
+    def dtype(self) -> DType:
+        return self.dtypes[self.result]
+
+    def __call__(self, *inputs: Value) -> Value:
+        values = list(inputs)
+        for op, dtype, operands, detail in self.steps:
+            values.append(lanewise(op, dtype, *(values[i] for i in operands), detail=detail))
+        return values[self.result]

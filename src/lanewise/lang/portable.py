@@ -1,0 +1,86 @@
+"""What the optional instructions mean, written in the language for targets that lack them."""
+
+from collections.abc import Callable
+
+from lanewise.core.dtypes import f16, f32, i16, u16, u32, unsigned
+from lanewise.lang.arithmetic import absolute, at_least, at_most, dot, rint, select
+from lanewise.lang.conversion import bitcast, convert
+from lanewise.lang.ir import PORTABLE, Value, constant
+from lanewise.lang.vectors import take
+
+
+def _defines(*ops: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    def register(definition: Callable[..., Value]) -> Callable[..., Value]:
+        PORTABLE.update(dict.fromkeys(ops, definition))
+        return definition
+
+    return register
+
+
+@_defines("multiply_add")
+def _multiply_add(a: Value, b: Value, c: Value) -> Value:
+    return a * b + c
+
+
+@_defines("rint")
+def _rint(x: Value) -> Value:
+    whole = 2.0 ** (23 if x.dtype is f32 else 52)  # From here on a float has no fraction.
+    size, bits = absolute(x), unsigned(x.dtype)
+    rounded = select(size < whole, size + whole - whole, size)
+    return bitcast(bitcast(rounded, bits) | bitcast(x, bits) & 1 << bits.bits - 1, x.dtype)
+
+
+@_defines("floor")
+def _floor(x: Value) -> Value:
+    nearest = rint(x)
+    return select(nearest > x, nearest - 1, nearest)
+
+
+@_defines("from_half")
+def _from_half(x: Value) -> Value:
+    bits = convert(bitcast(x, u16), u32)
+    size = (bits & 0x7FFF) << 13
+    normal = size + select(size >= 0x1F << 23, constant(224 << 23, u32), 112 << 23)
+    subnormal = bitcast(bitcast(size + (113 << 23), f32) - 2.0**-14, u32)
+    return bitcast(select(size < 1 << 23, subnormal, normal) | (bits & 0x8000) << 16, f32)
+
+
+@_defines("to_half")
+def _to_half(x: Value) -> Value:
+    bits = bitcast(x, u32)
+    size = bits & 0x7FFFFFFF
+    normal = at_most((size - (112 << 23) + 0xFFF + ((size >> 13) & 1)) >> 13, 0x7C00)
+    # Adding 0.5 leaves just the multiples of 2**-24 in the low bits, correctly rounded.
+    subnormal = bitcast(absolute(x) + 0.5, u32) - (126 << 23)
+    half = select(size > 0x7F800000, 0x7E00, select(size < 113 << 23, subnormal, normal))
+    return bitcast(convert(half | (bits >> 16) & 0x8000, u16), f16)
+
+
+@_defines("saturating_add")
+def _saturating_add(a: Value, b: Value) -> Value:
+    lowest, highest = a.dtype.lowest, a.dtype.highest
+    return at_most(at_least(a, lowest - at_most(b, 0)), highest - at_least(b, 0)) + b
+
+
+@_defines("saturating_sub")
+def _saturating_sub(a: Value, b: Value) -> Value:
+    lowest, highest = a.dtype.lowest, a.dtype.highest
+    return at_most(at_least(a, lowest + at_least(b, 0)), highest + at_most(b, 0)) - b
+
+
+@_defines("dot", "dot_i16_i16x2")
+def _dot(total: Value, a: Value, b: Value) -> Value:
+    group = a.lanes // total.lanes
+    products = convert(a, total.dtype) * convert(b, total.dtype)
+    for member in range(group):
+        total += products if group == 1 else take(products, range(member, a.lanes, group))
+    return total
+
+
+@_defines("dot_u8_i8x4")
+def _byte_dot(total: Value, a: Value, b: Value) -> Value:
+    """Two dots of 16-bit pairs. Unlike x86's byte product, these cannot saturate."""
+    for first in (0, 1):
+        members = range(first, a.lanes, 2)
+        total = dot(total, convert(take(a, members), i16), convert(take(b, members), i16))
+    return total

@@ -1,0 +1,23 @@
+"""What a processor can do. Schedules ask this, never what the processor is called."""
+
+from dataclasses import dataclass
+
+from lanewise.core.dtypes import DType
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    instructions: frozenset[str]
+    """The operations of `lang.portable` that the back end lowers itself."""
+    vector_bytes: int = 0
+    registers: int = 0
+    group_size: int = 1
+    """Work-items in a group: a power of two, and 1 on a CPU, where a group is a task."""
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.vector_bytes == 0
+
+    def lanes(self, dtype: DType) -> int:
+        return max(self.vector_bytes // dtype.itemsize, 1)

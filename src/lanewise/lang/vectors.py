@@ -1,0 +1,60 @@
+"""Operations that move values between lanes."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from lanewise.core.dtypes import DType, i64
+from lanewise.lang.ir import Value, emit
+
+
+def iota(dtype: DType, lanes: int) -> Value:
+    """0, 1, 2 and so on."""
+    return emit("iota", dtype, lanes=lanes)
+
+
+def shuffle(a: Value, b: Value, order: Iterable[int]) -> Value:
+    """Pick lanes by their place in `a` followed by `b`."""
+    picked = tuple(order)
+    return emit("shuffle", a.dtype, a, b, lanes=len(picked), detail=picked)
+
+
+def take(x: Value, order: Iterable[int]) -> Value:
+    return shuffle(x, x, order)
+
+
+def join(parts: Sequence[Value]) -> Value:
+    """Concatenate vectors of one width. Their number is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    low, high = join(parts[: len(parts) // 2]), join(parts[len(parts) // 2 :])
+    return shuffle(low, high, range(2 * low.lanes))
+
+
+def first_true(mask: Value) -> Value:
+    """The first lane that holds, or the number of lanes if none does."""
+    return emit("first_true", i64, mask)
+
+
+def fold_lanes(
+    merge: Callable[[Sequence[Value], Sequence[Value]], Sequence[Value]], state: Sequence[Value]
+) -> Sequence[Value]:
+    """Merge the halves of a state of several vectors until one lane is left."""
+    while (half := state[0].lanes // 2) > 0:
+        low = [take(x, range(half)) for x in state]
+        state = merge(low, [take(x, range(half, 2 * half)) for x in state])
+    return state
+
+
+def transpose_blocks(rows: Sequence[Value]) -> list[Value]:
+    """Transpose each n x n block of n vectors.
+
+    With blocks of 128 bits, every step is one of the interleaves that all vector units have.
+    """
+    n, lanes = len(rows), rows[0].lanes
+    zipped = [i // n * n + i % n // 2 + i % 2 * lanes for i in range(lanes)]
+    for _ in range(n.bit_length() - 1):
+        rows = [
+            shuffle(rows[i], rows[i + n // 2], (lane + half for lane in zipped))
+            for i in range(n // 2)
+            for half in (0, n // 2)
+        ]
+    return list(rows)

@@ -1,0 +1,72 @@
+"""Checks of the arguments that several operators have."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lanewise.core.dtypes import DType
+from lanewise.core.errors import as_integer, invalid
+from lanewise.core.extents import Extent
+from lanewise.graph.array import Array
+
+
+def require_rank(argument: str, x: Array, *ranks: int) -> None:
+    if x.ndim not in ranks:
+        raise invalid(argument, f"has shape {x.shape}", " or ".join(map(str, ranks)) + " axes")
+
+
+def require_axes(argument: str, x: Array, fewest: int) -> None:
+    if x.ndim < fewest:
+        raise invalid(argument, f"has shape {x.shape}", f"at least {fewest} axes")
+
+
+def require_shape(argument: str, x: Array, shape: tuple[int, ...]) -> None:
+    if x.shape != shape:
+        raise invalid(argument, f"has shape {x.shape}", f"shape {shape}")
+
+
+def require_float(argument: str, x: Array) -> None:
+    if not x.dtype.is_float:
+        raise invalid(argument, f"has type {x.dtype}", "float16, bfloat16, float32 or float64")
+
+
+def require_plain(argument: str, x: Array) -> None:
+    if x.quantization is not None:
+        raise invalid(argument, "is quantized", "a plain array, such as lw.dequantize gives")
+
+
+def as_flag(argument: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise invalid(argument, f"is {value!r}", "True or False")
+    return bool(value)
+
+
+def as_real(argument: str, value: Any) -> float:
+    if not isinstance(value, Real | Extent):
+        raise invalid(argument, f"is {value!r}", "a number")
+    return float(value)
+
+
+def as_sizes(argument: str, value: Any, count: int, minimum: int = 1) -> tuple[int, ...]:
+    """One integer for each of `count` axes. A single one serves for all."""
+    listed = value if isinstance(value, tuple | list) else [value] * count
+    if len(listed) != count:
+        raise invalid(argument, f"is {value!r}", f"an integer, or {count} of them")
+    return tuple(as_integer(argument, size, minimum) for size in listed)
+
+
+def as_element(argument: str, value: Any, dtype: DType) -> Any:
+    """Return a number that `dtype` can hold. Only a float type may round it."""
+    if isinstance(value, Extent | np.bool_):
+        number = value
+    elif not isinstance(value, Real) and getattr(value, "dtype", None) != dtype:
+        raise invalid(argument, f"is {value!r}", "a number")
+    elif dtype.is_float:
+        return float(value)
+    else:
+        number = int(value) if isinstance(value, int) or float(value).is_integer() else None
+    if number is None or not dtype.lowest <= number <= dtype.highest:
+        expected = f"a whole number from {dtype.lowest} to {dtype.highest}, which {dtype} holds"
+        raise invalid(argument, f"is {value!r}", expected)
+    return number

@@ -1,0 +1,72 @@
+"""To and from the real values that quantized tensors stand for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import lang
+from lanewise.core.dtypes import DType, as_dtype, f32, i32
+from lanewise.core.errors import invalid
+from lanewise.core.quantization import Quantization, fitted
+from lanewise.graph.array import Array
+from lanewise.graph.primitives import constant, elementwise, literal
+from lanewise.lang import Value
+
+
+def parameter(values: Any, dtype: DType, quantization: Quantization, ndim: int) -> Array:
+    """A scale or a zero point, shaped to broadcast against a tensor of `ndim` axes."""
+    if quantization.axis is None:
+        return literal(values, dtype)
+    shape = (-1,) + (1,) * (ndim - 1 - quantization.axis)
+    return constant(np.array(values, dtype.dtype).reshape(shape))
+
+
+def converted(x: Array, dtype: DType) -> Array:
+    """The stored values of `x` as another type, which can hold them."""
+    if x.dtype is dtype:
+        return Array(x.node)
+    return elementwise(lambda v: lang.convert(v, dtype), x)
+
+
+def real(x: Array) -> Array:
+    """The values that `x` stands for, in a type that can be computed with."""
+    q = x.quantization
+    if q is None:
+        return converted(x, x.dtype.arithmetic)
+    scale, zero = (parameter(values, f32, q, x.ndim) for values in (q.scale, q.zero_point))
+    return elementwise(lambda v, s, z: (lang.convert(v, f32) - z) * s, x, scale, zero)
+
+
+def to_steps(steps: Value, zero: Value, dtype: DType, rounding: Callable[[Value], Value] = lang.rint) -> Value:
+    """`saturate(rounding(steps) + zero)` for a float32 zero point. NaN gives the lowest value."""
+    if dtype.bits >= 32:
+        return lang.saturate(rounding(steps) + zero, dtype)
+    inside = lang.clamp(rounding(steps) + zero, dtype.lowest, dtype.highest)
+    return lang.convert(lang.convert(inside, i32), dtype)
+
+
+def quantized(x: Array, dtype: DType, quantization: Any) -> Array:
+    """The nearest stored values to a float array."""
+    q = fitted(quantization, x.shape, dtype)
+    assert q is not None
+    inverse = parameter(1 / np.float32(q.scale), f32, q, x.ndim)
+    zero = parameter(q.zero_point, f32, q, x.ndim)
+    stored = elementwise(lambda v, r, z: to_steps(lang.convert(v, f32) * r, z, dtype), x, inverse, zero)
+    return Array(stored.node, q)
+
+
+def stored_as(x: Array, like: Array, dtype: Any, quantization: Any) -> Array:
+    """Store the real result `x` of an operator on the quantized `like`, as its caller asks."""
+    wanted = like.dtype if dtype is None else as_dtype(dtype)
+    if wanted.is_float and quantization is None:
+        return converted(x, wanted)
+    if quantization is None:
+        expected = "the output's lw.Quantization, or a float `dtype`, for a quantized input"
+        raise invalid("quantization", "is None", expected)
+    return quantized(x, wanted, quantization)
+
+
+def require_no_quantization(quantization: Any) -> None:
+    if quantization is not None:
+        raise invalid("quantization", "was given for plain inputs", "None; or use lw.quantize")

@@ -1,0 +1,283 @@
+"""Reductions along any axes."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise import lang
+from lanewise.core.dtypes import DType, as_dtype, boolean, f32, f64, i64, integer, promote, u8
+from lanewise.core.errors import invalid, require_choice
+from lanewise.core.quantization import Quantization
+from lanewise.core.shapes import as_axes
+from lanewise.graph.array import Array
+from lanewise.graph.operator import operator
+from lanewise.graph.primitives import elementwise, literal, reduce
+from lanewise.lang import Value, convert, select
+from lanewise.ops import reducers
+from lanewise.ops.checks import as_flag
+from lanewise.ops.promotion import wraps
+from lanewise.ops.quantized import converted, real, require_no_quantization, stored_as
+
+Axes = int | Sequence[int] | None
+
+
+class _Along:
+    """An array and the axes to reduce it along."""
+
+    def __init__(self, x: Array, axis: Any, keepdims: Any) -> None:
+        self.axes, self.keepdims = as_axes(axis, x.ndim), as_flag("keepdims", keepdims)
+        self.given, self.stored = x, converted(x, u8 if x.dtype is boolean else x.dtype.arithmetic)
+        self.count = math.prod(x.shape[axis] for axis in self.axes)
+        self.is_per_channel = x.quantization is not None and x.quantization.axis is not None
+
+    def reduce(self, x: Array, kind: Any, *options: Any, finish: Callable[..., Value] | None = None) -> Array:
+        reducer = kind(x.dtype, *options)
+        return reduce(x, self.axes, reducer, finish or (lambda *total: total[0]), self.keepdims)
+
+    def float_sum(self, x: Array, squares: bool = False) -> Array:
+        return self.reduce(x, reducers.FloatSum, squares, finish=reducers.FloatSum.value)
+
+    def integer_sum(self, finish: Callable[[Value, Value], Value] | None = None) -> Array:
+        """The exact sum as int64. That of 64-bit integers is `finish(high, low)`, of its halves."""
+        x = self.stored
+        if x.dtype.bits < 64 or finish is None:
+            return self.reduce(x, reducers.NarrowSum if x.dtype.bits < 32 else reducers.WideSum)
+        return self.reduce(x, reducers.WideSum, finish=lambda *t: finish(*reducers.WideSum.halves(*t)))
+
+    def real_sum(self) -> Array:
+        """The sum of a quantized array's real values. Its integers are added exactly."""
+        q = self.given.quantization
+        if q is None or self.is_per_channel:
+            return self.float_sum(real(self.given))
+        offset, scale = literal(self.count * q.zero_point, i64), literal(q.scale, f32)
+        return elementwise(lambda t, z, s: convert(t - z, f32) * s, self.integer_sum(), offset, scale)
+
+    def kept_quantization(self) -> Quantization | None:
+        """The input's, for a result that keeps its range. None if it varies along reduced axes."""
+        q = self.given.quantization
+        if q is None or q.axis is None:
+            return q
+        if q.axis in self.axes:
+            return None
+        return q.along(q.axis - (0 if self.keepdims else len([a for a in self.axes if a < q.axis])))
+
+    def require_elements(self) -> None:
+        if self.count == 0:
+            raise invalid("x", f"has shape {self.given.shape}", f"elements along axes {self.axes}")
+
+
+def _accumulate(
+    along: _Along,
+    floats: Callable[[Array], Array],
+    integers: Callable[[bool], Array],
+    dtype: Any,
+    overflow: Any,
+    quantization: Any,
+) -> Array:
+    """The types of a sum or a product. Integers give 64 bits, and `dtype` may narrow or widen."""
+    x, wrap = along.given, wraps(overflow)
+    if x.quantization is not None:
+        return stored_as(floats(real(x)), x, dtype, quantization)
+    require_no_quantization(quantization)
+    default = x.dtype if x.dtype.is_float else integer(8, signed=x.dtype.kind != "u")
+    wanted = default if dtype is None else as_dtype(dtype)
+    if wanted.is_float:
+        return converted(floats(converted(x, _float_for(x.dtype, wanted))), wanted)
+    if x.dtype.is_float or wanted is boolean:
+        raise invalid("dtype", f"is {wanted}", "a float type" if x.dtype.is_float else "a number type")
+    return elementwise(lambda t: (convert if wrap else lang.saturate)(t, wanted), integers(wrap))
+
+
+def _float_for(given: DType, wanted: DType) -> DType:
+    return (promote(given, wanted) if given.is_float else wanted).arithmetic
+
+
+def _saturated(high: Value, low: Value) -> Value:
+    half = integer(4, high.dtype.is_signed)
+    limit = select(high < 0, lang.constant(high.dtype.lowest, high.dtype), high.dtype.highest)
+    fits = (high >= half.lowest) & (high <= half.highest)
+    return select(fits, high << 32 | lang.bitcast(low, high.dtype), limit)
+
+
+@operator(acl="ReductionOperation", types="any, quantized")
+def sum(
+    x: Array,
+    axis: Axes = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    overflow: str = "saturate",
+    quantization: Quantization | None = None,
+) -> Array:
+    """Add the elements along `axis`, by default all. Integers widen to 64 bits, as in NumPy.
+
+    >>> lw.sum(np.uint8([[200, 100], [1, 2]]), axis=1)
+    array([300,   3], dtype=uint64)
+    """
+    along = _Along(x, axis, keepdims)
+
+    def floats(values: Array) -> Array:
+        return along.real_sum() if x.quantization else along.float_sum(values)
+
+    def integers(wrap: bool) -> Array:
+        return along.integer_sum(None if wrap else _saturated)
+
+    return _accumulate(along, floats, integers, dtype, overflow, quantization)
+
+
+@operator(acl="ReductionOperation", types="any, quantized")
+def sum_squares(
+    x: Array,
+    axis: Axes = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    overflow: str = "saturate",
+    quantization: Quantization | None = None,
+) -> Array:
+    """Add the squares of the elements along `axis`. The types are those of `sum`.
+
+    >>> lw.sum_squares(np.int8([[3, -4], [100, 100]]), axis=1)
+    array([   25, 20000])
+    """
+    along = _Along(x, axis, keepdims)
+
+    def integers(wrap: bool) -> Array:
+        if x.dtype.bits == 8:
+            return along.reduce(along.stored, reducers.NarrowSum, True)
+        return along.reduce(along.stored, reducers.WideSquares, wrap)
+
+    return _accumulate(along, lambda v: along.float_sum(v, True), integers, dtype, overflow, quantization)
+
+
+@operator(acl="ReductionOperation", types="any, quantized")
+def prod(
+    x: Array,
+    axis: Axes = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    overflow: str = "saturate",
+    quantization: Quantization | None = None,
+) -> Array:
+    """Multiply the elements along `axis`. The types are those of `sum`.
+
+    >>> lw.prod(np.float32([[2, 3], [4, 0.5]]), axis=0)
+    array([8. , 1.5], dtype=float32)
+    """
+    along = _Along(x, axis, keepdims)
+
+    def integers(wrap: bool) -> Array:
+        finish = None if wrap else reducers.IntegerProduct.value
+        return along.reduce(along.stored, reducers.IntegerProduct, finish=finish)
+
+    return _accumulate(along, lambda v: along.reduce(v, reducers.Product), integers, dtype, overflow, quantization)
+
+
+@operator(acl="ReduceMean, ReductionOperation", types="any, quantized")
+def mean(
+    x: Array,
+    axis: Axes = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    rounding: str = "nearest",
+    quantization: Quantization | None = None,
+) -> Array:
+    """Average the elements along `axis`. Integers give float64, as in NumPy.
+
+    A quantized input keeps its quantization. That result, or one of an integer `dtype`, is
+    rounded to nearest (halves to even), or down in size by `rounding="toward_zero"`.
+
+    >>> lw.mean(np.uint8([[1, 2], [3, 7]]), axis=1)
+    array([1.5, 5. ])
+    """
+    require_choice("rounding", rounding, ("nearest", "toward_zero"))
+    along = _Along(x, axis, keepdims)
+    default = x.dtype if x.dtype.is_float or x.quantization else f64
+    wanted, kept = default if dtype is None else as_dtype(dtype), along.kept_quantization()
+
+    def divided(total: Array) -> Array:
+        return elementwise(Value.__truediv__, total, literal(along.count, total.dtype))
+
+    if x.quantization is None:
+        require_no_quantization(quantization)
+    elif wanted is not x.dtype or kept is None or quantization not in (None, kept):
+        return stored_as(divided(along.real_sum()), x, dtype, quantization)
+    if wanted.is_float:
+        work = _float_for(x.dtype, wanted)
+        if x.dtype.is_float:
+            return converted(divided(along.float_sum(converted(x, work))), wanted)
+        exact = along.integer_sum(lambda high, low: convert(high, work) * 2.0**32 + convert(low, work))
+        return converted(divided(converted(exact, work)), wanted)
+    if x.dtype.is_float or x.dtype.bits == 64 or wanted is boolean:
+        raise invalid("dtype", f"is {wanted}", f"a float type, for the mean of {x.dtype}")
+    along.require_elements()
+
+    def quotient(total: Value, count: Value) -> Value:
+        count = lang.at_least(count, 1)
+        whole = total / count
+        if rounding == "nearest":
+            twice = lang.bitcast(lang.absolute(total - whole * count), i64) * 2
+            whole += select(twice + (whole & 1) > count, select(total < 0, -1, 1), 0)
+        return lang.saturate(whole, wanted)
+
+    return Array(elementwise(quotient, along.integer_sum(), literal(along.count, i64)).node, kept)
+
+
+def _extreme(x: Array, axis: Any, keepdims: Any, largest: bool) -> Array:
+    along = _Along(x, axis, keepdims)
+    along.require_elements()
+    if x.quantization is not None and along.kept_quantization() is None:
+        raise invalid("axis", f"is {axis}", f"axes without {x.quantization.axis}, the quantized one")
+    found = converted(along.reduce(along.stored, reducers.Extreme, largest), x.dtype)
+    return Array(found.node, along.kept_quantization())
+
+
+@operator(acl="ReductionOperation", types="any, quantized")
+def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return the smallest element along `axis`, or NaN if there is one.
+
+    >>> lw.min(np.int16([[3, -1], [0, 5]]), axis=1)
+    array([-1,  0], dtype=int16)
+    """
+    return _extreme(x, axis, keepdims, largest=False)
+
+
+@operator(acl="ReductionOperation", types="any, quantized")
+def max(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    """Return the largest element along `axis`, or NaN if there is one.
+
+    >>> lw.max(np.float32([[1, np.nan], [0, 5]]), axis=1)
+    array([nan,  5.], dtype=float32)
+    """
+    return _extreme(x, axis, keepdims, largest=True)
+
+
+def _position(x: Array, axis: Any, keepdims: Any, dtype: Any, largest: bool) -> Array:
+    along, wanted = _Along(x, axis, keepdims), as_dtype(dtype)
+    along.require_elements()
+    if not wanted.is_integer or along.count - 1 > wanted.highest:
+        raise invalid("dtype", f"is {wanted}", f"an integer type that holds {along.count - 1}")
+    values = real(x) if along.is_per_channel else along.stored
+    return along.reduce(values, reducers.FirstExtreme, largest, finish=lambda _, at: convert(at, wanted))
+
+
+@operator(acl="ArgMinMaxLayer", types="any, quantized")
+def argmin(x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = "int64") -> Array:
+    """Return the first position of the smallest element, or of NaN. Several axes count as one.
+
+    >>> lw.argmin(np.uint8([[3, 1, 1], [0, 5, 0]]), axis=1)
+    array([1, 0])
+    """
+    return _position(x, axis, keepdims, dtype, largest=False)
+
+
+@operator(acl="ArgMinMaxLayer", types="any, quantized")
+def argmax(x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = "int64") -> Array:
+    """Return the first position of the largest element, or of NaN. Several axes count as one.
+
+    >>> lw.argmax(np.float32([[1, 9, 9], [0, np.nan, 5]]), axis=1)
+    array([1, 1])
+    """
+    return _position(x, axis, keepdims, dtype, largest=True)

@@ -1,0 +1,152 @@
+"""The kernels of the contract schedule. A task has a block of rows and one panel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lanewise import lang
+from lanewise.core.dtypes import i64
+from lanewise.lang import Formula, Pointer, Value, Variable, at_most, loop, select, when
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.operands import Ref, Source
+
+MOST_TILES = 10  # In a CPU task's block of rows.
+_SHORT_TILE = 2  # Rows of the tile that finishes a block.
+_LINE_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The sums that stay in registers, and how many terms they take before they are set aside."""
+
+    rows: int
+    columns: int
+    depth: int
+
+
+class _Task:
+    """The parameters that both forms have, narrowed to this task's rows and panel."""
+
+    def __init__(
+        self,
+        tile: Tile,
+        epilogue: Formula,
+        *,
+        out: Ref,
+        left: Ref,
+        panels: Ref,
+        extras: list[Source],
+        batch: list[Value],
+        row_shape: list[Value],
+        depth_shape: list[Value],
+        columns: Value,
+        share: Value,
+        shares_panel: Value,
+    ) -> None:
+        rows, by_panel = loops.product(row_shape), shares_panel != 0
+        blocks = ceil_div(rows, share), ceil_div(columns, tile.columns)
+        order = select(by_panel, blocks[1], blocks[0]), select(by_panel, *blocks)
+        *index, slow, fast = loops.unravel(lang.task(), [*batch, *order])
+        panel = select(by_panel, slow, fast)
+        self.top, self.first_column = select(by_panel, fast, slow) * share, panel * tile.columns
+        self.height = at_most(rows - self.top, share)
+        self.width = at_most(columns - self.first_column, tile.columns)
+        self.row_shape, self.depth_shape = row_shape, depth_shape
+        self.depth = loops.product(depth_shape)
+        self.left, self.panel = left.at(*index), panels.at(*index, panel).pointer
+        self.out, self.extras = out.at(*index), [x.at(*index) for x in extras]
+        self._epilogue = epilogue
+
+    def depth_offset(self, index: Sequence[Value]) -> lang.Index:
+        return self.left.offset([0] * len(self.row_shape) + list(index))
+
+    def finish(self, sums: Value, row: Value, column: lang.Index, count: Value | None) -> None:
+        y, x = self.top + row, self.first_column + column
+        extras = [extra.at(y).load(x, sums.lanes, count) for extra in self.extras]
+        self.out.at(y).store(x, lang.splat(self._epilogue(sums, *extras), sums.lanes), count)
+
+
+def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
+    """Blocks of depth outside, so that a piece of the panel stays in cache for all the rows."""
+    task = _Task(tile, epilogue, **parameters)
+    offsets = lang.private(i64, MOST_TILES * tile.rows)
+    for index, row, _ in loops.runs(task.row_shape, task.top, task.top + task.height, longest=1):
+        offsets[row - task.top] = task.left.offset(index)
+    sums = lang.private(task.panel.dtype, MOST_TILES * tile.rows * tile.columns)
+    # A tall tile may lack one row, and repeats the last in its place.
+    tall = (task.height + 1) // tile.rows * tile.rows
+    for start in loop(0, lang.at_least(task.depth, 1), tile.depth):
+        stop = at_most(start + tile.depth, task.depth)
+        for height, first, last in (tile.rows, 0, tall), (_SHORT_TILE, tall, task.height):
+            for top in loop(first, last, height):
+                rows = [task.left.pointer + offsets[at_most(top + i, task.height - 1)] for i in range(height)]
+                _multiply(task, tile, rows, start, stop, sums + top * tile.columns, top // tile.rows)
+                with when(stop == task.depth):
+                    for row in loop(top, at_most(top + height, task.height)):
+                        for at, count in loops.vectors(task.width, tile.columns):
+                            task.finish((sums + row * tile.columns).load(tile.columns), row, at, count)
+
+
+def _multiply(
+    task: _Task, tile: Tile, rows: list[Pointer], start: Value, stop: Value, sums: Pointer, turn: Value
+) -> None:
+    """Add terms `start` to `stop` to one tile's sums."""
+    dtype = task.panel.dtype
+    partials = [Variable(lang.constant(0, dtype), tile.columns) for _ in rows]
+    # Weights mostly come from main memory. Each tile fetches a part of the next block of them.
+    line = _LINE_BYTES // dtype.itemsize
+    parts = max(tile.columns // line, 1)
+    ahead = task.panel + (stop * tile.columns + (turn % parts * tile.depth - start) * line)
+    for index, position, length in loops.runs(task.depth_shape, start, stop):
+        run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
+        for k in loop(length):
+            (ahead + (position + k) * line).prefetch()
+            weights = (task.panel + (position + k) * tile.columns).load(tile.columns)
+            for partial, row in zip(partials, run):
+                partial.value = lang.multiply_add(row.load(k), weights, partial.value)
+    with when(start > 0):
+        for i, partial in enumerate(partials):
+            partial.value += (sums + i * tile.columns).load(tile.columns)
+    for i, partial in enumerate(partials):
+        (sums + i * tile.columns).store(partial.value)
+
+
+def contract_on_gpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
+    """A group stages both sides in local memory, and each work-item keeps a small tile of sums."""
+    task = _Task(tile, epilogue, **parameters)
+    dtype, size, item = task.panel.dtype, lang.current_target().group_size, lang.item()
+    across = tile.columns // 4
+    down = size // across
+    x, y = item % across, item // across
+    zero, stride = lang.constant(0, dtype), tile.rows + 1  # The odd stride spreads the banks.
+    left, right = lang.local(dtype, tile.depth * stride), lang.local(dtype, tile.depth * tile.columns)
+    # An item fetches the same term of several rows, so neighbours read neighbouring memory.
+    term = item % tile.depth
+    fetched = [item // tile.depth + i for i in range(0, tile.rows, size // tile.depth)]
+    rows = [
+        task.left.at(*loops.unravel(task.top + at_most(row, task.height - 1), task.row_shape))
+        for row in fetched
+    ]
+    sums = [Variable(zero, 4) for _ in range(0, tile.rows, down)]
+    for start in loop(0, task.depth, tile.depth):
+        index = loops.unravel(at_most(start + term, task.depth - 1), task.depth_shape)
+        for row, source in zip(fetched, rows):
+            left[term * stride + row] = select(start + term < task.depth, source.element(*index), 0)
+        for cell in (item + i for i in range(0, tile.depth * tile.columns, size)):
+            at, end = start * tile.columns + cell, task.depth * tile.columns
+            right[cell] = select(at < end, task.panel[at_most(at, end - 1)], 0)
+        lang.barrier()
+        partials = [zero] * len(sums)
+        for k in range(tile.depth):
+            weights = (right + (k * tile.columns + x)).gather(across, 4)
+            for i, partial in enumerate(partials):
+                partials[i] = lang.multiply_add(left[k * stride + i * down + y], weights, partial)
+        for total, partial in zip(sums, partials):
+            total.value += partial
+        lang.barrier()
+    for i, total in enumerate(sums):
+        for j in range(4):
+            row, column = y + i * down, x + j * across
+            with when((row < task.height) & (column < task.width)):
+                task.finish(lang.take(total.value, [j]), row, column, None)

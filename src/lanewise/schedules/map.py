@@ -1,0 +1,111 @@
+"""Map: each output element is a formula of the operands' elements at its index."""
+
+from collections.abc import Sequence
+
+from lanewise import lang
+from lanewise.core.shapes import Shape
+from lanewise.lang import Formula, Value
+from lanewise.schedules import loops
+from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.operands import Operand, Ref, Source, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.transpose import transpose
+from lanewise.schedules.work import GPU_ELEMENTS, elements_per_task, estimate
+
+
+def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand]) -> None:
+    """`out = formula(*operands)`, with broadcasting."""
+    if out.size == 0:
+        return
+    views: list[Operand] = [out, *(x.broadcast(out.shape) for x in operands)]
+    every = axes_of(views, out.shape, range(out.ndim))
+    axes = merged(sorted(every, key=lambda axis: -abs(axis.strides[0])))
+    if not axes:  # One element. Keep the pattern that a longer axis would have.
+        strides = every[-1].strides[1:] if every else (1,) * len(operands)
+        axes = [Axis(1, (1, *(int(stride != 0) for stride in strides)))]
+    for i in range(1, len(views)):
+        if (turned := _turned_axis(axes, i)) is None:
+            continue
+        if not formula.steps and len(operands) == 1:
+            order = [*padded([*axes[:turned], *axes[turned + 1 : -1]], 2, views), axes[turned], axes[-1]]
+            transpose(plan, *along(views, order))
+            return
+        # Two quick passes beat one that gathers every element from another cache line.
+        out, *rest = along(views, axes)
+        rest[i - 1] = dense(plan, rest[i - 1], out.shape)
+        map_into(plan, out, formula, rest)
+        return
+    out, *inputs = along(views, padded(axes, 3, views))
+    ns = estimate(out.size, [out, *inputs], len(formula.steps))
+    share = elements_per_task(plan.target, out.size, ns)
+    plan.launch(
+        _map_on_gpu if plan.target.is_gpu else _map_on_cpu,
+        formula,
+        tasks=ceil_div(out.size, share),
+        ns=ns,
+        out=out,
+        inputs=inputs,
+        shape=out.shape,
+        share=share,
+    )
+
+
+def copy(plan: Plan, out: View, source: Operand) -> None:
+    map_into(plan, out.bits, Formula.identity(out.bits.dtype), [source.bits])
+
+
+def dense(plan: Plan, source: Operand, shape: Shape) -> View:
+    """A contiguous copy of `source`, broadcast to `shape`."""
+    result = plan.temporary(shape, source.dtype)
+    copy(plan, result, source)
+    return result
+
+
+def reshaped(plan: Plan, source: View, shape: Shape) -> View:
+    """`source` in another shape, copied only if its strides cannot express that."""
+    view = source.reshaped(shape) or dense(plan, source, source.shape).reshaped(shape)
+    assert view is not None
+    return view
+
+
+def _turned_axis(axes: Sequence[Axis], operand: int) -> int | None:
+    """The axis along which an operand is contiguous, if the output is so along another."""
+    if axes[-1].strides[0] != 1 or axes[-1].strides[operand] in (0, 1):
+        return None
+    return next((i for i, axis in enumerate(axes) if axis.strides[operand] == 1), None)
+
+
+def lanes_for(formula: Formula, operands: Sequence[Source]) -> int:
+    """Enough lanes to fill a vector of the narrowest type, and two to four of the widest."""
+    if any(isinstance(x, Ref) and isinstance(x.strides[-1], Value) for x in operands):
+        return 8  # Strided elements move one at a time, so more lanes only make more code.
+    width = lang.current_target().vector_bytes
+    sizes = [dtype.itemsize for dtype in formula.dtypes if dtype.kind != "b"] or [1]
+    return min(max(width // min(sizes), 2 * width // max(sizes)), 4 * width // max(sizes), 64)
+
+
+def _map_on_cpu(
+    formula: Formula, *, out: Ref, inputs: list[Source], shape: list[Value], share: Value
+) -> None:
+    lanes = lanes_for(formula, [out, *inputs])
+    start = lang.task() * share
+    stop = lang.at_most(start + share, loops.product(shape))
+    for (*outer, first), _, length in loops.runs(shape, start, stop):
+        rows, target = [x.row(*outer) for x in inputs], out.at(*outer)
+        for at, count in loops.vectors(first + length, lanes, first):
+            result = formula(*(row.load(at, lanes, count) for row in rows))
+            target.store(at, lang.splat(result, lanes), count)
+
+
+def _map_on_gpu(
+    formula: Formula, *, out: Ref, inputs: list[Source], shape: list[Value], share: Value
+) -> None:
+    # Neighbouring items take neighbouring elements. All loads come before any store, so that
+    # they are in flight together; an item past the end reads the last element again.
+    size, first = loops.product(shape), lang.task() * share + lang.item()
+    positions = [first + i * lang.current_target().group_size for i in range(GPU_ELEMENTS)]
+    indices = [loops.unravel(lang.at_most(position, size - 1), shape) for position in positions]
+    results = [formula(*(x.element(*index) for x in inputs)) for index in indices]
+    for position, index, result in zip(positions, indices, results):
+        with lang.when(position < size):
+            out.at(*index).pointer.store(result)

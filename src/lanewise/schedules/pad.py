@@ -1,0 +1,173 @@
+"""Pad: a copy whose output reaches beyond its source, where a border rule says what lies."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lanewise import lang
+from lanewise.lang import Index, Value, Variable, at_most, clamp, loop, select, when
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.map import copy
+from lanewise.schedules.operands import Ref, Scalar, Uniform, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import estimate, task_count
+
+BORDERS = ("constant", "replicate", "reflect", "symmetric")
+
+
+def fold(index: Value, extent: Value, border: str) -> Value:
+    """The index inside `extent` that `border` reads for any index. "constant" gives the nearest."""
+    if border in ("constant", "replicate"):
+        return clamp(index, 0, extent - 1)
+    repeats = int(border == "symmetric")  # Whether the edge element appears twice.
+    period = lang.at_least(2 * (extent - 1 + repeats), 1)
+    phase = Variable(select(index < 0, -index - repeats, index))
+    with when(phase.value >= period):
+        phase.value %= period
+    return at_most(phase.value, period - repeats - phase.value)
+
+
+class _Axis(NamedTuple):
+    length: int
+    """In the output."""
+    extent: int
+    """In the source."""
+    before: int
+    out_stride: int
+    stride: int
+
+    @property
+    def is_plain(self) -> bool:
+        return self.before == 0 and self.length == self.extent
+
+    def continues(self, inner: "_Axis") -> bool:
+        steps = inner.length * inner.out_stride, inner.length * inner.stride
+        return inner.is_plain and (self.out_stride, self.stride) == steps
+
+
+def pad_into(
+    plan: Plan, out: View, source: View, before: Sequence[int], border: str, value: Scalar
+) -> None:
+    """`out[i] = source[i - before]`. If `source` already lies there, only the rest is written."""
+    if out.size == 0:
+        return
+    if source.size == 0:
+        copy(plan, out, value)
+        return
+    inside = out.offset + sum(b * stride for b, stride in zip(before, out.strides))
+    in_place = source.buffer is out.buffer and (source.offset, source.strides) == (inside, out.strides)
+    axes: list[_Axis] = []
+    for axis in map(_Axis, out.shape, source.shape, before, out.strides, source.strides):
+        if axis.is_plain and axis.length == 1:
+            continue
+        if axes and axes[-1].is_plain and axes[-1].continues(axis):
+            length = axes.pop().length * axis.length
+            axis = axis._replace(length=length, extent=length)
+        axes.append(axis)
+    # The channels of a pixel join its row, which is then padded by whole pixels.
+    pixel = 1
+    if len(axes) > 1 and axes[-2].continues(axes[-1]):
+        channels, row = axes.pop(), axes.pop()
+        pixel = channels.length
+        axes.append(row._replace(out_stride=channels.out_stride, stride=channels.stride))
+    axes = [_Axis(1, 1, 0, 1, 1)] * (3 - len(axes)) + axes
+    lengths, extents, befores, out_strides, strides = zip(*axes)
+    rows, width = math.prod(lengths[:-1]), lengths[-1] * pixel
+    ns = estimate(0, [out, source]) - in_place * estimate(0, [source, source]) + 10 * rows
+    share = plan.target.group_size if plan.target.is_gpu else ceil_div(out.size, task_count(ns) * pixel) * pixel
+    if share > width and not plan.target.is_gpu:
+        share = ceil_div(share, width) * width
+    plan.launch(
+        _pad_on_gpu if plan.target.is_gpu else _pad_on_cpu,
+        border,
+        tasks=ceil_div(out.size, share),
+        ns=ns,
+        out=out.bits.restrided(lengths, out_strides),
+        source=source.bits.restrided(extents, strides),
+        value=value.bits,
+        lengths=lengths,
+        extents=extents,
+        before=befores,
+        pixel=pixel,
+        share=share // (1 if plan.target.is_gpu else pixel),
+        in_place=in_place,
+    )
+
+
+def _locate(
+    index: Sequence[Value], extents: Sequence[Value], before: Sequence[Value], border: str
+) -> tuple[list[Value], Value]:
+    """The source's index for an output's, and whether that is its own place."""
+    shifted = [i - b for i, b in zip(index, before)]
+    folded = [fold(i, extent, border) for i, extent in zip(shifted, extents)]
+    inside = folded[0] == shifted[0]
+    for i, j in zip(folded[1:], shifted[1:]):
+        inside &= i == j
+    return folded, inside
+
+
+def _pad_on_cpu(
+    border: str,
+    *,
+    out: Ref,
+    source: Ref,
+    value: Uniform,
+    lengths: list[Value],
+    extents: list[Value],
+    before: list[Value],
+    pixel: Value,
+    share: Value,
+    in_place: Value,
+) -> None:
+    contiguous = out.steps_by(1) and source.steps_by(1)
+    lanes = lang.current_target().lanes(out.pointer.dtype) if contiguous else 1
+
+    def move(target: Ref, to: Value, row: Ref | Uniform, start: Index, pixels: Index) -> None:
+        for at, count in loops.vectors(pixels * pixel, lanes):
+            target.store(to * pixel + at, row.load(start * pixel + at, lanes, count), count)
+
+    start = lang.task() * share
+    stop = at_most(start + share, loops.product(lengths))
+    for (*outer, first), _, length in loops.runs(lengths, start, stop):
+        index, inside = _locate(outer, extents, before, border)
+        target, row, end = out.at(*outer), source.at(*index), first + length
+        left, right = (clamp(edge, first, end) for edge in (before[-1], before[-1] + extents[-1]))
+        if border == "constant":
+            left, right = select(inside, left, end), select(inside, right, end)
+        with when(~inside | (in_place == 0)):
+            move(target, left, row, left - before[-1], right - left)
+        for low, high in (first, left), (right, end):
+            if border == "constant":
+                move(target, low, value, 0, high - low)
+                continue
+            with when(pixel == 1):
+                for x in loop(low, high):
+                    target.store(x, row.load(fold(x - before[-1], extents[-1], border)))
+            with when(pixel != 1):
+                for x in loop(low, high):
+                    move(target, x, row, fold(x - before[-1], extents[-1], border), 1)
+
+
+def _pad_on_gpu(
+    border: str,
+    *,
+    out: Ref,
+    source: Ref,
+    value: Uniform,
+    lengths: list[Value],
+    extents: list[Value],
+    before: list[Value],
+    pixel: Value,
+    share: Value,
+    in_place: Value,
+) -> None:
+    position = lang.task() * share + lang.item()
+    with when(position < loops.product(lengths) * pixel):
+        *index, channel = loops.unravel(position, [*lengths, pixel])
+        folded, inside = _locate(index, extents, before, border)
+        with when(~inside | (in_place == 0)):
+            element = source.at(*folded[:-1]).load(folded[-1] * pixel + channel)
+            if border == "constant":
+                element = select(inside, element, value.value)
+            out.at(*index[:-1]).store(index[-1] * pixel + channel, element)

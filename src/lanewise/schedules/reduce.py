@@ -1,0 +1,118 @@
+"""Reduce: each output element combines all the elements along some axes.
+
+A long reduction is cut into chunks, whose totals a second launch combines. Chunks depend on the
+shape alone, so neither threads nor windows change a result.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise.schedules import reduce_kernels as kernels
+from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.operands import Operand, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.reducer import Reduction, Totals
+from lanewise.schedules.work import estimate, task_count
+
+_CHUNK_BYTES = 128 << 10
+_CHUNK_ROWS = 256
+_GPU_STEPS = 64  # For each work-item, in a chunk.
+
+
+def runs_along(inputs: Sequence[Operand], shape: Sequence[int], axes: Sequence[int]) -> bool:
+    """Whether vectors should lie along a reduced axis, being the one nearest in memory."""
+    every = axes_of(inputs, shape, range(len(shape)))
+    candidates = [i for i, axis in enumerate(every) if axis.extent > 1] or range(len(shape))
+    return not shape or min(candidates, key=lambda i: (_distance(every[i]), -i)) in axes
+
+
+def _distance(axis: Axis) -> float:
+    return max(map(abs, axis.strides)) or math.inf
+
+
+def reduce_into(
+    plan: Plan,
+    out: View,
+    reduction: Reduction,
+    inputs: Sequence[Operand],
+    shape: Sequence[int],
+    axes: Sequence[int],
+    extras: Sequence[Operand],
+    is_along: bool,
+) -> None:
+    """Reduce `axes` of `inputs`, which have `shape`. `out` and `extras` have the other axes."""
+    if out.size == 0:
+        return
+    sinks: list[Operand] = [out, *extras]
+    others = [axis for axis in range(len(shape)) if axis not in axes]
+    pairs = zip(axes_of(inputs, shape, others), axes_of(sinks, out.shape, range(out.ndim)))
+    kept = [Axis(a.extent, a.strides + b.strides) for a, b in pairs]
+    reduced = axes_of(inputs, shape, axes)
+    kept.sort(key=lambda axis: -_distance(axis._replace(strides=axis.strides[: len(inputs)])))
+    if not reduction.reducer.locates:
+        reduced.sort(key=lambda axis: -_distance(axis))
+    kept = padded(merged(kept), 3, [*inputs, *sinks])
+    reduced = padded(merged(reduced), 2, inputs)
+    sinks = along([*inputs, *sinks], kept)[len(inputs) :]
+    chunks, totals = _stage(plan, reduction, inputs, kept, reduced, sinks, is_along)
+
+    # With one chunk this stage has no tasks, but a longer input then finds it compiled.
+    kept = axes_of(totals, totals[0].shape, range(1, totals[0].ndim))
+    second = Reduction(None, Totals(totals[0].dtype, reduction.reducer), reduction.finish)
+    reduced = padded(axes_of(totals, totals[0].shape, [0]), 2, totals)
+    _stage(plan, second, totals, kept, reduced, sinks, is_along=False, is_last=True, runs=chunks > 1)
+
+
+def _stage(
+    plan: Plan,
+    reduction: Reduction,
+    inputs: Sequence[Operand],
+    kept: list[Axis],
+    reduced: list[Axis],
+    sinks: Sequence[Operand],
+    is_along: bool,
+    is_last: bool = False,
+    runs: bool = True,
+) -> tuple[int, list[View]]:
+    """Launch one stage. Returns its number of chunks, and where their totals go if that is not 1."""
+    outputs, length = math.prod(extents(kept)), math.prod(extents(reduced))
+    order = [*kept, *reduced] if is_along else [*kept[:-1], *reduced, kept[-1]]
+    if plan.target.is_gpu:
+        order = [*kept, *reduced]
+    views = along(inputs, order)
+    operations = 2 + (len(reduction.element.steps) if reduction.element else 0)
+    ns = estimate(outputs * length, [*views, *sinks], operations)
+    given: dict[str, Any]
+    if plan.target.is_gpu:
+        kernel: Any = kernels.reduce_on_gpu
+        group = plan.target.group_size
+        # A team of work-items shares an output. Neighbours in memory go to neighbouring items.
+        wanted = length // 4 if is_along else min(length // 4, group // min(kept[-1].extent, 32))
+        team = min(1 << max(wanted, 1).bit_length() - 1, group)
+        chunk, share = team * _GPU_STEPS, group // team
+        given = {"team": team, "is_along": is_along}
+    else:
+        kernel = kernels.reduce_along if is_along else kernels.reduce_across
+        chunk = _CHUNK_BYTES // max(x.dtype.itemsize for x in inputs) if is_along else _CHUNK_ROWS
+        ns += outputs * 5 * is_along
+        parts = ceil_div(task_count(ns), max(ceil_div(length, chunk), 1))
+        share = ceil_div(outputs, parts) if is_along else ceil_div(ceil_div(outputs, parts), 256) * 256
+        given = {}
+    chunks = 1 if is_last else max(ceil_div(length, chunk), 1)
+    stored = (chunks * (chunks > 1), *extents(kept))
+    totals = [] if is_last else [plan.temporary(stored, t) for t in reduction.reducer.total_types()]
+    plan.launch(
+        kernel,
+        reduction,
+        tasks=chunks * ceil_div(outputs, share) * runs,
+        ns=ns,
+        inputs=views,
+        sinks=sinks,
+        totals=totals,
+        kept=extents(kept),
+        reduced=extents(reduced),
+        split=(chunks, length if chunks == 1 else chunk, share),
+        **given,
+    )
+    return chunks, totals

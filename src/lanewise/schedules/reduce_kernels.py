@@ -1,0 +1,186 @@
+"""The kernels of the reduce schedule.
+
+A task takes one chunk of the reduced elements, for a range of outputs. With a single chunk it
+finishes the outputs itself; otherwise it leaves its totals for the second stage.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise import lang
+from lanewise.core.dtypes import i32, integer
+from lanewise.lang import Value, Variable, at_most, loop, when
+from lanewise.schedules import loops
+from lanewise.schedules.operands import Ref, Source
+from lanewise.schedules.reducer import Reduction, State
+
+_CHAINS = 4  # Independent accumulators, to hide the latency of a step.
+_STRIP = 1024  # Outputs whose totals `reduce_across` keeps at once.
+_ROWS = 16  # Rows that it reads side by side. Hardware prefetchers follow that many.
+
+
+class _Accumulator:
+    """A state of several variables."""
+
+    def __init__(self, initial: State, lanes: int = 1) -> None:
+        self._parts = [Variable(part, lanes) for part in initial]
+
+    @property
+    def state(self) -> State:
+        return [part.value for part in self._parts]
+
+    @state.setter
+    def state(self, new: State) -> None:
+        for part, value in zip(self._parts, new):
+            part.value = value
+
+
+class _Task:
+    """The parameters that every form has, and this task's part of the work."""
+
+    def __init__(
+        self,
+        reduction: Reduction,
+        *,
+        inputs: list[Source],
+        sinks: list[Any],
+        totals: list[Ref],
+        kept: list[Value],
+        reduced: list[Value],
+        split: list[Value],
+    ) -> None:
+        self.reduction, self.inputs, self.sinks, self.totals = reduction, inputs, sinks, totals
+        self.kept, self.reduced = kept, reduced
+        self.chunks, chunk_length, share = split
+        block, self.chunk = loops.unravel(lang.task(), [0, self.chunks])
+        self.outputs = block * share, at_most((block + 1) * share, loops.product(kept))
+        first = self.chunk * chunk_length
+        self.elements = first, at_most(first + chunk_length, loops.product(reduced))
+
+    def element(self, loaded: Sequence[Value]) -> State:
+        formula = self.reduction.element
+        return loaded if formula is None else [lang.splat(formula(*loaded), loaded[0].lanes)]
+
+    def lanes(self) -> int:
+        strided = any(isinstance(x, Ref) and isinstance(x.strides[-1], Value) for x in self.inputs)
+        lanes = lang.current_target().lanes(self.reduction.reducer.dtype)
+        return min(lanes, 8) if strided else lanes
+
+    def deliver(self, total: State, index: Sequence[Value], count: Value | None = None) -> None:
+        *outer, at = index
+        out, *extras = self.sinks
+        with when(self.chunks == 1):
+            lanes = total[0].lanes
+            loaded = [x.at(*outer).load(at, lanes, count) for x in extras]
+            out.at(*outer).store(at, lang.splat(self.reduction.finish(*total, *loaded), lanes), count)
+        with when(self.chunks != 1):
+            for place, part in zip(self.totals, total):
+                place.at(self.chunk, *outer).store(at, part, count)
+
+
+def reduce_along(reduction: Reduction, **parameters: Any) -> None:
+    """The CPU's form with vectors along the last reduced axis, folded at the end of each block."""
+    task, reducer = _Task(reduction, **parameters), reduction.reducer
+    lanes = task.lanes()
+    group = reducer.group if lanes == lang.current_target().lanes(reducer.dtype) else 1
+
+    def reader(index: Sequence[Value]) -> Callable[[Value, Value | None], State]:
+        rows = [x.row(*index[:-1]) for x in task.inputs]
+
+        def read(at: Value, count: Value | None) -> State:
+            [x] = task.element([row.load(index[-1] + at, lanes, count) for row in rows])
+            if count is None:
+                return [x]
+            counter = integer(min(x.dtype.itemsize, 4), signed=True)
+            inside = lang.iota(counter, lanes) < lang.convert(count, counter)
+            return [lang.select(inside, x, reducer.neutral)]
+
+        return read
+
+    def block_partial(read: Callable[[Value, Value | None], State], length: Value) -> State:
+        first = _Accumulator(reducer.empty(), lanes // group)
+        unrolled = length & -(_CHAINS * lanes)
+        with when(unrolled > 0):
+            chains = [_Accumulator(reducer.empty(), lanes // group) for _ in range(_CHAINS)]
+            for at in loop(0, unrolled, _CHAINS * lanes):
+                for i, chain in enumerate(chains):
+                    chain.state = reducer.step(chain.state, read(at + i * lanes, None))
+            a, b, c, d = (chain.state for chain in chains)
+            first.state = reducer.merge(reducer.merge(a, b), reducer.merge(c, d))
+        for at, count in loops.vectors(length, lanes, unrolled):
+            first.state = reducer.step(first.state, read(at, count))
+        return lang.fold_lanes(reducer.merge, first.state)
+
+    block = reducer.steps * _CHAINS * lanes
+    for output, _, _ in loops.runs(task.kept, *task.outputs, longest=1):
+        total = _Accumulator(reducer.nothing())
+        for index, position, length in loops.runs(task.reduced, *task.elements, longest=block):
+            partial = block_partial(reader([*output, *index]), length)
+            total.state = reducer.combine(total.state, reducer.widen(partial, position))
+        if reducer.locates:
+            # Only the winning block's start is known. Its element is the first equal from there.
+            (best, start), found = total.state, Variable(0)
+            index = loops.unravel(start, task.reduced)
+            read = reader([*output, *index])
+            with lang.forever():
+                [x] = read(found.value, at_most(task.reduced[-1] - index[-1] - found.value, lanes))
+                lane = lang.first_true((x == best) | lang.is_nan(x))
+                found.value += lane
+                lang.leave((lane < lanes) | (index[-1] + found.value >= task.reduced[-1]))
+            total.state = [best, start + found.value]
+        task.deliver(total.state, output)
+
+
+def reduce_across(reduction: Reduction, **parameters: Any) -> None:
+    """The CPU's form with a vector of neighbouring outputs, stepping from row to row."""
+    task, reducer = _Task(reduction, **parameters), reduction.reducer
+    widest = max(part.dtype.itemsize for part in reducer.nothing())
+    lanes = min(2 * task.lanes(), 4 * lang.current_target().vector_bytes // widest, 64)
+    strip = [lang.private(part.dtype, _STRIP) for part in reducer.nothing()]
+    for (*outer, first), _, width in loops.runs(task.kept, *task.outputs, longest=_STRIP):
+        for at in loop(0, width, lanes):
+            for place, part in zip(strip, reducer.nothing()):
+                (place + at).store(lang.splat(part, lanes))
+        rows = min(_ROWS, reducer.steps)
+        for (*upper, top), position, height in loops.runs(task.reduced, *task.elements, longest=rows):
+            for at, count in loops.vectors(width, lanes):
+                partial = _Accumulator(reducer.empty(), lanes)
+                where = Variable(lang.constant(0, i32), lanes)
+                for row in loop(height):
+                    sources = [x.at(*outer, *upper, top + row) for x in task.inputs]
+                    elements = task.element([x.load(first + at, lanes, count) for x in sources])
+                    old, partial.state = partial.state, reducer.step(partial.state, elements)
+                    if reducer.locates:
+                        moved = (partial.state[0] != old[0]) & ~lang.is_nan(old[0])
+                        where.value = lang.select(moved, lang.convert(row, i32), where.value)
+                start = position + lang.convert(where.value, position.dtype)
+                total = [(place + at).load(lanes) for place in strip]
+                for place, part in zip(strip, reducer.combine(total, reducer.widen(partial.state, start))):
+                    (place + at).store(part)
+        for at, count in loops.vectors(width, lanes):
+            task.deliver([(place + at).load(lanes) for place in strip], [*outer, first + at], count)
+
+
+def reduce_on_gpu(reduction: Reduction, *, team: Value, is_along: Value, **parameters: Any) -> None:
+    """Each output has a team of work-items, which join their totals in local memory."""
+    task, reducer = _Task(reduction, **parameters), reduction.reducer
+    size, item = lang.current_target().group_size, lang.item()
+    spacing = lang.select(is_along != 0, 1, size // team)  # Between the items of a team.
+    member = item // spacing % team
+    output = task.outputs[0] + lang.select(is_along != 0, item // team, item % spacing)
+    index = loops.unravel(at_most(output, task.outputs[1] - 1), task.kept)
+    sources, total = [x.at(*index) for x in task.inputs], _Accumulator(reducer.nothing())
+    for position in loop(task.elements[0] + member, task.elements[1], team):
+        at = loops.unravel(position, task.reduced)
+        partial = reducer.step(reducer.empty(), task.element([x.element(*at) for x in sources]))
+        total.state = reducer.combine(total.state, reducer.widen(partial, position))
+    shared = [lang.local(part.dtype, size) for part in total.state]
+    for half in (size >> level for level in range(1, size.bit_length())):
+        with when((member >= half) & (member < 2 * half)):
+            for place, part in zip(shared, total.state):
+                place[item] = part
+        lang.barrier()
+        with when((member < half) & (half < team)):
+            total.state = reducer.combine(total.state, [p[item + half * spacing] for p in shared])
+    with when((member == 0) & (output < task.outputs[1])):
+        task.deliver(total.state, index)

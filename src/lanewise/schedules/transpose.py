@@ -1,0 +1,139 @@
+"""The copy between two views that are contiguous along different axes."""
+
+import math
+
+from lanewise import lang
+from lanewise.lang import Pointer, Value, Variable, at_most, loop, when
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.operands import Ref, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import elements_per_task, estimate
+
+_GPU_TILE = 32
+_BLOCK_BYTES = 256
+# Interleaving up to four channels has kernels of its own, for images and larger.
+_MOST_CHANNELS, _FEWEST_PIXELS = 4, 8192
+
+
+def transpose(plan: Plan, out: View, source: View) -> None:
+    """Copy `source`, whose second last stride is 1, to `out`, whose last is."""
+    *batch, rows, columns = out.shape
+    source = source.permuted([*range(len(batch)), -1, -2])
+    ns = 2 * estimate(out.size, [out, source])
+    if not plan.target.is_gpu and max(rows, columns) >= _FEWEST_PIXELS:
+        for packed, planes, packs in (source, out, False), (out, source, True):
+            channels = packed.shape[-1]
+            if channels <= _MOST_CHANNELS and packed.strides[-2] == channels:
+                shape = packed.shape[:-1]
+                share = elements_per_task(plan.target, math.prod(shape), ns)
+                tasks = ceil_div(math.prod(shape), share)
+                given = {"packed": packed, "planes": planes, "shape": shape, "share": share}
+                plan.launch(_interleave, channels, packs, tasks=tasks, ns=ns, **given)
+                return
+    side = _GPU_TILE if plan.target.is_gpu else _BLOCK_BYTES // out.dtype.itemsize
+    blocks = *batch, ceil_div(rows, side), ceil_div(columns, side)
+    plan.launch(
+        _transpose_on_gpu if plan.target.is_gpu else _transpose_on_cpu,
+        side,
+        tasks=math.prod(blocks),
+        ns=ns,
+        out=out,
+        source=source,
+        blocks=blocks,
+        rows=rows,
+        columns=columns,
+    )
+
+
+def _transpose_on_cpu(
+    side: int, *, out: Ref, source: Ref, blocks: list[Value], rows: Value, columns: Value
+) -> None:
+    dtype = out.pointer.dtype
+    lanes = lang.current_target().lanes(dtype)
+    *batch, top, left = loops.unravel(lang.task(), blocks)
+    out, source = out.at(*batch), source.at(*batch)
+    height, width = at_most(rows, lanes), at_most(columns, lanes)
+    staged_in, staged_out = (lang.private(dtype, lanes * lanes) for _ in range(2))
+    for y in loop(top * side, at_most((top + 1) * side, rows), lanes):
+        for x in loop(left * side, at_most((left + 1) * side, columns), lanes):
+            # The last tile overlaps its neighbour. A matrix smaller than a tile is staged.
+            y, x = at_most(y, rows - height), at_most(x, columns - width)
+            reads, writes = source.at(x, y).pointer, out.at(y, x).pointer
+            small = (height < lanes) | (width < lanes)
+            with when(small):
+                for i in loop(width):
+                    (staged_in + i * lanes).store((reads + i * source.strides[0]).load(lanes, height))
+            _turn_tile(
+                _either(small, staged_out, writes),
+                lang.select(small, lanes, out.strides[0]),
+                _either(small, staged_in, reads),
+                lang.select(small, lanes, source.strides[0]),
+                height,
+            )
+            with when(small):
+                for i in loop(height):
+                    (writes + i * out.strides[0]).store((staged_out + i * lanes).load(lanes), width)
+
+
+def _either(condition: Value, staged: Pointer, direct: Pointer) -> Pointer:
+    return Pointer(lang.select(condition, lang.bitcast(staged.address, direct.address.dtype), direct.address), direct.dtype)
+
+
+def _turn_tile(out: Pointer, out_stride: Value, source: Pointer, stride: Value, rows: Value) -> None:
+    """Transpose a square of one vector a side.
+
+    Each vector is loaded as 128-bit pieces of several rows, which leaves only shuffles within
+    128 bits to do: a third fewer than for whole rows, and the cheap kind.
+    """
+    lanes, n = lang.current_target().lanes(out.dtype), 16 // out.dtype.itemsize
+    for y in loop(0, rows, n):
+        pieces = [(source + (y + x * stride)).load(n) for x in range(lanes)]
+        turned = lang.transpose_blocks([lang.join(pieces[x::n]) for x in range(n)])
+        for i, row in enumerate(turned):
+            (out + (y + i) * out_stride).store(row)
+
+
+def _interleave(
+    channels: int, packs: bool, *, packed: Ref, planes: Ref, shape: list[Value], share: Value
+) -> None:
+    """Move between pixels of a few channels and a plane for each."""
+    lanes = lang.current_target().lanes(packed.pointer.dtype)
+    start = lang.task() * share
+    stop = at_most(start + share, loops.product(shape))
+    for (*batch, first), _, length in loops.runs(shape, start, stop):
+        pixels = packed.at(*batch, first).pointer
+        rows = [planes.at(*batch, channel, first).pointer for channel in range(channels)]
+        for step, begin, end in (lanes, 0, length & -lanes), (1, length & -lanes, length):
+            for x in loop(begin, end, step):
+                if step == 1:
+                    for channel, row in enumerate(rows):
+                        pair = pixels + (x * channels + channel), row + x
+                        pair[not packs].store(pair[packs].load())
+                elif packs:
+                    joined = lang.join([(row + x).load(lanes) for row in (rows * 2)[:4]])
+                    order = (c * lanes + i for i in range(lanes) for c in range(channels))
+                    (pixels + x * channels).store(lang.take(joined, order))
+                else:
+                    loaded = (pixels + x * channels).load(lanes * channels)
+                    for channel, row in enumerate(rows):
+                        (row + x).store(lang.take(loaded, range(channel, loaded.lanes, channels)))
+
+
+def _transpose_on_gpu(
+    side: int, *, out: Ref, source: Ref, blocks: list[Value], rows: Value, columns: Value
+) -> None:
+    """Go through local memory, so that both the reads and the writes are coalesced."""
+    *batch, top, left = loops.unravel(lang.task(), blocks)
+    out, source = out.at(*batch), source.at(*batch)
+    tile = lang.local(out.pointer.dtype, side * (side + 1))  # The odd stride spreads the banks.
+    cells = [lang.item() + i for i in range(0, side * side, lang.current_target().group_size)]
+    for cell in cells:
+        x, y = cell // side, cell % side
+        nearest = at_most(left * side + x, columns - 1), at_most(top * side + y, rows - 1)
+        tile[x * (side + 1) + y] = source.element(*nearest)
+    lang.barrier()
+    for cell in cells:
+        y, x = cell // side, cell % side
+        with when((top * side + y < rows) & (left * side + x < columns)):
+            out.at(top * side + y).store(left * side + x, tile[x * (side + 1) + y])

@@ -1,0 +1,33 @@
+"""How long a launch takes, roughly, and so how to cut it into tasks."""
+
+from collections.abc import Sequence
+
+from lanewise.lang import Target
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.operands import Operand
+
+GPU_ELEMENTS = 4
+"""Elements for each work-item of a streaming kernel."""
+
+# One Zen 5 core, with its data in the second-level cache.
+_BYTES_PER_NS = 100
+_OPERATIONS_PER_NS = 150
+# Claiming and starting a task takes about 20 ns. Beyond this many, more even out nothing.
+_SHORTEST_TASK_NS, _MOST_TASKS = 1000, 256
+
+
+def estimate(elements: int, operands: Sequence[Operand], operations: int = 0) -> float:
+    """Nanoseconds to move the operands and do `operations` on each element."""
+    moved = sum(operand.nbytes for operand in operands)
+    return moved / _BYTES_PER_NS + elements * operations / _OPERATIONS_PER_NS
+
+
+def task_count(ns: float) -> int:
+    """A power of two, which the usual numbers of threads share evenly."""
+    return min(1 << int(ns / _SHORTEST_TASK_NS / 2).bit_length(), _MOST_TASKS)
+
+
+def elements_per_task(target: Target, elements: int, ns: float) -> int:
+    if target.is_gpu:
+        return GPU_ELEMENTS * target.group_size
+    return int(ceil_div(ceil_div(elements, task_count(ns)), 64) * 64)
