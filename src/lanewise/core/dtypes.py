@@ -29,7 +29,8 @@ class DType:
         if self is bf16:
             import ml_dtypes  # Slow to import, and few programs need it.
 
-            return np.dtype(ml_dtypes.bfloat16)
+            found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return found
         return np.dtype(self.name)
 
     @property

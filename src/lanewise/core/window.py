@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from lanewise.core.errors import as_integer, invalid
@@ -77,7 +78,7 @@ class Window:
         share, extra = divmod(len(whole), n)
         cuts = [whole.start + (i * share + min(i, extra)) * whole.step for i in range(n + 1)]
         before, after = self.bounds[:axis], self.bounds[axis % len(self) + 1 :]
-        return [Window(*before, (*cut, whole.step), *after) for cut in zip(cuts, cuts[1:])]
+        return [Window(*before, (*cut, whole.step), *after) for cut in pairwise(cuts)]
 
 
 def _bounds(given: Any) -> tuple[int, int, int]:

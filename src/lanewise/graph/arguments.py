@@ -40,7 +40,7 @@ def is_traced(item: Any) -> bool:
     return isinstance(item, Array | Extent)
 
 
-def structure(item: Any, name: str, describe: Callable[[Any, str], Hashable]) -> Hashable:
+def structure(item: Any, name: str, describe: Callable[[Any, str], Hashable]) -> Any:
     """A key that is equal for arguments that trace alike. `describe` gives an array's part."""
     if isinstance(item, tuple | list):
         return type(item), *(structure(part, name, describe) for part in item)

@@ -85,9 +85,8 @@ class Function(Runner):
         with self._naming_errors():
             options = dict(kwargs)
             out, window = self._option("out", options), self._option("window", options)
-            if isinstance(out, Tensor) and out.quantization is not None:
-                if "quantization" in self._signature.parameters:
-                    options.setdefault("quantization", out.quantization)
+            if getattr(out, "quantization", None) and "quantization" in self._signature.parameters:
+                options.setdefault("quantization", out.quantization)
             inputs: list[Tensor] = []
             explicit: dict[str, str] = {}  # The devices of Tensors, and an argument on each.
 
@@ -133,7 +132,9 @@ class Function(Runner):
         def is_info(item: Any) -> bool:
             return isinstance(item, TensorInfo)
 
-        inputs = [(n, x) for n, item in self._named(args, kwargs) for x in leaves(item) if is_info(x)]
+        inputs = [
+            (n, x) for n, item in self._named(args, kwargs) for x in leaves(item) if is_info(x)
+        ]
         with compiler_lock:
             infos = [info for _, info in inputs]
             return *self._trace(infos, is_info, args, kwargs, Captures()), inputs
@@ -148,7 +149,9 @@ class Function(Runner):
     ) -> tuple[Program, Sizes]:
         def body(arrays: list[Array]) -> Any:
             remaining = iter(arrays)
-            return self._apply(*mapped(lambda x: next(remaining) if is_input(x) else x, (args, kwargs)))
+            return self._apply(
+                *mapped(lambda x: next(remaining) if is_input(x) else x, (args, kwargs))
+            )
 
         program = Program(body, inputs, captures, self._rewrite)
         sizes = program.sizes(inputs)

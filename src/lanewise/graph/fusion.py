@@ -88,7 +88,8 @@ def _merge(group: _Group, fused: dict[Node, Node]) -> Fusable:
 
 
 def _with_prologue(node: Fusable, private: set[Node]) -> Fusable:
-    if isinstance(node, Reduce) and isinstance(source := node.operands[0], Map):
-        if source in private and len(source.extras + node.extras) <= _MOST_OPERANDS // 2:
-            return replace(node, operands=source.extras, element=source.epilogue)
-    return node
+    if not isinstance(node, Reduce) or not isinstance(source := node.operands[0], Map):
+        return node
+    if source not in private or len(source.extras + node.extras) > _MOST_OPERANDS // 2:
+        return node
+    return replace(node, operands=source.extras, element=source.epilogue)

@@ -60,7 +60,9 @@ class Kernel(Runner):
 
     def _checked(self, given: Any, name: str, info: TensorInfo) -> Tensor:
         if is_traced(given):
-            raise invalid(name, "is traced", "an array; inside lw.compile, call the operator itself")
+            raise invalid(
+                name, "is traced", "an array; inside lw.compile, call the operator itself"
+            )
         x = given if isinstance(given, Tensor) else Tensor(host_array(given, name))
         quantization = x.quantization or info.quantization  # A plain array holds stored values.
         if (x.shape, x.dtype, quantization) != (info.shape, info.dtype, info.quantization):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,7 +49,7 @@ class Literal(Node):
 @dataclass(eq=False, repr=False)
 class Constant(Node):
     data: NDArray[Any]
-    known: dict[Hashable, Any] = field(default_factory=dict)
+    known: dict[Any, Any] = field(default_factory=dict)
     """What has been made from `data`: its copy on a device, a folded form."""
 
 
@@ -125,7 +125,10 @@ class Reduce(Fusable):
         others = [axis for axis in range(len(space)) if axis not in self.axes]
         kept = others if len(self.shape) == len(space) else range(len(others))
         for axis, part in zip(others, (step.window[i] for i in kept)):
-            inputs, space[axis] = [x.cropped(axis, part.start, len(part)) for x in inputs], len(part)
+            inputs, space[axis] = (
+                [x.cropped(axis, part.start, len(part)) for x in inputs],
+                len(part),
+            )
         reduction = Reduction(self.element, self.reducer, self.epilogue)
         out, extras = step.out.permuted(kept), [x.permuted(kept) for x in step.extras]
         reduce_into(step.plan, out, reduction, inputs, space, self.axes, extras, is_along)
@@ -156,7 +159,10 @@ class MatMul(Fusable):
 
     def run(self, step: Step) -> None:
         left, right = step.operands
-        left = cropped(left.broadcast((*step.sizes.of(self.shape[:-1]), left.shape[-1])), step.window.bounds[:-1])
+        left = cropped(
+            left.broadcast((*step.sizes.of(self.shape[:-1]), left.shape[-1])),
+            step.window.bounds[:-1],
+        )
         for axis in range(right.ndim - 2):
             if right.shape[axis] > 1:
                 right = right.cropped(axis, step.window[axis].start, len(step.window[axis]))
@@ -192,7 +198,7 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
     order: dict[Node, None] = {}
     stack = [(node, iter(node.inputs)) for node in outputs][::-1]
     while stack:
-        node, inputs = stack[-1]
+        inputs = stack[-1][1]
         if (needed := next((x for x in inputs if x not in order), None)) is not None:
             stack.append((needed, iter(needed.inputs)))
         else:

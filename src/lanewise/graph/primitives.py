@@ -47,7 +47,9 @@ def reduce(
     shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes)
     last, first = Formula.trace(finish, reducer.total_types()), Formula.identity(x.dtype)
     ordered = tuple(sorted(axes))
-    return Array(nodes.Reduce(shape, last.dtype, (x.node,), last, (), first, x.shape, ordered, reducer))
+    return Array(
+        nodes.Reduce(shape, last.dtype, (x.node,), last, (), first, x.shape, ordered, reducer)
+    )
 
 
 def padded(x: Array, widths: Sequence[tuple[int, int]], border: str, value: Any = 0) -> Array:
@@ -59,7 +61,9 @@ def padded(x: Array, widths: Sequence[tuple[int, int]], border: str, value: Any 
 
 def refilled(x: Array, widths: Sequence[tuple[int, int]], border: str, value: Any) -> Array:
     """`x` with its outermost elements replaced, as if what they enclose had been padded."""
-    middle = indexed(x, tuple(slice(before, n - after) for n, (before, after) in zip(x.shape, widths)))
+    middle = indexed(
+        x, tuple(slice(before, n - after) for n, (before, after) in zip(x.shape, widths))
+    )
     node = padded(middle, widths, border, value).node
     assert isinstance(node, nodes.Pad)
     node.refills = x.node
@@ -93,7 +97,9 @@ def reshaped(x: Array, shape: Shape) -> Array:
 
 def indexed(x: Array, index: Any) -> Array:
     picks = shapes.picks(x.shape, index)
-    return _view(x, shapes.picked_shape(picks), after_picking(x.quantization, picks), "picked", picks)
+    return _view(
+        x, shapes.picked_shape(picks), after_picking(x.quantization, picks), "picked", picks
+    )
 
 
 def windows(x: Array, axis: int, count: int, step: int, size: int, dilation: int = 1) -> Array:

@@ -86,7 +86,9 @@ class Runner:
         if device == "cpu" and program.returns_one:
             self._remember(request, executable, memories[:-1], makers[0])
         elif device != "cpu" and not request.gives_tensors:
-            outputs = [Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs]
+            outputs = [
+                Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs
+            ]
         return program.result(outputs, sizes)
 
     def _run_into(self, request: Request, inputs: Sequence[Tensor], where: Arrangement) -> Any:
@@ -133,15 +135,19 @@ def _maker(info: TensorInfo, device: str, as_tensor: bool) -> Callable[[], Any]:
 
 
 def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor:
-    if not isinstance(given, np.ndarray | Tensor) and not (is_array(given) and hasattr(given, "__dlpack__")):
+    if not isinstance(given, np.ndarray | Tensor) and not (
+        is_array(given) and hasattr(given, "__dlpack__")
+    ):
         raise invalid(name, f"is a {type(given).__name__}", f"an array to write to, with {info}")
     out = given if isinstance(given, Tensor) else Tensor(host_array(given, name))
     if isinstance(given, np.ndarray) and given.size and not np.may_share_memory(given, out.memory):
-        raise invalid(name, "is byte-swapped or packed", "native byte order and whole-element strides")
+        raise invalid(
+            name, "is byte-swapped or packed", "native byte order and whole-element strides"
+        )
     quantization = out.quantization or info.quantization  # A plain array takes the stored values.
     if (out.shape, out.dtype, quantization) != (info.shape, info.dtype, info.quantization):
         raise invalid(name, f"has {out.info}", str(info))
-    if isinstance(given, Tensor) and out.device != device or out.device not in ("cpu", device):
+    if (isinstance(given, Tensor) and out.device != device) or out.device not in ("cpu", device):
         raise invalid(name, f"is on {out.device}", f"one on {device}, like the inputs")
     if out.device == "cpu" and not out.memory.flags.writeable:
         raise invalid(name, "is read-only", "a writeable array")
@@ -153,7 +159,9 @@ def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor
 def _repeats(out: Tensor) -> bool:
     """Whether strides might reach one element twice, as those of a broadcast array do."""
     reach, layout = 0, out.layout
-    for stride, extent in sorted((abs(s), n) for s, n in zip(layout.strides, layout.shape) if n > 1):
+    for stride, extent in sorted(
+        (abs(s), n) for s, n in zip(layout.strides, layout.shape) if n > 1
+    ):
         if stride <= reach:
             return layout.size > 0
         reach += stride * (extent - 1)

@@ -84,7 +84,11 @@ def as_array(item: Any, argument: str) -> Array:
         raise invalid(argument, f"is {item!r}", "an array")
     data = host_array(item, argument)
     if not is_array(item):
-        return primitives.constant(data) if data.ndim else primitives.literal(item, as_dtype(data.dtype))
+        return (
+            primitives.constant(data)
+            if data.ndim
+            else primitives.literal(item, as_dtype(data.dtype))
+        )
     trace = current_trace()
     trace.met.append(item)
     trace.uses[id(item)] += 1
@@ -119,9 +123,9 @@ class Program:
         self.returns_one = self._template is Array
         self.quantizations = [x.quantization for x in outputs]
         stored: list[Node] = []
-        for x in outputs:  # Each output needs memory of its own, and a kernel that writes it.
-            is_new = isinstance(x.node, Computed) and x.node not in stored
-            stored.append(x.node if is_new else primitives.elementwise(lambda v: v, x).node)
+        for y in outputs:  # Each output needs memory of its own, and a kernel that writes it.
+            is_new = isinstance(y.node, Computed) and y.node not in stored
+            stored.append(y.node if is_new else primitives.elementwise(lambda v: v, y).node)
         self.outputs = fuse(stored)
         self.nodes = in_order(self.outputs)
 

@@ -19,13 +19,84 @@ from lanewise.lang.arithmetic import (
     select,
     sqrt,
 )
-from lanewise.lang.control import Index, Variable, barrier, current_target, forever, item, leave, loop, task, when
+from lanewise.lang.control import (
+    Index,
+    Variable,
+    barrier,
+    current_target,
+    forever,
+    item,
+    leave,
+    loop,
+    task,
+    when,
+)
 from lanewise.lang.conversion import bitcast, convert, saturate
 from lanewise.lang.elementary import exp
 from lanewise.lang.formula import Formula
 from lanewise.lang.ir import Function, Value, as_value, building, constant, parameter, splat
 from lanewise.lang.memory import Pointer, drain, local, private
 from lanewise.lang.target import Target
-from lanewise.lang.vectors import first_true, fold_lanes, iota, join, shuffle, take, transpose_blocks
+from lanewise.lang.vectors import (
+    first_true,
+    fold_lanes,
+    iota,
+    join,
+    shuffle,
+    take,
+    transpose_blocks,
+)
 
-__all__ = ['Formula', 'Function', 'Index', 'Pointer', 'Target', 'Value', 'Variable', 'absolute', 'as_value', 'at_least', 'at_most', 'barrier', 'bitcast', 'building', 'clamp', 'constant', 'convert', 'current_target', 'distance', 'dot', 'drain', 'exp', 'first_true', 'floor', 'fold_lanes', 'forever', 'iota', 'is_nan', 'item', 'join', 'leave', 'local', 'loop', 'maximum', 'minimum', 'multiply_add', 'parameter', 'portable', 'private', 'rint', 'saturate', 'saturating_add', 'saturating_sub', 'select', 'shuffle', 'splat', 'sqrt', 'take', 'task', 'transpose_blocks', 'when']
+__all__ = [
+    "Formula",
+    "Function",
+    "Index",
+    "Pointer",
+    "Target",
+    "Value",
+    "Variable",
+    "absolute",
+    "as_value",
+    "at_least",
+    "at_most",
+    "barrier",
+    "bitcast",
+    "building",
+    "clamp",
+    "constant",
+    "convert",
+    "current_target",
+    "distance",
+    "dot",
+    "drain",
+    "exp",
+    "first_true",
+    "floor",
+    "fold_lanes",
+    "forever",
+    "iota",
+    "is_nan",
+    "item",
+    "join",
+    "leave",
+    "local",
+    "loop",
+    "maximum",
+    "minimum",
+    "multiply_add",
+    "parameter",
+    "portable",
+    "private",
+    "rint",
+    "saturate",
+    "saturating_add",
+    "saturating_sub",
+    "select",
+    "shuffle",
+    "splat",
+    "sqrt",
+    "take",
+    "task",
+    "transpose_blocks",
+    "when",
+]

@@ -56,7 +56,7 @@ class Variable:
         return emit("get", self.dtype, self._slot, lanes=self.lanes)
 
     @value.setter
-    def value(self, new: Any) -> None:
+    def value(self, new: Value | float) -> None:
         value = as_value(new, self.dtype)
         if value.dtype is not self.dtype:
             raise TypeError(f"a variable of {self.dtype} is assigned {value.dtype}")

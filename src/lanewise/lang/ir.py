@@ -148,7 +148,7 @@ class Value:
     __or__ = __ror__ = _binary("or")
     __xor__ = __rxor__ = _binary("xor")
     __lshift__, __rshift__ = _binary("shl"), _binary("shr")
-    __eq__, __ne__ = _binary("eq", result=boolean), _binary("ne", result=boolean)
+    __eq__, __ne__ = _binary("eq", result=boolean), _binary("ne", result=boolean)  # type: ignore[assignment]
     __lt__, __gt__ = _binary("lt", result=boolean), _binary("lt", swap=True, result=boolean)
     __le__, __ge__ = _binary("le", result=boolean), _binary("le", swap=True, result=boolean)
 

@@ -58,6 +58,7 @@ def as_sizes(argument: str, value: Any, count: int, minimum: int = 1) -> tuple[i
 
 def as_element(argument: str, value: Any, dtype: DType) -> Any:
     """Return a number that `dtype` can hold. Only a float type may round it."""
+    number: Any
     if isinstance(value, Extent | np.bool_):
         number = value
     elif not isinstance(value, Real) and getattr(value, "dtype", None) != dtype:

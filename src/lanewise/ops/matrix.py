@@ -30,7 +30,10 @@ def with_bias(sums: Array, bias: Array | None, dtype: DType) -> Array:
 
 def _product(a: Array, b: Array) -> Array:
     """NumPy's `a @ b` for operands of one type whose depths agree."""
-    left, right = indexed(a, None) if a.ndim == 1 else a, indexed(b, (..., None)) if b.ndim == 1 else b
+    left, right = (
+        indexed(a, None) if a.ndim == 1 else a,
+        indexed(b, (..., None)) if b.ndim == 1 else b,
+    )
     batch = shapes.broadcast(left.shape[:-2], right.shape[:-2])
     if batch is None:
         raise invalid("b", f"has shape {b.shape}", f"batch axes that broadcast with {a.shape[:-2]}")

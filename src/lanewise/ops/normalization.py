@@ -40,7 +40,9 @@ def batch_norm(
         return converted(indexed(given, (..., *[None] * (x.ndim - 1 - axis))), work)
 
     spread = per_channel("variance", variance), literal(as_real("epsilon", epsilon), work)
-    scale = elementwise(lambda g, v, e: g / lang.sqrt(v + e), per_channel("gamma", gamma, 1), *spread)
+    scale = elementwise(
+        lambda g, v, e: g / lang.sqrt(v + e), per_channel("gamma", gamma, 1), *spread
+    )
     operands = real(x), per_channel("mean", mean), scale, per_channel("beta", beta)
     return converted(elementwise(lambda v, m, s, b: (v - m) * s + b, *operands), x.dtype)
 

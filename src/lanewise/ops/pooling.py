@@ -28,7 +28,9 @@ class _Windows:
         if any(max(pair) >= size for pair, size in zip(self.padding, self.sizes)):
             raise invalid("padding", f"is {padding!r}", f"less than the window's size {self.sizes}")
         ceil = [as_flag("ceil_mode", ceil_mode)] * 2
-        self.counts = list(map(window_count, self.extents, self.padding, self.sizes, self.strides, ceil))
+        self.counts = list(
+            map(window_count, self.extents, self.padding, self.sizes, self.strides, ceil)
+        )
         self.has_border = ceil[0] or any(pair != (0, 0) for pair in self.padding)
 
     def of(self, x: Array, fill: Any, padded: bool = False) -> Array:
@@ -48,7 +50,9 @@ class _Windows:
         """How many cells each window has: inside the image, or inside the padded image."""
         if not self.has_border:
             return literal(self.sizes[0] * self.sizes[1], dtype)
-        extents = [n + (0 if exclude_padding else sum(pair)) for n, pair in zip(self.extents, self.padding)]
+        extents = [
+            n + (0 if exclude_padding else sum(pair)) for n, pair in zip(self.extents, self.padding)
+        ]
         ones = elementwise(lambda one: one, literal(1, dtype), shape=(1, *extents, 1))
         cells: Array = reduction.sum(self.of(ones, 0, padded=not exclude_padding), (4, 5))
         return cells

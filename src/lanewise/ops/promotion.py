@@ -58,7 +58,9 @@ def first_quantized(operands: dict[str, Operand]) -> Array | None:
     found = next((x for x in arrays.values() if x.quantization), None)
     for name, x in arrays.items():
         if found is not None and x.quantization is None and x.dtype.is_integer:
-            raise invalid(name, f"is plain {x.dtype}", "a quantized Tensor like the other, or floats")
+            raise invalid(
+                name, f"is plain {x.dtype}", "a quantized Tensor like the other, or floats"
+            )
     return found
 
 

@@ -38,7 +38,9 @@ def real(x: Array) -> Array:
     return elementwise(lambda v, s, z: (lang.convert(v, f32) - z) * s, x, scale, zero)
 
 
-def to_steps(steps: Value, zero: Value, dtype: DType, rounding: Callable[[Value], Value] = lang.rint) -> Value:
+def to_steps(
+    steps: Value, zero: Value, dtype: DType, rounding: Callable[[Value], Value] = lang.rint
+) -> Value:
     """`saturate(rounding(steps) + zero)` for a float32 zero point. NaN gives the lowest value."""
     if dtype.bits >= 32:
         return lang.saturate(rounding(steps) + zero, dtype)
@@ -52,7 +54,9 @@ def quantized(x: Array, dtype: DType, quantization: Any) -> Array:
     assert q is not None
     inverse = parameter(1 / np.float32(q.scale), f32, q, x.ndim)
     zero = parameter(q.zero_point, f32, q, x.ndim)
-    stored = elementwise(lambda v, r, z: to_steps(lang.convert(v, f32) * r, z, dtype), x, inverse, zero)
+    stored = elementwise(
+        lambda v, r, z: to_steps(lang.convert(v, f32) * r, z, dtype), x, inverse, zero
+    )
     return Array(stored.node, q)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, i16, i32, i64, i8, integer, u8, u64
+from lanewise.core.dtypes import DType, f32, i8, i16, i32, i64, integer, u8, u64
 from lanewise.lang import Value, constant, convert, select
 from lanewise.schedules.reducer import Reducer, State
 
@@ -59,7 +59,9 @@ class NarrowSum(Reducer):
     def step(self, partial: State, elements: State) -> State:
         [total], [x] = partial, elements
         if x.lanes == total.lanes:
-            return [total + (convert(x, i32) * convert(x, i32) if self.squares else convert(x, i32))]
+            return [
+                total + (convert(x, i32) * convert(x, i32) if self.squares else convert(x, i32))
+            ]
         if self.squares:
             for half in range(0, x.lanes, x.lanes // 2):
                 words = convert(lang.take(x, range(half, half + x.lanes // 2)), i16)
@@ -127,7 +129,9 @@ class WideSquares(Reducer):
         if self.dtype.bits == 16:  # A block of these cannot overflow.
             return [partial[0] + size * size]
         fits = size < 2**32
-        return self.merge(partial, [size * size if self.wraps else select(fits, size * size, u64.highest)])
+        return self.merge(
+            partial, [size * size if self.wraps else select(fits, size * size, u64.highest)]
+        )
 
     def merge(self, a: State, b: State) -> State:
         return [a[0] + b[0] if self.wraps else lang.saturating_add(a[0], b[0])]
@@ -155,7 +159,9 @@ class IntegerProduct(Product):
     def value(wrapped: Value, estimate: Value) -> Value:
         # A zero after an overflow makes the estimate NaN, and then `wrapped` is rightly 0.
         overflowed = lang.absolute(estimate - convert(wrapped, f32)) > 2.0**62
-        limit = select(estimate < 0, constant(wrapped.dtype.lowest, wrapped.dtype), wrapped.dtype.highest)
+        limit = select(
+            estimate < 0, constant(wrapped.dtype.lowest, wrapped.dtype), wrapped.dtype.highest
+        )
         return select(overflowed, limit, wrapped)
 
 

@@ -30,7 +30,9 @@ class _Along:
         self.count = math.prod(x.shape[axis] for axis in self.axes)
         self.is_per_channel = x.quantization is not None and x.quantization.axis is not None
 
-    def reduce(self, x: Array, kind: Any, *options: Any, finish: Callable[..., Value] | None = None) -> Array:
+    def reduce(
+        self, x: Array, kind: Any, *options: Any, finish: Callable[..., Value] | None = None
+    ) -> Array:
         reducer = kind(x.dtype, *options)
         return reduce(x, self.axes, reducer, finish or (lambda *total: total[0]), self.keepdims)
 
@@ -42,7 +44,9 @@ class _Along:
         x = self.stored
         if x.dtype.bits < 64 or finish is None:
             return self.reduce(x, reducers.NarrowSum if x.dtype.bits < 32 else reducers.WideSum)
-        return self.reduce(x, reducers.WideSum, finish=lambda *t: finish(*reducers.WideSum.halves(*t)))
+        return self.reduce(
+            x, reducers.WideSum, finish=lambda *t: finish(*reducers.WideSum.halves(*t))
+        )
 
     def real_sum(self) -> Array:
         """The sum of a quantized array's real values. Its integers are added exactly."""
@@ -50,7 +54,9 @@ class _Along:
         if q is None or self.is_per_channel:
             return self.float_sum(real(self.given))
         offset, scale = literal(self.count * q.zero_point, i64), literal(q.scale, f32)
-        return elementwise(lambda t, z, s: convert(t - z, f32) * s, self.integer_sum(), offset, scale)
+        return elementwise(
+            lambda t, z, s: convert(t - z, f32) * s, self.integer_sum(), offset, scale
+        )
 
     def kept_quantization(self) -> Quantization | None:
         """The input's, for a result that keeps its range. None if it varies along reduced axes."""
@@ -84,7 +90,9 @@ def _accumulate(
     if wanted.is_float:
         return converted(floats(converted(x, _float_for(x.dtype, wanted))), wanted)
     if x.dtype.is_float or wanted is boolean:
-        raise invalid("dtype", f"is {wanted}", "a float type" if x.dtype.is_float else "a number type")
+        raise invalid(
+            "dtype", f"is {wanted}", "a float type" if x.dtype.is_float else "a number type"
+        )
     return elementwise(lambda t: (convert if wrap else lang.saturate)(t, wanted), integers(wrap))
 
 
@@ -147,7 +155,9 @@ def sum_squares(
             return along.reduce(along.stored, reducers.NarrowSum, True)
         return along.reduce(along.stored, reducers.WideSquares, wrap)
 
-    return _accumulate(along, lambda v: along.float_sum(v, True), integers, dtype, overflow, quantization)
+    return _accumulate(
+        along, lambda v: along.float_sum(v, True), integers, dtype, overflow, quantization
+    )
 
 
 @operator(acl="ReductionOperation", types="any, quantized")
@@ -171,7 +181,9 @@ def prod(
         finish = None if wrap else reducers.IntegerProduct.value
         return along.reduce(along.stored, reducers.IntegerProduct, finish=finish)
 
-    return _accumulate(along, lambda v: along.reduce(v, reducers.Product), integers, dtype, overflow, quantization)
+    return _accumulate(
+        along, lambda v: along.reduce(v, reducers.Product), integers, dtype, overflow, quantization
+    )
 
 
 @operator(acl="ReduceMean, ReductionOperation", types="any, quantized")
@@ -208,7 +220,9 @@ def mean(
         work = _float_for(x.dtype, wanted)
         if x.dtype.is_float:
             return converted(divided(along.float_sum(converted(x, work))), wanted)
-        exact = along.integer_sum(lambda high, low: convert(high, work) * 2.0**32 + convert(low, work))
+        exact = along.integer_sum(
+            lambda high, low: convert(high, work) * 2.0**32 + convert(low, work)
+        )
         return converted(divided(converted(exact, work)), wanted)
     if x.dtype.is_float or x.dtype.bits == 64 or wanted is boolean:
         raise invalid("dtype", f"is {wanted}", f"a float type, for the mean of {x.dtype}")
@@ -229,7 +243,9 @@ def _extreme(x: Array, axis: Any, keepdims: Any, largest: bool) -> Array:
     along = _Along(x, axis, keepdims)
     along.require_elements()
     if x.quantization is not None and along.kept_quantization() is None:
-        raise invalid("axis", f"is {axis}", f"axes without {x.quantization.axis}, the quantized one")
+        raise invalid(
+            "axis", f"is {axis}", f"axes without {x.quantization.axis}, the quantized one"
+        )
     found = converted(along.reduce(along.stored, reducers.Extreme, largest), x.dtype)
     return Array(found.node, along.kept_quantization())
 
@@ -260,7 +276,9 @@ def _position(x: Array, axis: Any, keepdims: Any, dtype: Any, largest: bool) -> 
     if not wanted.is_integer or along.count - 1 > wanted.highest:
         raise invalid("dtype", f"is {wanted}", f"an integer type that holds {along.count - 1}")
     values = real(x) if along.is_per_channel else along.stored
-    return along.reduce(values, reducers.FirstExtreme, largest, finish=lambda _, at: convert(at, wanted))
+    return along.reduce(
+        values, reducers.FirstExtreme, largest, finish=lambda _, at: convert(at, wanted)
+    )
 
 
 @operator(acl="ArgMinMaxLayer", types="any, quantized")

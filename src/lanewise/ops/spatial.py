@@ -21,13 +21,18 @@ def in_layout(x: Array, layout: str) -> Array:
     return x if layout.endswith("C") else permuted(x, [0, x.ndim - 1, *range(1, x.ndim - 1)])
 
 
-def as_padding(padding: Any, extents: tuple[int, ...], reaches: list[int], strides: tuple[int, ...]) -> list[tuple[int, int]]:
-    """`(before, after)` for each spatial axis: from "same", "valid", a size, or one or a pair each."""
+def as_padding(
+    padding: Any, extents: tuple[int, ...], reaches: list[int], strides: tuple[int, ...]
+) -> list[tuple[int, int]]:
+    """`(before, after)` for each spatial axis, from any spelling of `padding`."""
     if isinstance(padding, str):
         require_choice("padding", padding, ("same", "valid"))
         if padding == "valid":
             return [(0, 0)] * len(extents)
-        totals = [max((ceil_div(n, s) - 1) * s + r - n, 0) if s > 1 else r - 1 for n, r, s in zip(extents, reaches, strides)]
+        totals = [
+            max((ceil_div(n, s) - 1) * s + r - n, 0) if s > 1 else r - 1
+            for n, r, s in zip(extents, reaches, strides)
+        ]
         return [(total // 2, total - total // 2) for total in totals]
     listed = padding if isinstance(padding, tuple | list) else [padding] * len(extents)
     pairs = [item if isinstance(item, tuple | list) else (item, item) for item in listed]
@@ -37,7 +42,9 @@ def as_padding(padding: Any, extents: tuple[int, ...], reaches: list[int], strid
     return [(as_integer("padding", a, 0), as_integer("padding", b, 0)) for a, b in pairs]
 
 
-def window_count(extent: int, padding: tuple[int, int], reach: int, stride: int, ceil: bool = False) -> int:
+def window_count(
+    extent: int, padding: tuple[int, int], reach: int, stride: int, ceil: bool = False
+) -> int:
     """How many windows that span `reach` elements fit along a padded axis."""
     room = extent + (padding[0] + padding[1] - reach)
     if room < 0:
@@ -46,4 +53,6 @@ def window_count(extent: int, padding: tuple[int, int], reach: int, stride: int,
     if not ceil:
         return room // stride + 1
     count: int = ceil_div(room, stride) + 1
-    return count - 1 if (count - 1) * stride >= extent + padding[0] else count  # None starts outside.
+    return (
+        count - 1 if (count - 1) * stride >= extent + padding[0] else count
+    )  # None starts outside.

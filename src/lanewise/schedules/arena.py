@@ -16,7 +16,9 @@ def arrange(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
         alive = [buffer for buffer in alive if last_use[buffer] >= step]
         for buffer in buffers:
             if buffer not in offsets:
-                offsets[buffer] = _first_gap(buffer, sorted(alive, key=offsets.__getitem__), offsets)
+                offsets[buffer] = _first_gap(
+                    buffer, sorted(alive, key=offsets.__getitem__), offsets
+                )
                 alive.append(buffer)
     return offsets, max((at + max(b.nbytes, 1) for b, at in offsets.items()), default=0)
 

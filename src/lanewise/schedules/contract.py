@@ -7,14 +7,12 @@ a few vectors' width. An epilogue finishes each sum before it is stored.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from lanewise.core.dtypes import DType
 from lanewise.lang import Formula, Target
 from lanewise.schedules import contract_kernels as kernels
 from lanewise.schedules.axes import along, axes_of, ceil_div, extents, merged, padded
 from lanewise.schedules.contract_kernels import Tile
-from lanewise.schedules.map import copy, dense
+from lanewise.schedules.map import copy, reshaped
 from lanewise.schedules.operands import Operand, Scalar, View
 from lanewise.schedules.plan import Plan
 
@@ -74,8 +72,12 @@ def contract_into(
     if out.size == 0:
         return
     batch, columns = panels.shape[:-3], out.shape[-1]
-    row_axes = padded(merged(axes_of([left], left.shape, range(len(batch), out.ndim - 1))), 3, [left])
-    depth_axes = padded(merged(axes_of([left], left.shape, range(out.ndim - 1, left.ndim))), 3, [left])
+    row_axes = padded(
+        merged(axes_of([left], left.shape, range(len(batch), out.ndim - 1))), 3, [left]
+    )
+    depth_axes = padded(
+        merged(axes_of([left], left.shape, range(out.ndim - 1, left.ndim))), 3, [left]
+    )
     rows, depth = math.prod(extents(row_axes)), panels.shape[-2]
     flat = (*batch, rows, columns)
     target = out.reshaped(flat)
@@ -84,9 +86,11 @@ def contract_into(
         contract_into(plan, staged, left, panels, tile, epilogue, extras)
         copy(plan, out, staged)
         return
-    [left] = along([left], [*axes_of([left], left.shape, range(len(batch))), *row_axes, *depth_axes])
+    [left] = along(
+        [left], [*axes_of([left], left.shape, range(len(batch))), *row_axes, *depth_axes]
+    )
     spread = [x.broadcast(out.shape) for x in extras]
-    extras = [x.reshaped(flat) or dense(plan, x, out.shape).reshaped(flat) for x in spread]
+    extras = [reshaped(plan, x, flat) if isinstance(x, View) else x for x in spread]
     share = tile.rows
     if not plan.target.is_gpu:
         share *= ceil_div(ceil_div(rows, ceil_div(rows, kernels.MOST_TILES * tile.rows)), tile.rows)

@@ -80,16 +80,29 @@ def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
         stop = at_most(start + tile.depth, task.depth)
         for height, first, last in (tile.rows, 0, tall), (_SHORT_TILE, tall, task.height):
             for top in loop(first, last, height):
-                rows = [task.left.pointer + offsets[at_most(top + i, task.height - 1)] for i in range(height)]
-                _multiply(task, tile, rows, start, stop, sums + top * tile.columns, top // tile.rows)
+                rows = [
+                    task.left.pointer + offsets[at_most(top + i, task.height - 1)]
+                    for i in range(height)
+                ]
+                _multiply(
+                    task, tile, rows, start, stop, sums + top * tile.columns, top // tile.rows
+                )
                 with when(stop == task.depth):
                     for row in loop(top, at_most(top + height, task.height)):
                         for at, count in loops.vectors(task.width, tile.columns):
-                            task.finish((sums + row * tile.columns).load(tile.columns), row, at, count)
+                            task.finish(
+                                (sums + row * tile.columns).load(tile.columns), row, at, count
+                            )
 
 
 def _multiply(
-    task: _Task, tile: Tile, rows: list[Pointer], start: Value, stop: Value, sums: Pointer, turn: Value
+    task: _Task,
+    tile: Tile,
+    rows: list[Pointer],
+    start: Value,
+    stop: Value,
+    sums: Pointer,
+    turn: Value,
 ) -> None:
     """Add terms `start` to `stop` to one tile's sums."""
     dtype = task.panel.dtype
@@ -120,7 +133,10 @@ def contract_on_gpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
     down = size // across
     x, y = item % across, item // across
     zero, stride = lang.constant(0, dtype), tile.rows + 1  # The odd stride spreads the banks.
-    left, right = lang.local(dtype, tile.depth * stride), lang.local(dtype, tile.depth * tile.columns)
+    left, right = (
+        lang.local(dtype, tile.depth * stride),
+        lang.local(dtype, tile.depth * tile.columns),
+    )
     # An item fetches the same term of several rows, so neighbours read neighbouring memory.
     term = item % tile.depth
     fetched = [item // tile.depth + i for i in range(0, tile.rows, size // tile.depth)]

@@ -41,7 +41,9 @@ def convolve_into(
     overhangs = any(needed > extent for needed, extent in zip(reach, image.shape[1:3]))
     if any(geometry.before) or overhangs or (image.strides[-1] != 1 and image.shape[-1] > 1):
         framed = plan.temporary((image.shape[0], *reach, image.shape[-1]), image.dtype)
-        pad_into(plan, framed, image, (0, *geometry.before, 0), "constant", Scalar.of(0, image.dtype))
+        pad_into(
+            plan, framed, image, (0, *geometry.before, 0), "constant", Scalar.of(0, image.dtype)
+        )
         image = framed
     patches = image.windows(1, *steps[0]).windows(2, *steps[1]).permuted([0, 1, 2, 4, 5, 3])
     right = weights.permuted([1, 2, 3, 0])

@@ -3,7 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lanewise.lang import Index, Value, Variable, as_value, at_most, forever, leave, loop, select, when
+from lanewise.lang import (
+    Index,
+    Value,
+    Variable,
+    as_value,
+    at_most,
+    forever,
+    leave,
+    loop,
+    select,
+    when,
+)
 
 
 def product(extents: Sequence[Index]) -> Any:

@@ -6,7 +6,7 @@ from lanewise import lang
 from lanewise.core.shapes import Shape
 from lanewise.lang import Formula, Value
 from lanewise.schedules import loops
-from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, merged, padded
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.transpose import transpose
@@ -27,7 +27,11 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         if (turned := _turned_axis(axes, i)) is None:
             continue
         if not formula.steps and len(operands) == 1:
-            order = [*padded([*axes[:turned], *axes[turned + 1 : -1]], 2, views), axes[turned], axes[-1]]
+            order = [
+                *padded([*axes[:turned], *axes[turned + 1 : -1]], 2, views),
+                axes[turned],
+                axes[-1],
+            ]
             transpose(plan, *along(views, order))
             return
         # Two quick passes beat one that gathers every element from another cache line.

@@ -61,7 +61,9 @@ class Scalar:
 
     @staticmethod
     def of(number: Any, dtype: DType) -> Scalar:
-        return Scalar(dtype, int.from_bytes(np.array(number, dtype.dtype).tobytes(), "little", signed=True))
+        return Scalar(
+            dtype, int.from_bytes(np.array(number, dtype.dtype).tobytes(), "little", signed=True)
+        )
 
     @property
     def bits(self) -> Scalar:

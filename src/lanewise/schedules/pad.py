@@ -56,7 +56,10 @@ def pad_into(
         copy(plan, out, value)
         return
     inside = out.offset + sum(b * stride for b, stride in zip(before, out.strides))
-    in_place = source.buffer is out.buffer and (source.offset, source.strides) == (inside, out.strides)
+    in_place = source.buffer is out.buffer and (source.offset, source.strides) == (
+        inside,
+        out.strides,
+    )
     axes: list[_Axis] = []
     for axis in map(_Axis, out.shape, source.shape, before, out.strides, source.strides):
         if axis.is_plain and axis.length == 1:
@@ -75,7 +78,11 @@ def pad_into(
     lengths, extents, befores, out_strides, strides = zip(*axes)
     rows, width = math.prod(lengths[:-1]), lengths[-1] * pixel
     ns = estimate(0, [out, source]) - in_place * estimate(0, [source, source]) + 10 * rows
-    share = plan.target.group_size if plan.target.is_gpu else ceil_div(out.size, task_count(ns) * pixel) * pixel
+    share = (
+        plan.target.group_size
+        if plan.target.is_gpu
+        else ceil_div(out.size, task_count(ns) * pixel) * pixel
+    )
     if share > width and not plan.target.is_gpu:
         share = ceil_div(share, width) * width
     plan.launch(

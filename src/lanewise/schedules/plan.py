@@ -59,7 +59,10 @@ class Plan:
         key = purpose, shape, source.shape, source.strides, source.offset
         if key not in known:
             memory = self.backend.empty(shape, source.dtype).memory
-            result, once = View.dense(Buffer(memory, derived={}), shape, source.dtype), Plan(self.backend)
+            result, once = (
+                View.dense(Buffer(memory, derived={}), shape, source.dtype),
+                Plan(self.backend),
+            )
             fill(once, result)
             once.link()(())
             known[key] = result

@@ -61,7 +61,9 @@ def reduce_into(
     kept = axes_of(totals, totals[0].shape, range(1, totals[0].ndim))
     second = Reduction(None, Totals(totals[0].dtype, reduction.reducer), reduction.finish)
     reduced = padded(axes_of(totals, totals[0].shape, [0]), 2, totals)
-    _stage(plan, second, totals, kept, reduced, sinks, is_along=False, is_last=True, runs=chunks > 1)
+    _stage(
+        plan, second, totals, kept, reduced, sinks, is_along=False, is_last=True, runs=chunks > 1
+    )
 
 
 def _stage(
@@ -75,7 +77,7 @@ def _stage(
     is_last: bool = False,
     runs: bool = True,
 ) -> tuple[int, list[View]]:
-    """Launch one stage. Returns its number of chunks, and where their totals go if that is not 1."""
+    """Launch one stage. Returns its number of chunks, and where the totals of several go."""
     outputs, length = math.prod(extents(kept)), math.prod(extents(reduced))
     order = [*kept, *reduced] if is_along else [*kept[:-1], *reduced, kept[-1]]
     if plan.target.is_gpu:
@@ -97,7 +99,9 @@ def _stage(
         chunk = _CHUNK_BYTES // max(x.dtype.itemsize for x in inputs) if is_along else _CHUNK_ROWS
         ns += outputs * 5 * is_along
         parts = ceil_div(task_count(ns), max(ceil_div(length, chunk), 1))
-        share = ceil_div(outputs, parts) if is_along else ceil_div(ceil_div(outputs, parts), 256) * 256
+        share = (
+            ceil_div(outputs, parts) if is_along else ceil_div(ceil_div(outputs, parts), 256) * 256
+        )
         given = {}
     chunks = 1 if is_last else max(ceil_div(length, chunk), 1)
     stored = (chunks * (chunks > 1), *extents(kept))

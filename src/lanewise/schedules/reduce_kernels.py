@@ -72,7 +72,9 @@ class _Task:
         with when(self.chunks == 1):
             lanes = total[0].lanes
             loaded = [x.at(*outer).load(at, lanes, count) for x in extras]
-            out.at(*outer).store(at, lang.splat(self.reduction.finish(*total, *loaded), lanes), count)
+            out.at(*outer).store(
+                at, lang.splat(self.reduction.finish(*total, *loaded), lanes), count
+            )
         with when(self.chunks != 1):
             for place, part in zip(self.totals, total):
                 place.at(self.chunk, *outer).store(at, part, count)
@@ -142,7 +144,9 @@ def reduce_across(reduction: Reduction, **parameters: Any) -> None:
             for place, part in zip(strip, reducer.nothing()):
                 (place + at).store(lang.splat(part, lanes))
         rows = min(_ROWS, reducer.steps)
-        for (*upper, top), position, height in loops.runs(task.reduced, *task.elements, longest=rows):
+        for (*upper, top), position, height in loops.runs(
+            task.reduced, *task.elements, longest=rows
+        ):
             for at, count in loops.vectors(width, lanes):
                 partial = _Accumulator(reducer.empty(), lanes)
                 where = Variable(lang.constant(0, i32), lanes)
@@ -155,7 +159,9 @@ def reduce_across(reduction: Reduction, **parameters: Any) -> None:
                         where.value = lang.select(moved, lang.convert(row, i32), where.value)
                 start = position + lang.convert(where.value, position.dtype)
                 total = [(place + at).load(lanes) for place in strip]
-                for place, part in zip(strip, reducer.combine(total, reducer.widen(partial.state, start))):
+                for place, part in zip(
+                    strip, reducer.combine(total, reducer.widen(partial.state, start))
+                ):
                     (place + at).store(part)
         for at, count in loops.vectors(width, lanes):
             task.deliver([(place + at).load(lanes) for place in strip], [*outer, first + at], count)

@@ -89,5 +89,3 @@ class Reduction:
     """None passes the inputs on as they are."""
     reducer: Reducer
     finish: Formula
-
-

@@ -3,7 +3,7 @@
 import math
 
 from lanewise import lang
-from lanewise.lang import Pointer, Value, Variable, at_most, loop, when
+from lanewise.lang import Pointer, Value, at_most, loop, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Ref, View
@@ -63,7 +63,9 @@ def _transpose_on_cpu(
             small = (height < lanes) | (width < lanes)
             with when(small):
                 for i in loop(width):
-                    (staged_in + i * lanes).store((reads + i * source.strides[0]).load(lanes, height))
+                    (staged_in + i * lanes).store(
+                        (reads + i * source.strides[0]).load(lanes, height)
+                    )
             _turn_tile(
                 _either(small, staged_out, writes),
                 lang.select(small, lanes, out.strides[0]),
@@ -77,10 +79,15 @@ def _transpose_on_cpu(
 
 
 def _either(condition: Value, staged: Pointer, direct: Pointer) -> Pointer:
-    return Pointer(lang.select(condition, lang.bitcast(staged.address, direct.address.dtype), direct.address), direct.dtype)
+    return Pointer(
+        lang.select(condition, lang.bitcast(staged.address, direct.address.dtype), direct.address),
+        direct.dtype,
+    )
 
 
-def _turn_tile(out: Pointer, out_stride: Value, source: Pointer, stride: Value, rows: Value) -> None:
+def _turn_tile(
+    out: Pointer, out_stride: Value, source: Pointer, stride: Value, rows: Value
+) -> None:
     """Transpose a square of one vector a side.
 
     Each vector is loaded as 128-bit pieces of several rows, which leaves only shuffles within

@@ -52,7 +52,8 @@ def _matrices(m: int) -> tuple[Matrix, Matrix, Matrix]:
     scales = [math.prod(p - q for q in roots) for p, roots in zip(points, others)] + [1]
     weights = [[x / scale for x in row] for row, scale in zip(powers(3), scales)]
     patch_, weights_, products = (
-        tuple(tuple(map(float, row)) for row in matrix) for matrix in (patch, weights, zip(*powers(m)))
+        tuple(tuple(map(float, row)) for row in matrix)
+        for matrix in (patch, weights, zip(*powers(m)))
     )
     return patch_, weights_, products
 
@@ -68,7 +69,10 @@ def convolve_into(
 ) -> None:
     outputs, inputs = weights.shape[0], weights.shape[-1]
     m = 4 if outputs * inputs <= _MOST_WEIGHTS_FOR_4 else 2
-    points, grid = (m + 2) ** 2, (out.shape[0], ceil_div(out.shape[1], m), ceil_div(out.shape[2], m))
+    points, grid = (
+        (m + 2) ** 2,
+        (out.shape[0], ceil_div(out.shape[1], m), ceil_div(out.shape[2], m)),
+    )
     tile = choose_tile(plan.target, weights.permuted([3, 0]))
 
     def transform_weights(plan: Plan, panels: View) -> None:
@@ -80,12 +84,33 @@ def convolve_into(
     panels = plan.derive(weights, "winograd", shape, transform_weights)
     if image.strides[-1] != 1:
         image = dense(plan, image, image.shape)
-    patches, products = (plan.temporary((math.prod(grid), points, n), f32) for n in (inputs, outputs))
-    _launch(plan, _transform_patches, m, patches, image=image, grid=grid, size=image.shape[1:3], before=before)
+    patches, products = (
+        plan.temporary((math.prod(grid), points, n), f32) for n in (inputs, outputs)
+    )
+    _launch(
+        plan,
+        _transform_patches,
+        m,
+        patches,
+        image=image,
+        grid=grid,
+        size=image.shape[1:3],
+        before=before,
+    )
     by_point = [view.permuted([1, 0, 2]) for view in (products, patches)]
     contract_into(plan, by_point[0], by_point[1], panels, tile, Formula.identity(f32))
     extras = [x.broadcast(out.shape) for x in extras]
-    _launch(plan, _transform_products, m, products, epilogue, out=out, extras=extras, grid=grid, size=out.shape[1:3])
+    _launch(
+        plan,
+        _transform_products,
+        m,
+        products,
+        epilogue,
+        out=out,
+        extras=extras,
+        grid=grid,
+        size=out.shape[1:3],
+    )
 
 
 def _launch(plan: Plan, kernel: Any, m: int, wide: View, *fixed: Any, **given: Any) -> None:
@@ -93,7 +118,9 @@ def _launch(plan: Plan, kernel: Any, m: int, wide: View, *fixed: Any, **given: A
     ns, tiles = estimate(wide.size, [wide, wide], 8), wide.shape[0]
     share = ceil_div(tiles, task_count(ns))
     work = tiles, share, wide.shape[-1]
-    plan.launch(kernel, m, *fixed, tasks=ceil_div(tiles, share), ns=ns, wide=wide, work=work, **given)
+    plan.launch(
+        kernel, m, *fixed, tasks=ceil_div(tiles, share), ns=ns, wide=wide, work=work, **given
+    )
 
 
 def _tiles(work: list[Value]) -> Iterator[Value]:
@@ -105,7 +132,9 @@ def _apply(matrix: Matrix, vector: Sequence[Value]) -> list[Value]:
     results = []
     for row in matrix:
         # Starting from a coefficient of 1 saves a multiplication.
-        (c, total), *rest = sorted(((c, x) for c, x in zip(row, vector) if c), key=lambda t: t[0] != 1)
+        (c, total), *rest = sorted(
+            ((c, x) for c, x in zip(row, vector) if c), key=lambda t: t[0] != 1
+        )
         total *= c
         for c, x in rest:
             total = lang.multiply_add(x, c, total)
@@ -124,7 +153,10 @@ def _transform_weights(m: int, *, wide: Ref, work: list[Value], weights: Ref) ->
     for output in _tiles(work):
         for at, count in loops.vectors(work[-1], lanes):
             taps = [
-                [lang.convert(weights.at(output, y, x).load(at, lanes, count), f64) for x in range(3)]
+                [
+                    lang.convert(weights.at(output, y, x).load(at, lanes, count), f64)
+                    for x in range(3)
+                ]
                 for y in range(3)
             ]
             for point, value in enumerate(chain(*_apply_twice(_matrices(m)[1], taps))):
@@ -157,10 +189,10 @@ def _transform_patches(
                         row[x].value = lang.select(column == left + x, pixel, 0)
                 for x, value in enumerate(_apply(matrix, [pixel.value for pixel in row])):
                     (halfway + (x * side + y) * lanes).store(value)
-            for x in loop(side):
-                column = [(halfway + (x * side + y) * lanes).load(lanes) for y in range(side)]
-                for y, value in enumerate(_apply(matrix, column)):
-                    wide.at(tile, y * side + x).store(at, value, count)
+            for j in loop(side):
+                values = [(halfway + (j * side + i) * lanes).load(lanes) for i in range(side)]
+                for i, value in enumerate(_apply(matrix, values)):
+                    wide.at(tile, i * side + j).store(at, value, count)
 
 
 def _transform_products(
@@ -180,10 +212,10 @@ def _transform_products(
         n, *corner = loops.unravel(tile, grid)
         top, left = (i * m for i in corner)
         for at, count in loops.vectors(work[-1], lanes):
-            for x in loop(side):
-                column = [wide.at(tile, y * side + x).load(at, lanes, count) for y in range(side)]
-                for y, value in enumerate(_apply(matrix, column)):
-                    (halfway + (y * side + x) * lanes).store(value)
+            for j in loop(side):
+                column = [wide.at(tile, i * side + j).load(at, lanes, count) for i in range(side)]
+                for i, value in enumerate(_apply(matrix, column)):
+                    (halfway + (i * side + j) * lanes).store(value)
             for y in loop(lang.at_most(size[0] - top, m)):
                 row = [(halfway + (y * side + x) * lanes).load(lanes) for x in range(side)]
                 for x, value in enumerate(_apply(matrix, row)):

@@ -18,7 +18,9 @@ def read_checkpoint(
     repository: str, folder: str | os.PathLike[str] | None
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """Return the configuration and the weights in `folder`, or else in the hub's `repository`."""
-    config, weights = (_fetch(repository, name) if folder is None else Path(folder, name) for name in _FILES)
+    config, weights = (
+        _fetch(repository, name) if folder is None else Path(folder, name) for name in _FILES
+    )
     try:
         return json.loads(config.read_bytes()), load_file(weights)
     except (OSError, SafetensorError, TypeError, ValueError) as error:
@@ -35,4 +37,6 @@ def _fetch(repository: str, name: str) -> Path:
         return Path(huggingface_hub.hf_hub_download(repository, name))
     except Exception as error:  # The hub's client passes on those of its HTTP library.
         advice = f"or name a folder that holds {' and '.join(_FILES)}"
-        raise Error(f"cannot download {repository} ({error}); check the network, {advice}") from error
+        raise Error(
+            f"cannot download {repository} ({error}); check the network, {advice}"
+        ) from error

@@ -20,7 +20,11 @@ from lanewise.zoo.checkpoint import read_checkpoint
 
 _STATISTICS = "running_mean", "running_var", "weight", "bias"
 # The only values of these options that the weights' names and shapes do not reveal.
-_ASSUMED = {"hidden_act": "relu", "downsample_in_first_stage": False, "downsample_in_bottleneck": False}
+_ASSUMED = {
+    "hidden_act": "relu",
+    "downsample_in_first_stage": False,
+    "downsample_in_bottleneck": False,
+}
 
 
 class ResNet:
@@ -46,7 +50,9 @@ class ResNet:
         for depth, stage in enumerate(self._numbered("resnet.encoder.stages")):
             for position, block in enumerate(self._numbered(f"{stage}.layers")):
                 x = self._block(x, block, stride=2 if depth > 0 and position == 0 else 1)
-        return linear(mean(x, axis=(1, 2)), *map(self._weight, ("classifier.1.weight", "classifier.1.bias")))
+        return linear(
+            mean(x, axis=(1, 2)), *map(self._weight, ("classifier.1.weight", "classifier.1.bias"))
+        )
 
     def _block(self, x: Any, name: str, stride: int) -> Any:
         *inner, last = self._numbered(f"{name}.layer")

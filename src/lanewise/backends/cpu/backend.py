@@ -32,10 +32,14 @@ class Code(NamedTuple):
 class CommandList:
     """Launches as the words that the runtime reads."""
 
-    def __init__(self, runtime: Runtime, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> None:
+    def __init__(
+        self, runtime: Runtime, launches: Sequence[Launch], arena_bytes: int, threaded: bool
+    ) -> None:
         self._runtime = runtime
         self._launches = launches  # They keep the code and the constants alive.
-        parallel = [threaded and x.tasks > 1 and x.nanoseconds > _PARALLEL_NANOSECONDS for x in launches]
+        parallel = [
+            threaded and x.tasks > 1 and x.nanoseconds > _PARALLEL_NANOSECONDS for x in launches
+        ]
         releases_gil = sum(launch.nanoseconds for launch in launches) > _GIL_NANOSECONDS
         words = [len(launches), arena_bytes, any(parallel), releases_gil]
         for launch, is_parallel in zip(launches, parallel):

@@ -10,8 +10,20 @@ from collections.abc import Callable
 from lanewise.backends.cpu import objects, pool
 from lanewise.backends.cpu.objects import NdArray, checked, is_exactly, release, retained
 from lanewise.core.dtypes import DType, i32, i64, u8
-from lanewise.lang import Pointer, Value, Variable, at_least, at_most, convert, forever, leave, loop
-from lanewise.lang import parameter, private, when
+from lanewise.lang import (
+    Pointer,
+    Value,
+    Variable,
+    at_least,
+    at_most,
+    convert,
+    forever,
+    leave,
+    loop,
+    parameter,
+    private,
+    when,
+)
 from lanewise.lang.ir import GLOBAL, VOID
 from lanewise.lang.system import atomic_load, atomic_swap, call, give, null, symbol
 

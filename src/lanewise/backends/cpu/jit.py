@@ -54,7 +54,7 @@ def engine() -> Any:
 
 
 def _process_symbol(name: str) -> int | None:
-    found = getattr(ctypes.pythonapi, name, None)  # This handle reaches the C library as well.
+    found = getattr(ctypes.pythonapi, name, 0)  # This handle reaches the C library as well.
     return ctypes.cast(found, ctypes.c_void_p).value
 
 

@@ -157,7 +157,9 @@ class _Body:
             return f"%v{v.number}"
         if v.dtype is not GLOBAL:
             return self.word()
-        base = self.let("load ptr, ptr " + self.let(f"getelementptr ptr, ptr %bases, i64 {self.word()}"))
+        base = self.let(
+            "load ptr, ptr " + self.let(f"getelementptr ptr, ptr %bases, i64 {self.word()}")
+        )
         return self.let(f"getelementptr i8, ptr {base}, i64 {self.word()}")
 
     def word(self) -> str:
@@ -279,7 +281,9 @@ class _Body:
 
     def _stream(self, v: Value, address: Value, x: Value) -> None:
         alignment = f"align {min(self.target.vector_bytes, x.lanes * x.dtype.itemsize)}"
-        self.lines.append(f"store {self.typed(x)}, {self.typed(address)}, {alignment}, !nontemporal !0")
+        self.lines.append(
+            f"store {self.typed(x)}, {self.typed(address)}, {alignment}, !nontemporal !0"
+        )
 
     def mask(self, x: Value, limit: Value) -> str:
         """The lanes under `limit`, compared in the elements' own width as the hardware wants."""

@@ -9,8 +9,20 @@ import time
 
 from lanewise.backends.cpu.threads import MOST_THREADS
 from lanewise.core.dtypes import i32, i64
-from lanewise.lang import Index, Pointer, Value, Variable, forever, leave, loop, parameter, private, when
-from lanewise.lang import constant, select
+from lanewise.lang import (
+    Index,
+    Pointer,
+    Value,
+    Variable,
+    constant,
+    forever,
+    leave,
+    loop,
+    parameter,
+    private,
+    select,
+    when,
+)
 from lanewise.lang.ir import GLOBAL, VOID
 from lanewise.lang.system import atomic_add, atomic_load, atomic_swap, call, pause, symbol
 
@@ -75,7 +87,7 @@ def _relax(spins: Variable) -> Value:
     """Wait a moment, and now and then let other threads run. Says whether it did so."""
     pause()
     spins.value += 1
-    yielded = spins.value % _SPINS_BETWEEN_YIELDS == 0
+    yielded: Value = spins.value % _SPINS_BETWEEN_YIELDS == 0
     with when(yielded):
         call("sched_yield", i32)
     return yielded

@@ -61,7 +61,11 @@ class Runtime:
                 generate()
             module.add_function(function)
         self._library = jit.load(module, target, [g.__name__ for g in generators], symbols)
-        flags = {"run": _METH_FASTCALL, "describe": _METH_FASTCALL, "enter": _METH_VARARGS_AND_KEYWORDS}
+        flags = {
+            "run": _METH_FASTCALL,
+            "describe": _METH_FASTCALL,
+            "enter": _METH_VARARGS_AND_KEYWORDS,
+        }
         self._definitions = {n: _MethodDef(n.encode(), self._library[n], flags[n]) for n in flags}
         self.run, self.describe = self.builtin("run"), self.builtin("describe")
         threads.on_change.append(self._recount)

@@ -26,13 +26,29 @@ _LARGEST_GROUP = 256  # What phone GPUs allow.
 
 
 def devices() -> list[Any]:
-    """Every OpenCL device, GPUs first. Lanewise uses the first."""
+    """Every OpenCL device, GPUs first."""
     try:
         platforms = cl.get_platforms()
     except cl.Error:
         return []  # The loader reports having no driver as an error.
     found = [device for platform in platforms for device in platform.get_devices()]
     return sorted(found, key=lambda device: not device.type & cl.device_type.GPU)
+
+
+def chosen_device() -> Any:
+    """The first GPU, else the first other device whose compiler works."""
+    problems = ""
+    for device in devices():
+        try:
+            if not device.type & cl.device_type.GPU:  # An old PoCL knows no new processor.
+                cl.Program(cl.Context([device]), "__kernel void f() {}").build(cache_dir=False)
+            return device
+        except cl.Error:
+            problems += f" ({device.name} cannot compile for this processor)"
+    raise Error(
+        f"no OpenCL device works{problems}; install your GPU's OpenCL driver, or PoCL for a CPU "
+        "device (Debian's pocl-opencl-icd)"
+    )
 
 
 class Code(NamedTuple):
@@ -96,13 +112,7 @@ class OpenCl:
     name = "opencl"
 
     def __init__(self) -> None:
-        found = devices()
-        if not found:
-            raise Error(
-                "no OpenCL device was found; install your GPU's OpenCL driver, or for a CPU "
-                "device run: pip install 'pyopencl[pocl]'"
-            )
-        self.device = found[0]
+        self.device = chosen_device()
         largest = min(self.device.max_work_group_size, _LARGEST_GROUP)
         self.target = Target("opencl", INSTRUCTIONS, group_size=1 << largest.bit_length() - 1)
         self._process, self._lock = os.getpid(), threading.RLock()

@@ -48,7 +48,7 @@ _PRELUDE = """\
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 float from_half(ushort bits) { return vload_half(0, (__private half *)&bits); }
-ushort to_half(float x) { ushort bits; vstore_half_rte(x, 0, (__private half *)&bits); return bits; }
+ushort to_half(float x) { ushort h; vstore_half_rte(x, 0, (__private half *)&h); return h; }
 """
 
 

@@ -1,0 +1,78 @@
+"""Fixtures that all tests share.
+
+A test that takes `device` runs on the CPU and on OpenCL. Each OpenCL kernel takes about half a
+second to build, so by default only a cross-section runs there: the tests marked `cross_section`.
+`--all-opencl` runs the rest as well, and makes a missing device an error.
+"""
+
+import os
+import zlib
+
+# PoCL's handler would hide faults of the CPU's kernels.
+os.environ.setdefault("POCL_SIGFPE_HANDLER", "0")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.backends import backend_for
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-opencl", action="store_true", help="run every test on OpenCL too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all-opencl") or "acl_vectors" in config.getoption("markexpr"):
+        return
+    left_out = {
+        item
+        for item in items
+        if item.get_closest_marker("opencl") and not item.get_closest_marker("cross_section")
+    }
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def opencl(request):
+    try:
+        backend_for("opencl")
+    except lw.Error as error:
+        if request.config.getoption("--all-opencl"):
+            raise
+        pytest.skip(str(error))
+    return "opencl"
+
+
+@pytest.fixture(params=["cpu", pytest.param("opencl", marks=pytest.mark.opencl)])
+def device(request):
+    return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl")
+
+
+@pytest.fixture
+def run(device):
+    """`run(operator, *args, **kwargs)` moves the arrays to the device, and the results back."""
+
+    def there(item):
+        if isinstance(item, tuple | list):
+            return type(item)(map(there, item))
+        return lw.asarray(item, device) if isinstance(item, np.ndarray | lw.Tensor) else item
+
+    def back(item):
+        if isinstance(item, tuple | list):
+            return type(item)(map(back, item))
+        assert item.device == device
+        return lw.asarray(item, "cpu") if item.quantization else item.numpy()
+
+    def call(operator, *args, **kwargs):
+        return back(operator(*there(args), **{name: there(x) for name, x in kwargs.items()}))
+
+    return call
+
+
+@pytest.fixture
+def rng(request):
+    """A generator seeded by the test's name."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
