@@ -10,15 +10,30 @@ from lanewise.core.tensor import Tensor
 from lanewise.core.window import Window
 from lanewise.graph.kernel import Kernel
 from lanewise.ops.activation import relu
-from lanewise.ops.arithmetic import add, squared_difference, subtract
+from lanewise.ops.arithmetic import add, multiply, squared_difference, subtract
+from lanewise.ops.bitwise import (
+    bitwise_and,
+    bitwise_left_shift,
+    bitwise_not,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    logical_and,
+    logical_not,
+    logical_or,
+)
 from lanewise.ops.borders import fill_border, pad
+from lanewise.ops.comparison import equal, greater, greater_equal, less, less_equal, not_equal
+from lanewise.ops.conversion import cast
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.devices import asarray
+from lanewise.ops.division import divide, floor_divide, power, remainder
 from lanewise.ops.matrix import linear, matmul
 from lanewise.ops.movement import matrix_transpose, reshape, strided_slice, transpose
 from lanewise.ops.normalization import batch_norm, softmax
 from lanewise.ops.pooling import avg_pool2d, max_pool2d
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
+from lanewise.ops.unary import abs, ceil, floor, negative, round
 from lanewise.passes import compile
 
 __all__ = [
@@ -30,27 +45,53 @@ __all__ = [
     "TensorInfo",
     "ValidationError",
     "Window",
+    "abs",
     "add",
     "argmax",
     "argmin",
     "asarray",
     "avg_pool2d",
     "batch_norm",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "cast",
+    "ceil",
     "compile",
     "conv2d",
+    "divide",
+    "equal",
     "fill_border",
+    "floor",
+    "floor_divide",
     "get_num_threads",
+    "greater",
+    "greater_equal",
+    "less",
+    "less_equal",
     "linear",
+    "logical_and",
+    "logical_not",
+    "logical_or",
     "matmul",
     "matrix_transpose",
     "max",
     "max_pool2d",
     "mean",
     "min",
+    "multiply",
+    "negative",
+    "not_equal",
     "pad",
+    "power",
     "prod",
     "relu",
+    "remainder",
     "reshape",
+    "round",
     "set_num_threads",
     "softmax",
     "squared_difference",

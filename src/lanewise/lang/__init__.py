@@ -32,7 +32,7 @@ from lanewise.lang.control import (
     when,
 )
 from lanewise.lang.conversion import bitcast, convert, saturate
-from lanewise.lang.elementary import exp
+from lanewise.lang.elementary import copy_sign, exp, fmod, log, power
 from lanewise.lang.formula import Formula
 from lanewise.lang.ir import Function, Value, as_value, building, constant, parameter, splat
 from lanewise.lang.memory import Pointer, drain, local, private
@@ -65,6 +65,7 @@ __all__ = [
     "clamp",
     "constant",
     "convert",
+    "copy_sign",
     "current_target",
     "distance",
     "dot",
@@ -72,6 +73,7 @@ __all__ = [
     "exp",
     "first_true",
     "floor",
+    "fmod",
     "fold_lanes",
     "forever",
     "iota",
@@ -80,12 +82,14 @@ __all__ = [
     "join",
     "leave",
     "local",
+    "log",
     "loop",
     "maximum",
     "minimum",
     "multiply_add",
     "parameter",
     "portable",
+    "power",
     "private",
     "rint",
     "saturate",

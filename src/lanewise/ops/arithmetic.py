@@ -8,6 +8,7 @@ from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.lang import Value
+from lanewise.ops.integers import saturating_multiply
 from lanewise.ops.promotion import combine, wraps
 
 
@@ -53,7 +54,8 @@ def add(
     array([101, 255], dtype=uint8)
     """
     integers = Value.__add__ if wraps(overflow) else lang.saturating_add
-    return combine({"a": a, "b": b}, Value.__add__, integers, dtype, quantization)
+    operands = {"a": a, "b": b}
+    return combine(operands, Value.__add__, integers, dtype, quantization, booleans=Value.__or__)
 
 
 @operator(acl="ArithmeticSubtraction", types="numbers, quantized")
@@ -72,3 +74,22 @@ def subtract(
     """
     integers = Value.__sub__ if wraps(overflow) else lang.saturating_sub
     return combine({"a": a, "b": b}, Value.__sub__, integers, dtype, quantization)
+
+
+@operator(acl="PixelWiseMultiplication", types="any, quantized")
+def multiply(
+    a: Operand,
+    b: Operand,
+    *,
+    dtype: Any = None,
+    overflow: str = "saturate",
+    quantization: Quantization | None = None,
+) -> Array:
+    """Return a * b. Integers saturate, unless `overflow="wrap"`; `dtype` widens the result.
+
+    >>> lw.multiply(np.uint8([3, 200]), 2)
+    array([  6, 255], dtype=uint8)
+    """
+    integers = Value.__mul__ if wraps(overflow) else saturating_multiply
+    operands = {"a": a, "b": b}
+    return combine(operands, Value.__mul__, integers, dtype, quantization, booleans=Value.__and__)

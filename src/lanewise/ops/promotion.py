@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.core import shapes
-from lanewise.core.dtypes import DType, as_dtype, boolean, f32, f64, i64, promote
+from lanewise.core.dtypes import DType, as_dtype, boolean, f32, f64, i8, i64, promote
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand
@@ -27,6 +27,11 @@ def common_type(operands: dict[str, Operand]) -> DType:
         elif not isinstance(x, Array | bool) and dtype is boolean:
             dtype = i64
     return dtype
+
+
+def numeric_type(operands: dict[str, Operand], dtype: Any = None) -> Any:
+    """The `dtype` for `combine` where NumPy has no bool loop, and counts in int8 instead."""
+    return i8 if dtype is None and common_type(operands) is boolean else dtype
 
 
 def require_broadcast(operands: dict[str, Operand]) -> None:
@@ -75,11 +80,13 @@ def combine(
     integers: Body | None = None,
     dtype: Any = None,
     quantization: Any = None,
+    *,
+    booleans: Body | None = None,
 ) -> Array:
     """Apply `floats` or `integers` to the operands, in their common type or in a wider `dtype`.
 
     Quantized operands go through `floats`. So do integers, in NumPy's float type for them, if
-    `integers` is None.
+    `integers` is None. A bool result is refused, unless `booleans` computes it.
     """
     like, common = first_quantized(operands), common_type(operands)
     if like is not None:
@@ -93,6 +100,9 @@ def combine(
             raise invalid("dtype", f"is {wanted}", "a float type")
         wanted = promote(wanted, as_dtype("float16"))
     if wanted is boolean:
-        raise invalid(next(iter(operands)), "has type bool", "numbers, or a `dtype` for the result")
+        if booleans is None:
+            expected = "numbers, or a `dtype` for the result"
+            raise invalid(next(iter(operands)), "has type bool", expected)
+        return elementwise(booleans, *as_type(operands, boolean))
     body = floats if wanted.is_float or integers is None else integers
     return converted(elementwise(body, *as_type(operands, wanted)), wanted)

@@ -1,24 +1,16 @@
-"""Elementary functions, written once for every target."""
+"""The exponential function."""
 
 import math
-from collections.abc import Sequence
 
 from lanewise.core.dtypes import f32, integer
 from lanewise.lang.arithmetic import at_least, at_most, multiply_add
 from lanewise.lang.conversion import bitcast
+from lanewise.lang.elementary.bits import polynomial
 from lanewise.lang.ir import Value, constant
 
 # ln 2 in two parts. The first is short enough that its product with an exponent is exact.
 _LN2_HIGH = {32: 0.693359375, 64: float.fromhex("0x1.62e42feep-1")}
 _LN2_LOW = {32: math.log(2) - 0.693359375, 64: float.fromhex("0x1.a39ef35793c76p-33")}
-
-
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """Horner's rule. The constant term comes first."""
-    total = constant(coefficients[-1], x.dtype)
-    for coefficient in reversed(coefficients[:-1]):
-        total = multiply_add(total, x, coefficient)
-    return total
 
 
 def exp(x: Value) -> Value:

@@ -1,0 +1,73 @@
+"""Integer formulas that are exact over the whole range of a type, and never trap."""
+
+from lanewise import lang
+from lanewise.core.dtypes import f32, integer, unsigned
+from lanewise.lang import Value, bitcast, convert, select
+
+
+def widened(x: Value) -> Value:
+    """`x` in twice the bits, where a product fits."""
+    return convert(x, integer(2 * x.dtype.itemsize, x.dtype.is_signed))
+
+
+def saturating_multiply(a: Value, b: Value) -> Value:
+    dtype = a.dtype
+    if dtype.bits < 64:
+        return lang.saturate(widened(a) * widened(b), dtype)
+    p, q = lang.absolute(a), lang.absolute(b)
+    small, large = lang.minimum(p, q), lang.maximum(p, q)
+    upper = small * (large >> 32) + (small * (large & 0xFFFFFFFF) >> 32)
+    too_large = (small >> 32 != 0) | (upper >> (32 - dtype.is_signed) != 0)
+    limit = select((a < 0) ^ (b < 0), lang.constant(dtype.lowest, dtype), dtype.highest)
+    return select(too_large, limit, a * b)
+
+
+def floor_quotient(a: Value, b: Value, wrap: bool = True) -> Value:
+    """floor(a / b), and 0 where `b` is 0. Only the lowest value over -1 can overflow."""
+    dtype = a.dtype
+    if dtype.bits <= 16:
+        # Vector units divide only floats. The half keeps the quotient clear of whole numbers, so
+        # that no rounding can carry it across one.
+        p, q = convert(a, f32), convert(b, f32)
+        ratio = (p + select(q < 0, lang.constant(-0.5, f32), 0.5)) / q
+        whole = convert(lang.floor(select(q == 0, 0, ratio)), integer(4, signed=True))
+        return (convert if wrap else lang.saturate)(whole, dtype)
+    if not dtype.is_signed:
+        return select(b == 0, 0, a / lang.at_least(b, 1))
+    traps = (b == 0) | (b == -1)
+    divisor = select(traps, 1, b)
+    whole = a / divisor
+    whole -= convert((whole * divisor != a) & ((a ^ b) < 0), dtype)
+    return select(traps, a * b if wrap else select(b == 0, 0, lang.saturating_sub(0, a)), whole)
+
+
+def floor_remainder(a: Value, b: Value) -> Value:
+    """What `floor_quotient` leaves. It has the sign of `b`, and is 0 where `b` is 0."""
+    return select(b == 0, 0, a - floor_quotient(a, b) * b)
+
+
+def integer_power(base: Value, exponent: Value, wrap: bool) -> Value:
+    """base ** exponent, by squaring. A negative exponent truncates: 0 unless |base| is 1."""
+    dtype, count = base.dtype, bitcast(exponent, unsigned(base.dtype))
+    times, steps = (Value.__mul__, dtype.bits) if wrap else (saturating_multiply, 0)
+    if not wrap:  # Any base that grows has saturated by now, so only the parity matters beyond.
+        count = lang.at_most(count, dtype.bits | count & 1)
+        steps = dtype.bits.bit_length()
+    result, square = lang.constant(1, dtype), base
+    for bit in range(steps):
+        square = times(square, square) if bit else square
+        result = select(count >> bit & 1 != 0, times(result, square), result)
+    return select((exponent < 0) & (lang.absolute(base) != 1), 0, result)
+
+
+def shifted_left(x: Value, count: Value) -> Value:
+    """A count that is negative, or not under the width, shifts every bit out."""
+    bits = x.dtype.bits
+    return select(bitcast(count, unsigned(x.dtype)) < bits, x << (count & bits - 1), 0)
+
+
+def shifted_right(x: Value, count: Value) -> Value:
+    """floor(x / 2**count), with the same counts as `shifted_left`."""
+    last, size = x.dtype.bits - 1, bitcast(count, unsigned(x.dtype))
+    shifted = x >> bitcast(lang.at_most(size, last), x.dtype)
+    return shifted if x.dtype.is_signed else select(size > last, 0, shifted)
