@@ -97,9 +97,17 @@ class Extent:
     __gt__, __ge__ = _recorded(operator.gt), _recorded(operator.ge)
     __truediv__, __rtruediv__ = _pinning(operator.truediv), _pinning(operator.truediv, True)
     __pow__, __rpow__ = _pinning(operator.pow), _pinning(operator.pow, True)
+    __lshift__, __rlshift__ = _recorded(operator.lshift), _recorded(operator.lshift, True)
+    __rshift__, __rrshift__ = _recorded(operator.rshift), _recorded(operator.rshift, True)
 
     def __neg__(self) -> Any:
         return 0 - self
+
+    def __abs__(self) -> Any:
+        return max(self, -self)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
 
     def __bool__(self) -> bool:
         return bool(self != 0)

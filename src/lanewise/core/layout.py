@@ -65,9 +65,9 @@ class Layout:
 
     def windows(self, axis: int, count: int, step: int, size: int, dilation: int) -> Self:
         """Turn `axis` into `count` windows, `step` apart. Their taps become a new last axis."""
-        shape, strides = [*self.shape, size], [*self.strides, self.strides[axis] * dilation]
+        shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = count, strides[axis] * step
-        return self.restrided(shape, strides)
+        return self.restrided([*shape, size], [*strides, self.strides[axis] * dilation])
 
     def reshaped(self, shape: Shape) -> Self | None:
         """Return the same elements in another shape, or None if strides cannot express it."""

@@ -26,7 +26,7 @@ class Quantization:
 
     def __post_init__(self) -> None:
         rank = 0 if self.axis is None else 1
-        scale, zero_point = np.asarray(self.scale), np.asarray(self.zero_point)
+        scale, zero_point = _numbers(self.scale), _numbers(self.zero_point)
         if scale.dtype.kind not in "fiu" or scale.ndim != rank:
             expected = "a number, or a sequence of numbers together with `axis`"
             raise invalid("scale", f"is {self.scale!r} with axis={self.axis}", expected)
@@ -50,6 +50,13 @@ class Quantization:
     def along(self, axis: int, channels: slice = slice(None)) -> "Quantization":
         """The same per-channel values, or a slice of them, on another axis."""
         return Quantization(self.scale[channels], self.zero_point[channels], axis)
+
+
+def _numbers(given: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.asarray(given)
+    except ValueError:  # Ragged. As an array of objects, it is refused under its own name.
+        return np.array(None)
 
 
 def fitted(quantization: Any, shape: tuple[Any, ...], dtype: DType) -> Quantization | None:
