@@ -232,3 +232,44 @@ def output_of(process):
 
 def run_python(code, **environment):
     return output_of(start_python(code, **environment))
+
+
+def random_index(rng, shape):
+    """A basic index of integers, slices that may overshoot, None and an Ellipsis."""
+
+    def bound(n):
+        return None if rng.random() < 0.5 else int(rng.integers(-n - 2, n + 3))
+
+    def item(n):
+        if n and rng.random() < 0.2:
+            return int(rng.integers(-n, n))
+        return slice(bound(n), bound(n), [None, 1, 2, 3, -1, -2][rng.integers(6)])
+
+    items = [item(n) for n in shape]
+    if rng.random() < 0.3:
+        start, stop = sorted(rng.integers(0, len(items) + 1, 2))
+        items[start:stop] = [...]
+    if rng.random() < 0.3:
+        items.insert(rng.integers(len(items) + 1), None)
+    return tuple(items)
+
+
+def random_reshape(rng, shape):
+    """Another shape with as many elements."""
+    left, extents = int(np.prod(shape)), []
+    for _ in range(rng.integers(4)):
+        extents.append(int(rng.choice([n for n in range(1, left + 1) if left % n == 0] or [2])))
+        left //= extents[-1]
+    return (*extents, left)
+
+
+def random_quantization(rng, dtype, channels=None, axis=None):
+    """Scales near 0.05 and zero points near the middle of the type; per channel, with `axis`."""
+    middle = (int(np.iinfo(dtype).max) + np.iinfo(dtype).min) // 2
+    zero_point = middle + rng.integers(-20, 20, channels)
+    return lw.Quantization(rng.uniform(0.02, 0.08, channels), zero_point, axis)
+
+
+def random_quantized(rng, shape, dtype="uint8", axis=None):
+    quantization = random_quantization(rng, dtype, None if axis is None else shape[axis], axis)
+    return lw.Tensor(random_array(rng, shape, dtype), quantization)

@@ -1,0 +1,40 @@
+"""Which function runs each of ACL's operators."""
+
+import importlib
+import pkgutil
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import lanewise as lw
+
+_ADAPTERS = {}
+
+
+def adapts(*ops):
+    """Register `adapter(case, **inputs)`, which returns a Tensor, or a dict of them by name."""
+
+    def register(adapter):
+        for op in ops:
+            assert op not in _ADAPTERS, f"{op} has two adapters"
+            _ADAPTERS[op] = adapter
+        return adapter
+
+    return register
+
+
+@cache
+def adapters():
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+    return _ADAPTERS
+
+
+def lacking(what):
+    pytest.skip(f"Lanewise has no {what} yet")
+
+
+def operator(name):
+    """The operator of that name. The case is skipped if there is none."""
+    return getattr(lw, name, None) or lacking(name)
