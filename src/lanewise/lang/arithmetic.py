@@ -1,5 +1,6 @@
 """Operations on each lane, beyond Python's operators."""
 
+import math
 from typing import Any
 
 from lanewise.core.dtypes import unsigned
@@ -35,13 +36,18 @@ def clamp(x: Any, low: Any, high: Any) -> Value:
 def maximum(a: Any, b: Any) -> Value:
     """The larger of the two, and NaN where either is."""
     a, b = matched(a, b)
-    return select(is_nan(b), b, at_least(b, a)) if a.dtype.is_float else at_least(b, a)
+    return _unless_nan(b, at_least(b, a))
 
 
 def minimum(a: Any, b: Any) -> Value:
     """The smaller of the two, and NaN where either is."""
     a, b = matched(a, b)
-    return select(is_nan(b), b, at_most(b, a)) if a.dtype.is_float else at_most(b, a)
+    return _unless_nan(b, at_most(b, a))
+
+
+def _unless_nan(x: Value, result: Value) -> Value:
+    # Selecting `x` itself would make LLVM merge the two selects, and lose the max instruction.
+    return select(is_nan(x), math.nan, result) if x.dtype.is_float else result
 
 
 def absolute(x: Value) -> Value:

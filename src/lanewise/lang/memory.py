@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from lanewise.core.dtypes import DType, boolean, u8
+from lanewise.core.dtypes import DType, boolean, i64, u8
 from lanewise.lang.control import Index, current_target, loop
 from lanewise.lang.conversion import convert
 from lanewise.lang.ir import LOCAL, PRIVATE, VOID, Value, as_value, emit
@@ -79,6 +79,10 @@ class Pointer:
         staged.store(value)
         for lane in loop(value.lanes if count is None else count):
             self[lane * stride] = staged[lane]
+
+    def number(self) -> Value:
+        """The address as a number, for its alignment alone."""
+        return emit("address", i64, self.address)
 
     def prefetch(self) -> None:
         """Start bringing this cache line closer. Any address is allowed."""

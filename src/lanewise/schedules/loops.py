@@ -1,6 +1,6 @@
 """The loops that kernels share: over a flat range of a shape, and over a row by vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from lanewise.lang import (
@@ -15,6 +15,9 @@ from lanewise.lang import (
     select,
     when,
 )
+from lanewise.schedules.operands import Ref
+
+_LINE_BYTES = 64
 
 
 def product(extents: Sequence[Index]) -> Any:
@@ -71,3 +74,32 @@ def vectors(length: Value, lanes: int, start: Index = 0) -> Iterator[tuple[Value
     if lanes > 1:
         with when(whole < length):
             yield whole, length - whole
+
+
+def fill(
+    row: Ref,
+    start: Value,
+    stop: Value,
+    lanes: int,
+    compute: Callable[[Value, Value | None], Value],
+    streams: Value | None = None,
+) -> None:
+    """Store `compute(at, count)` from `start` to `stop`, by vectors.
+
+    Given `streams`, it spends more code on memory's speed: long rows are stored to whole cache
+    lines, and past the cache where `streams` holds. Such a task must end with `drain`.
+    """
+    position, itemsize = Variable(start), row.pointer.dtype.itemsize
+    width = min(lanes * itemsize, _LINE_BYTES)
+    if streams is not None and row.steps_by(1) and width >= 16:
+        skew = -(row.pointer + start).number() & (width - 1)
+        with when((stop - start >= 8 * lanes) & (skew % itemsize == 0)):
+            with when(skew > 0):
+                row.store(start, compute(start, skew // itemsize), skew // itemsize)
+            position.value = first = start + skew // itemsize
+            with when(streams):
+                position.value = whole = stop - ((stop - first) & (lanes - 1))
+                for at in loop(first, whole, lanes):
+                    (row.pointer + at).stream(compute(at, None))
+    for at, count in vectors(stop, lanes, position.value):
+        row.store(at, compute(at, count), count)

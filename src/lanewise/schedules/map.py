@@ -10,7 +10,9 @@ from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, merged, padd
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.transpose import transpose
-from lanewise.schedules.work import GPU_ELEMENTS, elements_per_task, estimate
+from lanewise.schedules.work import GPU_ELEMENTS, elements_per_task, estimate, outgrows_cache
+
+_LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 
 
 def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand]) -> None:
@@ -51,6 +53,7 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         inputs=inputs,
         shape=out.shape,
         share=share,
+        streams=outgrows_cache([out, *inputs]),
     )
 
 
@@ -89,20 +92,36 @@ def lanes_for(formula: Formula, operands: Sequence[Source]) -> int:
 
 
 def _map_on_cpu(
-    formula: Formula, *, out: Ref, inputs: list[Source], shape: list[Value], share: Value
+    formula: Formula,
+    *,
+    out: Ref,
+    inputs: list[Source],
+    shape: list[Value],
+    share: Value,
+    streams: Value,
 ) -> None:
-    lanes = lanes_for(formula, [out, *inputs])
+    lanes, size = lanes_for(formula, [out, *inputs]), loops.product(shape)
     start = lang.task() * share
-    stop = lang.at_most(start + share, loops.product(shape))
-    for (*outer, first), _, length in loops.runs(shape, start, stop):
-        rows, target = [x.row(*outer) for x in inputs], out.at(*outer)
-        for at, count in loops.vectors(first + length, lanes, first):
-            result = formula(*(row.load(at, lanes, count) for row in rows))
-            target.store(at, lang.splat(result, lanes), count)
+    for (*outer, first), _, length in loops.runs(shape, start, lang.at_most(start + share, size)):
+        rows = [x.row(*outer) for x in inputs]
+
+        def compute(at: Value, count: Value | None, rows: list[Source] = rows) -> Value:
+            return lang.splat(formula(*(row.load(at, lanes, count) for row in rows)), lanes)
+
+        tuned = streams != 0 if len(formula.steps) <= _LIGHT_STEPS else None
+        loops.fill(out.at(*outer), first, first + length, lanes, compute, tuned)
+    with lang.when(streams != 0):
+        lang.drain()
 
 
 def _map_on_gpu(
-    formula: Formula, *, out: Ref, inputs: list[Source], shape: list[Value], share: Value
+    formula: Formula,
+    *,
+    out: Ref,
+    inputs: list[Source],
+    shape: list[Value],
+    share: Value,
+    streams: Value,
 ) -> None:
     # Neighbouring items take neighbouring elements. All loads come before any store, so that
     # they are in flight together; an item past the end reads the last element again.

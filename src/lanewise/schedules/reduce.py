@@ -17,12 +17,19 @@ from lanewise.schedules.work import estimate, task_count
 
 _CHUNK_BYTES = 128 << 10
 _CHUNK_ROWS = 256
+_SHORT_ROW, _FEW_OUTPUTS, _MANY_ROWS = 8, 4, 8192
 _GPU_STEPS = 64  # For each work-item, in a chunk.
 
 
 def runs_along(inputs: Sequence[Operand], shape: Sequence[int], axes: Sequence[int]) -> bool:
     """Whether vectors should lie along a reduced axis, being the one nearest in memory."""
     every = axes_of(inputs, shape, range(len(shape)))
+    # Folding a vector for every few elements costs more than gathering them across the outputs.
+    length, size = math.prod(shape[axis] for axis in axes), math.prod(shape)
+    if length <= _SHORT_ROW and size >= _MANY_ROWS * length:
+        return False
+    if length >= _MANY_ROWS and size <= _FEW_OUTPUTS * length:  # And the other way round.
+        return True
     candidates = [i for i, axis in enumerate(every) if axis.extent > 1] or range(len(shape))
     return not shape or min(candidates, key=lambda i: (_distance(every[i]), -i)) in axes
 

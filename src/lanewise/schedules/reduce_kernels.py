@@ -86,7 +86,7 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
     lanes = task.lanes()
     group = reducer.group if lanes == lang.current_target().lanes(reducer.dtype) else 1
 
-    def reader(index: Sequence[Value]) -> Callable[[Value, Value | None], State]:
+    def reader(index: Sequence[Value], lanes: int) -> Callable[[Value, Value | None], State]:
         rows = [x.row(*index[:-1]) for x in task.inputs]
 
         def read(at: Value, count: Value | None) -> State:
@@ -117,20 +117,38 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
     for output, _, _ in loops.runs(task.kept, *task.outputs, longest=1):
         total = _Accumulator(reducer.nothing())
         for index, position, length in loops.runs(task.reduced, *task.elements, longest=block):
-            partial = block_partial(reader([*output, *index]), length)
+            partial = block_partial(reader([*output, *index], lanes), length)
             total.state = reducer.combine(total.state, reducer.widen(partial, position))
         if reducer.locates:
             # Only the winning block's start is known. Its element is the first equal from there.
-            (best, start), found = total.state, Variable(0)
+            best, start = total.state
             index = loops.unravel(start, task.reduced)
-            read = reader([*output, *index])
-            with lang.forever():
-                [x] = read(found.value, at_most(task.reduced[-1] - index[-1] - found.value, lanes))
-                lane = lang.first_true((x == best) | lang.is_nan(x))
-                found.value += lane
-                lang.leave((lane < lanes) | (index[-1] + found.value >= task.reduced[-1]))
-            total.state = [best, start + found.value]
+            length = at_most(task.reduced[-1] - index[-1], block)
+            wide = min(_CHAINS * lanes, 64)
+            found = _search(reader([*output, *index], wide), best, length, wide)
+            total.state = [best, start + found]
         task.deliver(total.state, output)
+
+
+def _search(
+    read: Callable[[Value, Value | None], State], wanted: Value, length: Value, lanes: int
+) -> Value:
+    """The position of the first element that equals `wanted`, or is NaN as it is. There is one."""
+    whole = length & -lanes
+    first = Variable(whole)
+
+    def scan(matches: Callable[[Value], Value]) -> None:
+        # Backwards, with no early exit: a mispredicted branch costs more than a short row.
+        with when(whole < length):
+            first.value = whole + lang.first_true(matches(read(whole, length - whole)[0]))
+        for back in loop(lanes, whole + 1, lanes):
+            lane = lang.first_true(matches(read(whole - back, None)[0]))
+            first.value = lang.select(lane < lanes, whole - back + lane, first.value)
+
+    scan(lambda x: x == wanted)
+    with when(lang.is_nan(wanted)):
+        scan(lang.is_nan)
+    return first.value
 
 
 def reduce_across(reduction: Reduction, **parameters: Any) -> None:

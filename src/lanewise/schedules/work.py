@@ -12,6 +12,7 @@ GPU_ELEMENTS = 4
 # One Zen 5 core, with its data in the second-level cache.
 _BYTES_PER_NS = 100
 _OPERATIONS_PER_NS = 150
+_CACHE_BYTES = 36 << 20  # A little over its last level.
 # Claiming and starting a task takes about 20 ns. Beyond this many, more even out nothing.
 _SHORTEST_TASK_NS, _MOST_TASKS = 1000, 256
 
@@ -20,6 +21,11 @@ def estimate(elements: int, operands: Sequence[Operand], operations: int = 0) ->
     """Nanoseconds to move the operands and do `operations` on each element."""
     moved = sum(operand.nbytes for operand in operands)
     return moved / _BYTES_PER_NS + elements * operations / _OPERATIONS_PER_NS
+
+
+def outgrows_cache(operands: Sequence[Operand]) -> bool:
+    """Whether the first operand, an output, is better written past the cache."""
+    return operands[0].nbytes > _CACHE_BYTES / 4 and sum(x.nbytes for x in operands) > _CACHE_BYTES
 
 
 def task_count(ns: float) -> int:

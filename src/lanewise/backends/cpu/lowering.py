@@ -273,6 +273,9 @@ class _Body:
     def _offset(self, v: Value, address: Value, distance: Value) -> str:
         return self.let(f"getelementptr i8, {self.typed(address)}, {self.typed(distance)}")
 
+    def _address(self, v: Value, address: Value) -> str:
+        return self.let(f"ptrtoint {self.typed(address)} to i64")
+
     def _load(self, v: Value, address: Value) -> str:
         return self.let(f"load {self.type(v)}, {self.typed(address)}, align 1")
 

@@ -1,9 +1,11 @@
 """Host memory for results and scratch."""
 
 import math
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from lanewise.core.dtypes import DType
 from lanewise.core.shapes import Shape
 
 ALIGNMENT = 64
+_SMALLEST_RECYCLED, _MOST_RECYCLED = 12 << 20, 128 << 20
 
 
 def aligned_bytes(size: int) -> NDArray[np.uint8]:
@@ -26,4 +29,33 @@ def aligned(shape: Shape, dtype: DType) -> NDArray[Any]:
 
 def allocator(shape: Shape, dtype: DType) -> Callable[[], NDArray[Any]]:
     """Return the quickest way to make arrays of this shape and type."""
-    return partial(np.empty, shape, dtype.dtype)
+    size = math.prod(shape) * dtype.itemsize
+    if not _SMALLEST_RECYCLED <= size <= _MOST_RECYCLED:
+        return partial(np.empty, shape, dtype.dtype)
+    return lambda: np.ndarray(shape, dtype.dtype, np.asarray(_Lease(size)))
+
+
+class _Lease:
+    """Owns a block while any array views it, and then keeps it for the next result of its size.
+
+    Fresh pages from the system cost as much as a streaming operator itself.
+    """
+
+    # Each operation on a deque is atomic, so `__del__` needs no lock wherever it strikes.
+    _spare: ClassVar[deque[NDArray[np.uint8]]] = deque(maxlen=4)
+
+    def __init__(self, size: int) -> None:
+        self._block = self._take(size)
+        self.__array_interface__ = self._block.__array_interface__
+
+    def _take(self, size: int) -> NDArray[np.uint8]:
+        with suppress(IndexError):
+            for _ in range(len(self._spare)):
+                if (block := self._spare.pop()).size == size:
+                    return block
+                self._spare.appendleft(block)
+        return aligned_bytes(size)
+
+    def __del__(self) -> None:
+        with suppress(AttributeError):  # There was no memory to take.
+            self._spare.append(self._block)
