@@ -1,1 +1,1 @@
-"""The benchmark harness."""
+"""The benchmark harness. A suite is a module in `suites` that lists cases."""

@@ -1,0 +1,5 @@
+"""`python -m lanewise` is the command line."""
+
+from lanewise.cli import main
+
+raise SystemExit(main())

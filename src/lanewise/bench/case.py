@@ -1,0 +1,68 @@
+"""What a suite lists: comparisons with peers, and single figures."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Prepared(NamedTuple):
+    """A call with work that is not timed, such as packing weights.
+
+    `prepare` takes the call's arguments, and returns a function that takes none.
+    """
+
+    prepare: Callable[..., Callable[[], Any]]
+
+
+Call = Callable[..., Any] | Prepared
+
+
+class Peer(NamedTuple):
+    """One route to a case's result. A library may have several, and its fastest counts."""
+
+    library: str
+    """A key of `libraries.NAMES`."""
+    route: str
+    call: Call
+    """Takes the library's module and the inputs: its own kind of array, holding stored values."""
+    chain: bool = False
+    """Whether the library lacks the operator, so that this strings several together."""
+
+
+@dataclass(frozen=True)
+class Case:
+    operator: str
+    label: str
+    inputs: Callable[[], Sequence[Any]]
+    """Makes the arrays or quantized tensors, on the host. No call may change them."""
+    ours: Call
+    """Takes the inputs, on the device under test."""
+    peers: Sequence[Peer]
+    reference: Callable[..., Any] | None = None
+    """Computes the right result from the inputs' stored values, plainly, in NumPy."""
+    bytes_read: int = 0
+    bytes_written: int = 0
+    flops: int = 0
+    tolerance: float = 0
+    """The difference allowed between results, as a share of their largest magnitude."""
+    steps: int = 0
+    """The difference allowed between results that were rounded to integers."""
+    in_place: bool = False
+    """Whether the calls do change their inputs, and so need a copy each."""
+    turn_seconds: float = 0.012
+    """How long a contender runs in each round."""
+
+
+class Figure(NamedTuple):
+    """A measurement that is no race for one result."""
+
+    operator: str
+    label: str
+    unit: str
+    measure: Callable[[], float]
+
+
+class Settings(NamedTuple):
+    threads: int
+    device: str = "cpu"
+    quick: bool = False

@@ -1,0 +1,117 @@
+"""A suite's results: their means, as text and as JSON."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from lanewise.bench.case import Figure
+from lanewise.bench.libraries import NAMES
+from lanewise.bench.race import Row
+
+AT_LIMIT = 0.85
+_WORST_ROWS = 10
+
+
+@dataclass
+class Results:
+    rows: list[Row] = field(default_factory=list)
+    figures: list[tuple[Figure, float]] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def by_operator(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.operator].append(row)
+    return groups
+
+
+def mean_speedup(rows: Iterable[Row]) -> float | None:
+    """The geometric mean, in which each operator weighs the same however many rows it has."""
+    groups = by_operator(row for row in rows if row.speedup).values()
+    means = [statistics.geometric_mean(r.speedup for r in group if r.speedup) for group in groups]
+    return statistics.geometric_mean(means) if means else None
+
+
+def is_at_limit(row: Row) -> bool:
+    return (row.share or 0) >= AT_LIMIT
+
+
+def summary(rows: list[Row]) -> dict[str, Any]:
+    raced = [row for row in rows if row.peers]
+    return {
+        "rows": len(rows),
+        "rows_at_limit": sum(map(is_at_limit, rows)),
+        "plain_mean": mean_speedup(raced),
+        "against_operators": mean_speedup(row for row in raced if not row.peers[0].chain),
+        "against_chains": mean_speedup(row for row in raced if row.peers[0].chain),
+        "under_limit": mean_speedup(row for row in raced if not is_at_limit(row)),
+        "worst": min((row.speedup for row in raced if row.speedup), default=None),
+    }
+
+
+def as_json(results: Results) -> dict[str, Any]:
+    def described(row: Row) -> dict[str, Any]:
+        return {
+            **vars(row),
+            "peers": [peer._asdict() for peer in row.peers],
+            "limit": row.limit and row.limit._asdict(),
+            "speedup": row.speedup,
+            "share_of_limit": row.share,
+        }
+
+    return {
+        "summary": summary(results.rows),
+        "operators": {name: summary(rows) for name, rows in by_operator(results.rows).items()},
+        "rows": list(map(described, results.rows)),
+        "figures": [
+            {"operator": figure.operator, "label": figure.label, "value": x, "unit": figure.unit}
+            for figure, x in results.figures
+        ],
+        "errors": results.errors,
+    }
+
+
+def row_line(row: Row) -> str:
+    share = f"{row.share:5.0%} of {row.limit.kind:4}" if row.limit else " " * 13
+    line = f"{row.operator:18} {row.label:34} {_duration(row.seconds)} {share}"
+    if not row.peers:
+        return f"{line}  no peer"
+    peer = row.peers[0]
+    route = f"{NAMES[peer.library]} {peer.route}{' (chain)' if peer.chain else ''}"
+    return f"{line} {_ratio(row.speedup)} {_duration(peer.seconds)} {route}"
+
+
+def figure_line(figure: Figure, value: float) -> str:
+    return f"{figure.operator:18} {figure.label:34} {value:8.3g} {figure.unit}"
+
+
+def summary_lines(results: Results) -> Iterator[str]:
+    rows = results.rows
+    if dropped := [(row, *item) for row in rows for item in row.dropped.items()]:
+        yield "\nRoutes dropped:"
+        yield from (f"{row.operator} {row.label}: {route} {why}" for row, route, why in dropped)
+    if len(raced := [row for row in rows if row.peers]) > _WORST_ROWS:
+        yield "\nWorst rows:"
+        yield from map(row_line, sorted(raced, key=lambda row: row.speedup or 0)[:_WORST_ROWS])
+    if rows:
+        yield "\nSpeed over the fastest peer: geometric means, with operators weighed equally"
+        titles = "plain mean", "peer has it", "peer chains", "under limit", "worst row"
+        yield " " * 18 + "".join(f"{x:>13}" for x in titles) + f"  at {AT_LIMIT:.0%} of the limit"
+        for name, group in {**by_operator(rows), "all": rows}.items():
+            count, at_limit, *means = summary(group).values()
+            ratios = "".join(f"{_ratio(mean):>13}" for mean in means)
+            yield f"{name:18}{ratios}  {at_limit} of {count} rows"
+    if results.errors:
+        yield "\nErrors:"
+        yield from results.errors
+
+
+def _ratio(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:6.2f}x"
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e6:7.2f} us" if seconds < 1e-3 else f"{seconds * 1e3:7.2f} ms"

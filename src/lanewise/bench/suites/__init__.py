@@ -1,0 +1,19 @@
+"""Each module here is a suite. Its `cases(settings)` yields `Case`s and `Figure`s.
+
+Listing them must be cheap: a case builds its inputs, and imports its peers, only when it runs.
+"""
+
+import importlib
+import pkgutil
+
+from lanewise.bench.case import Case, Figure, Settings
+from lanewise.core.errors import require_choice
+
+
+def names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+
+
+def load(name: str, settings: Settings) -> list[Case | Figure]:
+    require_choice("suite", name, names())
+    return list(importlib.import_module(f"{__name__}.{name}").cases(settings))

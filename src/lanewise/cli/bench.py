@@ -1,0 +1,47 @@
+"""Time Lanewise against the other libraries that are installed."""
+
+import argparse
+import re
+from pathlib import Path
+
+import lanewise as lw
+from lanewise.bench import suites
+from lanewise.bench.case import Settings
+from lanewise.cli.options import add_device_and_threads
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join(suites.names())
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{names} (default: all)")
+    parser.add_argument(
+        "--filter",
+        type=_pattern,
+        default="",
+        metavar="REGEX",
+        help="run the rows that match, as in '^sum f32'",
+    )
+    add_device_and_threads(parser)
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default="bench-results",
+        metavar="DIR",
+        help="the folder for JSON and charts (default: %(default)s)",
+    )
+    parser.add_argument("--quick", action="store_true", help="take fewer and shorter turns")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from lanewise.bench import harness
+
+    settings = Settings(
+        arguments.threads or lw.get_num_threads(), arguments.device, arguments.quick
+    )
+    return 0 if harness.run(arguments.suites, arguments.filter, settings, arguments.out) else 1
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from error

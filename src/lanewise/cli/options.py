@@ -1,0 +1,19 @@
+"""Options that several commands take."""
+
+import argparse
+
+from lanewise.backends import DEVICES
+from lanewise.backends.cpu.threads import MOST_THREADS
+
+
+def add_device_and_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=DEVICES, default="cpu", help="default: %(default)s")
+    parser.add_argument(
+        "--threads", type=_threads, metavar="N", help="CPU threads (default: one a processor)"
+    )
+
+
+def _threads(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MOST_THREADS:
+        raise argparse.ArgumentTypeError(f"is {text!r}; expected 1 to {MOST_THREADS}")
+    return int(text)
