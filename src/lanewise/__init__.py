@@ -9,8 +9,19 @@ from lanewise.core.quantization import Quantization
 from lanewise.core.tensor import Tensor
 from lanewise.core.window import Window
 from lanewise.graph.kernel import Kernel
-from lanewise.ops.activation import relu
-from lanewise.ops.arithmetic import add, multiply, squared_difference, subtract
+from lanewise.ops.activation import (
+    activation,
+    elu,
+    gelu,
+    hard_swish,
+    leaky_relu,
+    prelu,
+    relu,
+    sigmoid,
+    silu,
+    softplus,
+)
+from lanewise.ops.arithmetic import absdiff, add, squared_difference, subtract
 from lanewise.ops.bitwise import (
     bitwise_and,
     bitwise_left_shift,
@@ -24,15 +35,19 @@ from lanewise.ops.bitwise import (
 )
 from lanewise.ops.borders import fill_border, pad
 from lanewise.ops.comparison import equal, greater, greater_equal, less, less_equal, not_equal
-from lanewise.ops.conversion import cast
+from lanewise.ops.conversion import cast, depth_convert, dequantize, quantize
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.devices import asarray
 from lanewise.ops.division import divide, floor_divide, power, remainder
+from lanewise.ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
 from lanewise.ops.matrix import linear, matmul
 from lanewise.ops.movement import matrix_transpose, reshape, strided_slice, transpose
+from lanewise.ops.multiplication import add_mul_add, complex_multiply, multiply
 from lanewise.ops.normalization import batch_norm, softmax
 from lanewise.ops.pooling import avg_pool2d, max_pool2d
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
+from lanewise.ops.requantization import requantize
+from lanewise.ops.selection import clip, maximum, minimum, where
 from lanewise.ops.unary import abs, ceil, floor, negative, round
 from lanewise.passes import compile
 
@@ -46,7 +61,10 @@ __all__ = [
     "ValidationError",
     "Window",
     "abs",
+    "absdiff",
+    "activation",
     "add",
+    "add_mul_add",
     "argmax",
     "argmin",
     "asarray",
@@ -60,19 +78,31 @@ __all__ = [
     "bitwise_xor",
     "cast",
     "ceil",
+    "clip",
     "compile",
+    "complex_multiply",
     "conv2d",
+    "cos",
+    "depth_convert",
+    "dequantize",
     "divide",
+    "elu",
     "equal",
+    "erf",
+    "exp",
     "fill_border",
     "floor",
     "floor_divide",
+    "gelu",
     "get_num_threads",
     "greater",
     "greater_equal",
+    "hard_swish",
+    "leaky_relu",
     "less",
     "less_equal",
     "linear",
+    "log",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -80,25 +110,38 @@ __all__ = [
     "matrix_transpose",
     "max",
     "max_pool2d",
+    "maximum",
     "mean",
     "min",
+    "minimum",
     "multiply",
     "negative",
     "not_equal",
     "pad",
     "power",
+    "prelu",
     "prod",
+    "quantize",
     "relu",
     "remainder",
+    "requantize",
     "reshape",
     "round",
+    "rsqrt",
     "set_num_threads",
+    "sigmoid",
+    "silu",
+    "sin",
     "softmax",
+    "softplus",
+    "sqrt",
     "squared_difference",
     "strided_slice",
     "subtract",
     "sum",
     "sum_squares",
     "synchronize",
+    "tanh",
     "transpose",
+    "where",
 ]

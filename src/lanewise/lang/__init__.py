@@ -32,7 +32,19 @@ from lanewise.lang.control import (
     when,
 )
 from lanewise.lang.conversion import bitcast, convert, saturate
-from lanewise.lang.elementary import copy_sign, exp, fmod, log, power
+from lanewise.lang.elementary import (
+    copy_sign,
+    cos,
+    erf,
+    exp,
+    expm1,
+    fmod,
+    log,
+    log1p,
+    power,
+    sin,
+    tanh,
+)
 from lanewise.lang.formula import Formula
 from lanewise.lang.ir import Function, Value, as_value, building, constant, parameter, splat
 from lanewise.lang.memory import Pointer, drain, local, private
@@ -66,11 +78,14 @@ __all__ = [
     "constant",
     "convert",
     "copy_sign",
+    "cos",
     "current_target",
     "distance",
     "dot",
     "drain",
+    "erf",
     "exp",
+    "expm1",
     "first_true",
     "floor",
     "fmod",
@@ -83,6 +98,7 @@ __all__ = [
     "leave",
     "local",
     "log",
+    "log1p",
     "loop",
     "maximum",
     "minimum",
@@ -97,9 +113,11 @@ __all__ = [
     "saturating_sub",
     "select",
     "shuffle",
+    "sin",
     "splat",
     "sqrt",
     "take",
+    "tanh",
     "task",
     "transpose_blocks",
     "when",

@@ -1,6 +1,7 @@
-"""Arithmetic on two operands, which broadcast."""
+"""Sums and differences of two operands, which broadcast."""
 
 import math
+from operator import or_
 from typing import Any
 
 from lanewise import lang
@@ -8,7 +9,6 @@ from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.lang import Value
-from lanewise.ops.integers import saturating_multiply
 from lanewise.ops.promotion import combine, wraps
 
 
@@ -39,7 +39,7 @@ def squared_difference(
     return combine({"a": a, "b": b}, squared, integers, dtype, quantization)
 
 
-@operator(acl="ArithmeticAddition", types="numbers, quantized")
+@operator(acl="ArithmeticAddition", types="any, quantized")
 def add(
     a: Operand,
     b: Operand,
@@ -55,7 +55,7 @@ def add(
     """
     integers = Value.__add__ if wraps(overflow) else lang.saturating_add
     operands = {"a": a, "b": b}
-    return combine(operands, Value.__add__, integers, dtype, quantization, booleans=Value.__or__)
+    return combine(operands, Value.__add__, integers, dtype, quantization, booleans=or_)
 
 
 @operator(acl="ArithmeticSubtraction", types="numbers, quantized")
@@ -76,20 +76,20 @@ def subtract(
     return combine({"a": a, "b": b}, Value.__sub__, integers, dtype, quantization)
 
 
-@operator(acl="PixelWiseMultiplication", types="any, quantized")
-def multiply(
-    a: Operand,
-    b: Operand,
-    *,
-    dtype: Any = None,
-    overflow: str = "saturate",
-    quantization: Quantization | None = None,
+@operator(acl="AbsoluteDifference", types="numbers, quantized")
+def absdiff(
+    a: Operand, b: Operand, *, dtype: Any = None, quantization: Quantization | None = None
 ) -> Array:
-    """Return a * b. Integers saturate, unless `overflow="wrap"`; `dtype` widens the result.
+    """Return |a - b|. Signed integers saturate; `dtype` widens the result.
 
-    >>> lw.multiply(np.uint8([3, 200]), 2)
-    array([  6, 255], dtype=uint8)
+    >>> lw.absdiff(np.uint8([1, 200]), np.uint8([4, 0]))
+    array([  3, 200], dtype=uint8)
     """
-    integers = Value.__mul__ if wraps(overflow) else saturating_multiply
-    operands = {"a": a, "b": b}
-    return combine(operands, Value.__mul__, integers, dtype, quantization, booleans=Value.__and__)
+
+    def floats(p: Value, q: Value) -> Value:
+        return lang.absolute(p - q)
+
+    def integers(p: Value, q: Value) -> Value:
+        return lang.saturate(lang.distance(p, q), p.dtype)
+
+    return combine({"a": a, "b": b}, floats, integers, dtype, quantization)

@@ -1,11 +1,12 @@
 """Operations on the bits of integers, and on truth values."""
 
+from operator import and_, invert, or_, xor
+
 from lanewise.core.dtypes import boolean
 from lanewise.core.errors import invalid
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.graph.primitives import elementwise, literal
-from lanewise.lang import Value
 from lanewise.ops.checks import require_plain
 from lanewise.ops.integers import shifted_left, shifted_right
 from lanewise.ops.promotion import Body, combine, common_type, numeric_type, require_broadcast
@@ -41,7 +42,7 @@ def bitwise_and(a: Operand, b: Operand) -> Array:
     >>> lw.bitwise_and(np.uint8([12, 255]), 10)
     array([ 8, 10], dtype=uint8)
     """
-    return _on_bits(Value.__and__, a=a, b=b)
+    return _on_bits(and_, a=a, b=b)
 
 
 @operator(acl="BitwiseOr", types="integers, bool")
@@ -51,7 +52,7 @@ def bitwise_or(a: Operand, b: Operand) -> Array:
     >>> lw.bitwise_or(np.uint8([12, 0]), 10)
     array([14, 10], dtype=uint8)
     """
-    return _on_bits(Value.__or__, a=a, b=b)
+    return _on_bits(or_, a=a, b=b)
 
 
 @operator(acl="BitwiseXor", types="integers, bool")
@@ -61,7 +62,7 @@ def bitwise_xor(a: Operand, b: Operand) -> Array:
     >>> lw.bitwise_xor(np.uint8([12, 10]), 10)
     array([6, 0], dtype=uint8)
     """
-    return _on_bits(Value.__xor__, a=a, b=b)
+    return _on_bits(xor, a=a, b=b)
 
 
 @operator(acl="BitwiseNot", types="integers, bool")
@@ -71,7 +72,7 @@ def bitwise_not(x: Array) -> Array:
     >>> lw.bitwise_not(np.uint8([0, 15]))
     array([255, 240], dtype=uint8)
     """
-    return _on_bits(Value.__invert__, x=x)
+    return _on_bits(invert, x=x)
 
 
 @operator(types="integers, bool")
@@ -101,7 +102,7 @@ def logical_and(a: Operand, b: Operand) -> Array:
     >>> lw.logical_and(np.uint8([0, 1, 2]), np.uint8([1, 0, 4]))
     array([False, False,  True])
     """
-    return _on_truths(Value.__and__, a=a, b=b)
+    return _on_truths(and_, a=a, b=b)
 
 
 @operator(acl="LogicalOr", types="any, quantized")
@@ -111,7 +112,7 @@ def logical_or(a: Operand, b: Operand) -> Array:
     >>> lw.logical_or(np.uint8([0, 0, 2]), np.uint8([0, 1, 4]))
     array([False,  True,  True])
     """
-    return _on_truths(Value.__or__, a=a, b=b)
+    return _on_truths(or_, a=a, b=b)
 
 
 @operator(acl="LogicalNot", types="any, quantized")
@@ -121,4 +122,4 @@ def logical_not(x: Array) -> Array:
     >>> lw.logical_not(np.float32([0, 2, np.nan]))
     array([ True, False, False])
     """
-    return _on_truths(Value.__invert__, x=x)
+    return _on_truths(invert, x=x)

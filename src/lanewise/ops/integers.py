@@ -22,6 +22,15 @@ def saturating_multiply(a: Value, b: Value) -> Value:
     return select(too_large, limit, a * b)
 
 
+def rounded_shift(x: Value, count: Value, rounding: str) -> Value:
+    """x / 2**count, to "nearest" (halves to even) or "toward_zero". `count` is under the width."""
+    mask = (lang.constant(1, x.dtype) << count) - 1
+    whole, rest = x >> count, x & mask
+    if rounding == "toward_zero":
+        return whole + convert((x < 0) & (rest != 0), x.dtype)
+    return whole + convert(rest > (mask >> 1) + (~whole & mask & 1), x.dtype)
+
+
 def floor_quotient(a: Value, b: Value, wrap: bool = True) -> Value:
     """floor(a / b), and 0 where `b` is 0. Only the lowest value over -1 can overflow."""
     dtype = a.dtype
@@ -71,3 +80,9 @@ def shifted_right(x: Value, count: Value) -> Value:
     last, size = x.dtype.bits - 1, bitcast(count, unsigned(x.dtype))
     shifted = x >> bitcast(lang.at_most(size, last), x.dtype)
     return shifted if x.dtype.is_signed else select(size > last, 0, shifted)
+
+
+def saturating_shift(x: Value, count: Value) -> Value:
+    """x * 2**count, saturated. `count` is under the width."""
+    lowest, highest = (lang.constant(n, x.dtype) for n in (x.dtype.lowest, x.dtype.highest))
+    return select(x > highest >> count, highest, lang.at_least(x, lowest >> count) << count)

@@ -1,20 +1,30 @@
 """Brings the operands of an elementwise operator to one type and shape, as NumPy 2 does."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.core import shapes
 from lanewise.core.dtypes import DType, as_dtype, boolean, f32, f64, i8, i64, promote
 from lanewise.core.errors import invalid, require_choice
+from lanewise.core.extents import Extent
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand
 from lanewise.graph.primitives import elementwise, literal
+from lanewise.graph.trace import as_array
 from lanewise.lang import Value
 from lanewise.ops.checks import as_element
 from lanewise.ops.quantized import converted, real, require_no_quantization, stored_as
 
 Body = Callable[..., Value]
+
+
+def as_operand(item: Any, argument: str) -> Operand:
+    """What a parameter annotated `Operand` would receive, for one that may also be None."""
+    operand: Operand = (
+        item if type(item) in (bool, int, float, Extent) else as_array(item, argument)
+    )
+    return operand
 
 
 def common_type(operands: dict[str, Operand]) -> DType:
@@ -74,6 +84,15 @@ def wraps(overflow: Any) -> bool:
     return bool(overflow == "wrap")
 
 
+def result_type(operands: dict[str, Operand], dtype: Any) -> DType:
+    """The common type of plain operands, or the wider `dtype` that the caller asks for."""
+    common = common_type(operands)
+    wanted = common if dtype is None else as_dtype(dtype)
+    if promote(common, wanted) is not wanted and not (wanted.is_float and not common.is_float):
+        raise invalid("dtype", f"is {wanted}", f"{common}, the inputs' common type, or a wider one")
+    return wanted
+
+
 def combine(
     operands: dict[str, Operand],
     floats: Body,
@@ -82,27 +101,30 @@ def combine(
     quantization: Any = None,
     *,
     booleans: Body | None = None,
+    parameters: Sequence[Array | float] = (),
 ) -> Array:
     """Apply `floats` or `integers` to the operands, in their common type or in a wider `dtype`.
 
     Quantized operands go through `floats`. So do integers, in NumPy's float type for them, if
     `integers` is None. A bool result is refused, unless `booleans` computes it.
+
+    `parameters` follow the operands into the body, but take no part in promotion: an array keeps
+    its type, and a number has the one that is computed in.
     """
-    like, common = first_quantized(operands), common_type(operands)
-    if like is not None:
-        return stored_as(elementwise(floats, *as_type(operands, f32)), like, dtype, quantization)
+
+    def apply(body: Body, work: DType) -> Array:
+        extras = [x if isinstance(x, Array) else literal(x, work.arithmetic) for x in parameters]
+        return elementwise(body, *as_type(operands, work), *extras)
+
+    if (like := first_quantized(operands)) is not None:
+        return stored_as(apply(floats, f32), like, dtype, quantization)
     require_no_quantization(quantization)
-    wanted = common if dtype is None else as_dtype(dtype)
-    if promote(common, wanted) is not wanted and not (wanted.is_float and not common.is_float):
-        raise invalid("dtype", f"is {wanted}", f"{common}, the inputs' common type, or a wider one")
+    wanted = result_type(operands, dtype)
     if integers is None and not wanted.is_float:
         if dtype is not None:
             raise invalid("dtype", f"is {wanted}", "a float type")
         wanted = promote(wanted, as_dtype("float16"))
-    if wanted is boolean:
-        if booleans is None:
-            expected = "numbers, or a `dtype` for the result"
-            raise invalid(next(iter(operands)), "has type bool", expected)
-        return elementwise(booleans, *as_type(operands, boolean))
-    body = floats if wanted.is_float or integers is None else integers
-    return converted(elementwise(body, *as_type(operands, wanted)), wanted)
+    body = floats if wanted.is_float else booleans if wanted is boolean else integers
+    if body is None:
+        raise invalid(next(iter(operands)), "has type bool", "numbers, or a `dtype` for the result")
+    return converted(apply(body, wanted), wanted)

@@ -48,14 +48,18 @@ def to_steps(
     return lang.convert(lang.convert(inside, i32), dtype)
 
 
-def quantized(x: Array, dtype: DType, quantization: Any) -> Array:
-    """The nearest stored values to a float array."""
+def quantized(x: Array, dtype: DType, quantization: Any, divide: bool = False) -> Array:
+    """The nearest stored values to a float array.
+
+    Multiplying by the inverse scale is quicker than to `divide`, but may take a tie the other way.
+    """
     q = fitted(quantization, x.shape, dtype)
     assert q is not None
-    inverse = parameter(1 / np.float32(q.scale), f32, q, x.ndim)
+    factor = parameter(q.scale if divide else 1 / np.float32(q.scale), f32, q, x.ndim)
+    scaled = Value.__truediv__ if divide else Value.__mul__
     zero = parameter(q.zero_point, f32, q, x.ndim)
     stored = elementwise(
-        lambda v, r, z: to_steps(lang.convert(v, f32) * r, z, dtype), x, inverse, zero
+        lambda v, f, z: to_steps(scaled(lang.convert(v, f32), f), z, dtype), x, factor, zero
     )
     return Array(stored.node, q)
 
@@ -69,6 +73,17 @@ def stored_as(x: Array, like: Array, dtype: Any, quantization: Any) -> Array:
         expected = "the output's lw.Quantization, or a float `dtype`, for a quantized input"
         raise invalid("quantization", "is None", expected)
     return quantized(x, wanted, quantization)
+
+
+def unit_quantization(x: Array, dtype: Any, quantization: Any, signed: bool) -> Any:
+    """`quantization`, or for a quantized `x` the standard one of results in [0, 1] or [-1, 1]."""
+    wanted = x.dtype if dtype is None else as_dtype(dtype)
+    if quantization is not None or x.quantization is None or not wanted.is_integer:
+        return quantization
+    if signed or (wanted.is_signed and wanted.bits > 8):  # Wide signed types are symmetric.
+        half = 1 << wanted.bits - 1
+        return Quantization(1 / half, wanted.lowest + half)
+    return Quantization(2.0**-wanted.bits, wanted.lowest)
 
 
 def require_no_quantization(quantization: Any) -> None:
