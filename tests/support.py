@@ -273,3 +273,18 @@ def random_quantization(rng, dtype, channels=None, axis=None):
 def random_quantized(rng, shape, dtype="uint8", axis=None):
     quantization = random_quantization(rng, dtype, None if axis is None else shape[axis], axis)
     return lw.Tensor(random_array(rng, shape, dtype), quantization)
+
+
+def views_on(device, array):
+    """The same values as Tensors of several layouts. Uploading alone would make each one dense."""
+    if device == "cpu":
+        return [lw.Tensor(x) for x in variants(array)]
+    backwards = (*[slice(None, None, -2)] * array.ndim, ...)
+    room = np.ones(tuple(2 * n for n in array.shape), array.dtype)
+    room[backwards] = array
+    return [lw.asarray(room, device)[backwards], lw.asarray(array.T.copy(), device).T]
+
+
+def crossing(values, *chosen):
+    """Parameters of which the `chosen` ones belong to the cross-section that runs on OpenCL."""
+    return [pytest.param(x, marks=[pytest.mark.cross_section] * (x in chosen)) for x in values]

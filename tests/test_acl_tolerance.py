@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from acl import tolerance
 
 EXACT = {"abs": 0, "rel": 0}

@@ -3,7 +3,6 @@
 import os
 
 import pytest
-
 from acl import cases, registry, tolerance
 
 pytestmark = pytest.mark.acl_vectors

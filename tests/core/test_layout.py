@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from support import assert_same, random_index, random_reshape, random_shape
 
 from lanewise.core import shapes
 from lanewise.core.layout import Layout, dense_strides
-from support import assert_same, random_index, random_reshape, random_shape
 
 
 def positions(layout):

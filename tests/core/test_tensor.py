@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-
-import lanewise as lw
 from support import (
     ALL_TYPES,
     assert_same,
@@ -12,6 +10,8 @@ from support import (
     random_shape,
     variants,
 )
+
+import lanewise as lw
 
 pytestmark = pytest.mark.cross_section
 

@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
+from support import ALL_TYPES
 
 import lanewise as lw
 from lanewise.core.dtypes import as_dtype, promote
-from support import ALL_TYPES
 
 
 @pytest.mark.parametrize("dtype", ALL_TYPES)

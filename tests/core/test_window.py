@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from support import random_shape
 
 import lanewise as lw
-from support import random_shape
 
 
 def test_ranges():
