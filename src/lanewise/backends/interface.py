@@ -14,6 +14,8 @@ from lanewise.lang import Function, Target
 
 ARENA = -1
 """The base of a run's scratch memory."""
+MOST_RESULTS = 64
+"""Calls with more outputs than this take no native shortcut."""
 
 
 class Address(NamedTuple):
@@ -45,6 +47,18 @@ class Backend(Protocol):
 
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> Executable:
         """Unless `threaded`, a CPU runs the launches on the calling thread alone."""
+
+    def repeated(
+        self,
+        launches: Sequence[Launch],
+        arena_bytes: int,
+        grid: Sequence[int],
+        arrays: Sequence[tuple[Address, Sequence[int]]],
+    ) -> Launch | None:
+        """One launch that runs all of `launches` for each index of `grid`, or None if it cannot.
+
+        They take `arrays` as their arguments, each moved by its steps, in bytes, along the grid.
+        """
 
     def empty(self, shape: Shape, dtype: DType) -> Tensor: ...
 

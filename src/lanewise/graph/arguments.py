@@ -46,7 +46,7 @@ def structure(item: Any, name: str, describe: Callable[[Any, str], Hashable]) ->
         return type(item), *(structure(part, name, describe) for part in item)
     if isinstance(item, dict):
         return dict, *((key, structure(part, name, describe)) for key, part in item.items())
-    if isinstance(item, float | np.floating | slice):
+    if isinstance(item, float | np.generic | slice):
         return type(item), repr(item)  # Unlike the values, this tells 0.0 from -0.0.
     if is_array(item):
         return describe(item, name)

@@ -8,8 +8,9 @@ from lanewise.core.extents import Sizes
 from lanewise.core.layout import Layout
 from lanewise.core.window import Window
 from lanewise.graph import nodes
-from lanewise.graph.nodes import Computed, Node, Step, cropped
+from lanewise.graph.nodes import Computed, Node, cropped
 from lanewise.graph.trace import Program
+from lanewise.schedules.indexing import Coordinates, Table
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Buffer, Operand, Scalar, View
 from lanewise.schedules.plan import Plan
@@ -38,9 +39,11 @@ def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -
     is_safe = all(same and _works_in_place(program, position) for position, same in where.overlaps)
     if where.overlaps and is_safe:  # Schedules recognise shared memory by its buffer.
         binder.buffers[where.overlaps[0][0]] = destinations[program.outputs[0]].buffer
+    for node, view in destinations.items():
+        if isinstance(node, nodes.Further):
+            binder.destinations[node.operands[0], node.position] = view
     for node in program.nodes:
-        if node in destinations:
-            assert isinstance(node, Computed)
+        if node in destinations and isinstance(node, Computed):
             binder.deliver(node, destinations[node], where.window, is_safe)
         else:
             binder.add(node)
@@ -50,7 +53,7 @@ def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -
 def is_parallelisable(program: Program) -> bool:
     """Whether a part of the output can be computed for a part of the cost."""
     computed = [node for node in program.nodes if isinstance(node, Computed)]
-    if len(computed) != 1 or not program.returns_one:
+    if len(computed) != 1 or not program.returns_one or isinstance(computed[0], nodes.Custom):
         return False
     return not isinstance(node := computed[0], nodes.Reduce) or len(node.axes) < len(node.space)
 
@@ -64,7 +67,7 @@ def _works_in_place(program: Program, position: int) -> bool:
 
     if isinstance(last, nodes.Pad):
         return last.refills is not None and is_that_input(last.refills)
-    views = (node for node in program.nodes if isinstance(node, nodes.Rearrange))
+    views = (node for node in program.nodes if isinstance(node, nodes.Rearrange | nodes.Indexable))
     return isinstance(last, nodes.Map) and not any(is_that_input(x.operands[0]) for x in views)
 
 
@@ -77,6 +80,9 @@ class _Binder:
         self.plan, self.sizes, self.layouts = plan, sizes, layouts
         self.buffers = [Buffer(position) for position in range(len(layouts))]
         self.values: dict[Node, Operand] = {}
+        self.further: dict[Node, list[View]] = {}
+        self.destinations: dict[tuple[Node, int], View] = {}
+        """Where those results of custom nodes go that are outputs."""
 
     def add(self, node: Node) -> None:
         value: Operand
@@ -90,6 +96,14 @@ class _Binder:
                 buffer = Buffer(backend.upload(node.data).memory, derived={})
                 node.known[backend] = View.dense(buffer, node.shape, node.dtype)
             value = node.known[backend]
+        elif isinstance(node, nodes.Count):
+            value = Coordinates.counting(self.sizes.of(node.shape[0]), node.dtype)
+        elif isinstance(node, nodes.Further):
+            value = self.further[node.operands[0]][node.position]
+        elif isinstance(node, nodes.Indexable):
+            source = self.values[node.operands[0]]
+            assert isinstance(source, View)
+            value = Table.of(source, node.axes)
         elif isinstance(node, nodes.Rearrange):
             source, arguments = self.values[node.operands[0]], self.sizes.of(node.arguments)
             source = source if isinstance(source, View) else dense(self.plan, source, ())
@@ -119,10 +133,14 @@ class _Binder:
             copy(self.plan, out, cropped(staged, inner))
 
     def compute(self, node: Computed, out: View, window: Window) -> None:
-        shape = self.sizes.of(node.shape)
-        extras = [self.values[x].broadcast(shape) for x in node.inputs[len(node.operands) :]]
-        if window.shape != shape:
-            extras = [cropped(x, window.bounds) for x in extras]
-        operands = [self.values[x] for x in node.operands]
-        if out.size:
-            node.run(Step(self.plan, self.sizes, out, window, operands, extras))
+        inputs = [self.values[x] for x in node.inputs]
+        if not isinstance(node, nodes.Custom):
+            node.compute(self.plan, self.sizes, out, window, inputs)
+            return
+        further = [
+            self.destinations.get((node, position))
+            or self.plan.temporary(self.sizes.of(shape), dtype)
+            for position, (shape, dtype) in enumerate(node.further)
+        ]
+        self.further[node] = further
+        node.fill(self.plan, self.sizes, [out, *further], inputs)

@@ -59,7 +59,12 @@ def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) 
     group = groups.get(users[0])
     if group is None or any(groups.get(x) is not group or node in x.operands for x in users):
         return None
-    if group.core is not None and not isinstance(node, Map):
+    core = group.core if isinstance(node, Map) else node
+    if group.core not in (None, core):
+        return None
+    # Other kernels may have to copy an extra into their own layout, and a table cannot be.
+    has_table = any(x.dtype.kind == "t" for x in (*group.operands, *node.extras))
+    if has_table and core is not None and not isinstance(core, Reduce):
         return None
     fits = len(group.operands | set(node.extras)) <= _MOST_OPERANDS
     return group if fits and node.shape == group.members[0].shape else None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from lanewise.core.dtypes import DType
 from lanewise.core.extents import Sizes
+from lanewise.core.layout import dense_strides
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.lang import Formula
-from lanewise.schedules.contract import matmul_into
+from lanewise.schedules.contract import matmul_into, pack_matrices
 from lanewise.schedules.convolve import Geometry, convolve_into
 from lanewise.schedules.map import copy, map_into
 from lanewise.schedules.operands import Operand, View
@@ -54,6 +55,18 @@ class Constant(Node):
 
 
 @dataclass(eq=False, repr=False)
+class Count(Node):
+    """0, 1, 2 and so on along its one axis. It takes no memory."""
+
+
+@dataclass(eq=False, repr=False)
+class Indexable(Node):
+    """The operand as a table, whose `axes` a formula indexes. Its shape has the other axes."""
+
+    axes: tuple[int, ...]
+
+
+@dataclass(eq=False, repr=False)
 class Rearrange(Node):
     """A view of the operand: the `Layout` method called `how`, with `arguments`."""
 
@@ -80,6 +93,17 @@ class Computed(Node):
 
     def run(self, step: Step) -> None:
         raise NotImplementedError
+
+    def compute(
+        self, plan: Plan, sizes: Sizes, out: View, window: Window, inputs: Sequence[Operand]
+    ) -> None:
+        """Add the launches that put `window` of the result into `out`."""
+        shape, own = sizes.of(self.shape), len(self.operands)
+        extras = [x.broadcast(shape) for x in inputs[own:]]
+        if window.shape != shape:
+            extras = [cropped(x, window.bounds) for x in extras]
+        if out.size:
+            self.run(Step(plan, sizes, out, window, list(inputs[:own]), extras))
 
     def hull(self, window: Window, shape: Shape) -> Window:
         """The least that can be computed with the same result as a whole run has in `window`."""
@@ -163,7 +187,8 @@ class MatMul(Fusable):
             left.broadcast((*step.sizes.of(self.shape[:-1]), left.shape[-1])),
             step.window.bounds[:-1],
         )
-        for axis in range(right.ndim - 2):
+        right = pack_matrices(step.plan, right)
+        for axis in range(right.ndim - 3):
             if right.shape[axis] > 1:
                 right = right.cropped(axis, step.window[axis].start, len(step.window[axis]))
         matmul_into(step.plan, step.out, left, right, self.epilogue, step.extras)
@@ -184,6 +209,44 @@ class Convolve(Fusable):
         geometry = geometry._replace(before=(top - step.window[1].start * geometry.stride[0], left))
         image = cropped(image, step.window.bounds[:1])
         convolve_into(step.plan, step.out, image, weights, geometry, self.epilogue, step.extras)
+
+
+@dataclass(eq=False, repr=False)
+class Custom(Computed):
+    """An operator's own loops: `schedule(plan, results, operands, *options)`, on dense results."""
+
+    schedule: Callable[..., None]
+    options: tuple[Any, ...]
+    further: tuple[tuple[Shape, DType], ...]
+    """The results after the first. `Further` nodes stand for them."""
+
+    def hull(self, window: Window, shape: Shape) -> Window:
+        return Window.covering(shape)
+
+    def fill(
+        self, plan: Plan, sizes: Sizes, results: list[View], inputs: Sequence[Operand]
+    ) -> None:
+        targets = [
+            x if x.strides == dense_strides(x.shape) else plan.temporary(x.shape, x.dtype)
+            for x in results
+        ]
+        if any(x.size for x in results):
+            self.schedule(plan, targets, inputs, *sizes.of(self.options))
+        for result, target in zip(results, targets):
+            if target is not result:
+                copy(plan, result, target)
+
+
+@dataclass(eq=False, repr=False)
+class Further(Node):
+    """A result of the `Custom` operand other than its first."""
+
+    position: int
+
+
+@dataclass(eq=False, repr=False)
+class Trimmed(Node):
+    """As many rows of the first operand as the second says, which is known only after a run."""
 
 
 def cropped(operand: Any, bounds: Sequence[tuple[int, int, int]]) -> Any:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from lanewise.core import shapes
-from lanewise.core.dtypes import DType, as_dtype
+from lanewise.core.dtypes import DType, as_dtype, i32
 from lanewise.core.errors import ValidationError
 from lanewise.core.quantization import Quantization
 from lanewise.core.quantized_views import after_permuting, after_picking, after_reshaping
 from lanewise.core.shapes import Shape
 from lanewise.graph import nodes
 from lanewise.graph.array import Array
-from lanewise.lang import Formula, Value
+from lanewise.lang import Formula, Value, table_type
 from lanewise.schedules.convolve import Geometry
 from lanewise.schedules.reducer import Reducer
 
@@ -106,3 +106,41 @@ def windows(x: Array, axis: int, count: int, step: int, size: int, dilation: int
     """Turn `axis` into `count` windows, `step` apart. Their taps become a new last axis."""
     shape = (*x.shape[:axis], count, *x.shape[axis + 1 :], size)
     return _view(x, shape, x.quantization, "windows", axis, count, step, size, dilation)
+
+
+def coordinates(length: int, dtype: DType = i32) -> Array:
+    """0, 1, ... `length - 1`. A formula that uses them computes them in place."""
+    count = Array(nodes.Count((length,), dtype, ()))
+    return elementwise(lambda i: i, count)
+
+
+def table(x: Array, *axes: int) -> Array:
+    """`x` as an operand of `elementwise` that the formula reads by `lang.lookup(table, *index)`.
+
+    The index is for `axes`, which must not be empty. The other axes are the table's shape, and
+    broadcast as any operand's do: a lookup then stays in its own batch or channel.
+    """
+    shape = tuple(extent for axis, extent in enumerate(x.shape) if axis not in axes)
+    return Array(nodes.Indexable(shape, table_type(x.dtype), (x.node,), axes))
+
+
+def custom(
+    schedule: Callable[..., None],
+    operands: Sequence[Array],
+    results: Sequence[tuple[Shape, DType]],
+    *options: Any,
+) -> list[Array]:
+    """An irregular operator, with results of these shapes and types.
+
+    At binding, `schedule(plan, results, operands, *options)` adds its launches. It gets dense
+    views to fill, a view or a scalar for each operand, and options whose extents are now ints.
+    """
+    inputs = tuple(x.node for x in operands)
+    first = nodes.Custom(*results[0], inputs, schedule, options, tuple(results[1:]))
+    further = (nodes.Further(*result, (first,), i) for i, result in enumerate(results[1:]))
+    return [Array(node) for node in (first, *further)]
+
+
+def trimmed(x: Array, count: Array) -> Array:
+    """The first `count` rows of `x`, for a 0-d `count`. A traced function can only return this."""
+    return Array(nodes.Trimmed(x.shape, x.dtype, (x.node, count.node)), x.quantization)

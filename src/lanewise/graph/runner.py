@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise.backends import backend_for, compiler_lock
 from lanewise.backends.cpu.memory import allocator
-from lanewise.backends.interface import Executable
+from lanewise.backends.interface import MOST_RESULTS, Executable
 from lanewise.core.dtypes import as_dtype
 from lanewise.core.errors import ValidationError, invalid
 from lanewise.core.extents import Sizes
@@ -85,6 +85,9 @@ class Runner:
         executable(memories)
         if device == "cpu" and program.returns_one:
             self._remember(request, executable, memories[:-1], makers[0])
+        elif device == "cpu" and program.returns_tuple and len(makers) <= MOST_RESULTS:
+            given = memories[: len(inputs)]
+            self._remember(request, executable, given, lambda: tuple([make() for make in makers]))
         elif device != "cpu" and not request.gives_tensors:
             outputs = [
                 Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs
@@ -94,7 +97,9 @@ class Runner:
     def _run_into(self, request: Request, inputs: Sequence[Tensor], where: Arrangement) -> Any:
         program, device, window = request.program, request.device, request.window
         if not program.returns_one:
-            raise invalid("out", "was given", "none, since there are several outputs")
+            raise invalid(
+                "out", "was given", "none, since there is not just one output of a known size"
+            )
         [info] = program.infos(request.sizes)
         wanted = out = _checked_out(request.out, request.out_name, info, device)
         if window is not None:

@@ -19,8 +19,9 @@ from lanewise.core.tensor import Tensor, host_array
 from lanewise.graph import primitives
 from lanewise.graph.arguments import is_array, leaves, mapped
 from lanewise.graph.array import Array
+from lanewise.graph.chains import chain
 from lanewise.graph.fusion import fuse
-from lanewise.graph.nodes import Computed, Constant, Input, Node, in_order
+from lanewise.graph.nodes import Computed, Constant, Further, Input, Node, Trimmed, in_order
 
 
 @dataclass
@@ -120,26 +121,44 @@ class Program:
         finally:
             _current.reset(token)
         self._template = mapped(lambda x: Array if _is_output(x) else x, result)
-        self.returns_one = self._template is Array
-        self.quantizations = [x.quantization for x in outputs]
-        stored: list[Node] = []
-        for y in outputs:  # Each output needs memory of its own, and a kernel that writes it.
-            is_new = isinstance(y.node, Computed) and y.node not in stored
-            stored.append(y.node if is_new else primitives.elementwise(lambda v: v, y).node)
-        self.outputs = fuse(stored)
+        # A trimmed output is stored whole, and its count after all that the function returns.
+        cut = {i: y.node.operands for i, y in enumerate(outputs) if isinstance(y.node, Trimmed)}
+        counts = list(dict.fromkeys(count for _, count in cut.values()))
+        self._counts = {i: len(outputs) + counts.index(count) for i, (_, count) in cut.items()}
+        wanted = [cut[i][0] if i in cut else y.node for i, y in enumerate(outputs)] + counts
+        self.quantizations = [y.quantization for y in outputs] + [None] * len(counts)
+        self.returns_one = self._template is Array and not cut
+        self.returns_tuple = self._template == (Array,) * len(wanted)
+        self.outputs = chain(fuse(_stored(wanted)))
         self.nodes = in_order(self.outputs)
+        if any(isinstance(node, Trimmed) for node in self.nodes):
+            raise Error("a result whose size depends on data can be returned, but not used further")
 
     def sizes(self, inputs: Sequence[Tensor | TensorInfo]) -> Sizes | None:
         return self._symbols.replay([extent for x in inputs for extent in x.shape])
 
     def result(self, outputs: Sequence[Any], sizes: Sizes) -> Any:
         """Arrange `outputs` as the function returned them."""
+        outputs = list(outputs)
+        for i, count in self._counts.items():
+            if not isinstance(outputs[i], TensorInfo):  # An info gives the most rows there can be.
+                outputs[i] = outputs[i][: int(np.asarray(outputs[count]))]
         remaining = iter(outputs)
         return mapped(lambda x: next(remaining) if x is Array else sizes.of(x), self._template)
 
     def infos(self, sizes: Sizes) -> list[TensorInfo]:
         described = zip(self.outputs, self.quantizations)
         return [TensorInfo(sizes.of(node.shape), node.dtype, q) for node, q in described]
+
+
+def _stored(outputs: Sequence[Node]) -> list[Node]:
+    """Give each output memory of its own, and a kernel that writes it."""
+    stored: list[Node] = []
+    for node in outputs:
+        is_written = isinstance(node, Computed) or (isinstance(node, Further) and len(outputs) > 1)
+        is_new = is_written and node not in stored
+        stored.append(node if is_new else primitives.elementwise(lambda v: v, Array(node)).node)
+    return stored
 
 
 def _is_output(item: Any) -> bool:

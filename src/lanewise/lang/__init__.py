@@ -45,7 +45,7 @@ from lanewise.lang.elementary import (
     sin,
     tanh,
 )
-from lanewise.lang.formula import Formula
+from lanewise.lang.formula import Formula, lookup, table_type
 from lanewise.lang.ir import Function, Value, as_value, building, constant, parameter, splat
 from lanewise.lang.memory import Pointer, drain, local, private
 from lanewise.lang.target import Target
@@ -57,6 +57,7 @@ from lanewise.lang.vectors import (
     shuffle,
     take,
     transpose_blocks,
+    vector,
 )
 
 __all__ = [
@@ -99,6 +100,7 @@ __all__ = [
     "local",
     "log",
     "log1p",
+    "lookup",
     "loop",
     "maximum",
     "minimum",
@@ -116,9 +118,11 @@ __all__ = [
     "sin",
     "splat",
     "sqrt",
+    "table_type",
     "take",
     "tanh",
     "task",
     "transpose_blocks",
+    "vector",
     "when",
 ]

@@ -7,8 +7,22 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from lanewise.core.dtypes import DType
+from lanewise.core.dtypes import DType, as_dtype
 from lanewise.lang.ir import Value, building, lanewise, parameter
+
+
+@cache
+def table_type(element: DType) -> DType:
+    """The type of an input from which `lookup` reads."""
+    return DType(element.name, "t", element.itemsize)
+
+
+def lookup(table: Any, *index: Value) -> Value:
+    """Read a table at integer indices. They are clamped to it, so no data can lead outside."""
+    if isinstance(table, Value):
+        return lanewise("lookup", as_dtype(table.dtype.name), table, *index)
+    element: Value = table(*index)  # In a kernel, a table is the function that reads it.
+    return element
 
 
 @dataclass(frozen=True)
@@ -42,8 +56,18 @@ class Formula:
     def dtype(self) -> DType:
         return self.dtypes[self.result]
 
+    def varying(self, inputs: Sequence[bool]) -> list[bool]:
+        """Which inputs and steps differ from lane to lane, given which inputs do."""
+        varies = list(inputs)
+        for _, _, operands, _ in self.steps:
+            varies.append(any(varies[i] for i in operands))
+        return varies
+
     def __call__(self, *inputs: Value) -> Value:
         values = list(inputs)
         for op, dtype, operands, detail in self.steps:
-            values.append(lanewise(op, dtype, *(values[i] for i in operands), detail=detail))
+            args = [values[i] for i in operands]
+            values.append(
+                lookup(*args) if op == "lookup" else lanewise(op, dtype, *args, detail=detail)
+            )
         return values[self.result]

@@ -9,6 +9,7 @@ from lanewise.core.dtypes import DType, boolean, i64, u8
 from lanewise.lang.control import Index, current_target, loop
 from lanewise.lang.conversion import convert
 from lanewise.lang.ir import LOCAL, PRIVATE, VOID, Value, as_value, emit
+from lanewise.lang.vectors import vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,7 @@ class Pointer:
         if self.dtype is boolean:
             return self.to(u8).gather(stride, lanes, count) != 0
         if count is None or lanes == 1:
-            parts = [self[stride * lane] for lane in range(lanes)]
-            return parts[0] if lanes == 1 else emit("vector", self.dtype, *parts, lanes=lanes)
+            return vector([self[stride * lane] for lane in range(lanes)])
         staged = private(self.dtype, lanes)
         emit("store", VOID, staged.address, emit("zeros", self.dtype, lanes=lanes))
         for lane in loop(count):

@@ -11,6 +11,11 @@ def iota(dtype: DType, lanes: int) -> Value:
     return emit("iota", dtype, lanes=lanes)
 
 
+def vector(parts: Sequence[Value]) -> Value:
+    """Make a vector of scalars."""
+    return parts[0] if len(parts) == 1 else emit("vector", parts[0].dtype, *parts, lanes=len(parts))
+
+
 def shuffle(a: Value, b: Value, order: Iterable[int]) -> Value:
     """Pick lanes by their place in `a` followed by `b`."""
     picked = tuple(order)

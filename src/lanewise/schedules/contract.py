@@ -7,7 +7,9 @@ a few vectors' width. An epilogue finishes each sum before it is stored.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from lanewise.core.layout import Layout
 from lanewise.lang import Formula, Target
 from lanewise.schedules import contract_kernels as kernels
 from lanewise.schedules.axes import along, axes_of, ceil_div, extents, merged, padded
@@ -115,12 +117,24 @@ def contract_into(
     )
 
 
-def matmul_into(
-    plan: Plan, out: View, left: View, right: View, epilogue: Formula, extras: Sequence[Operand]
-) -> None:
-    """A matrix product. `right` is a matrix, or has the rank of `out` and broadcasts to it."""
+@dataclass(frozen=True)
+class Panels(View):
+    """Packed matrices: batch axes, panels, depth, and the columns of a panel."""
+
+    tile: Tile
+    restrided = Layout.restrided
+
+
+def pack_matrices(plan: Plan, right: View) -> Panels:
+    if isinstance(right, Panels):
+        return right
     tile = choose_tile(plan.target, right)
-    panels = pack(plan, right, right.ndim - 2, tile)
-    panels = panels.broadcast((*out.shape[: right.ndim - 2], *panels.shape[-3:]))
-    left = left.broadcast((*out.shape[:-1], left.shape[-1]))
-    contract_into(plan, out, left, panels, tile, epilogue, extras)
+    return Panels(**vars(pack(plan, right, right.ndim - 2, tile)), tile=tile)
+
+
+def matmul_into(
+    plan: Plan, out: View, left: View, right: Panels, epilogue: Formula, extras: Sequence[Operand]
+) -> None:
+    """A matrix product. `right` has no batch axes, or those of `out`, to which they broadcast."""
+    panels = right.broadcast((*out.shape[: right.ndim - 3], *right.shape[-3:]))
+    contract_into(plan, out, left, panels, right.tile, epilogue, extras)

@@ -26,7 +26,7 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         strides = every[-1].strides[1:] if every else (1,) * len(operands)
         axes = [Axis(1, (1, *(int(stride != 0) for stride in strides)))]
     for i in range(1, len(views)):
-        if (turned := _turned_axis(axes, i)) is None:
+        if type(views[i]) is not View or (turned := _turned_axis(axes, i)) is None:
             continue
         if not formula.steps and len(operands) == 1:
             order = [
@@ -83,12 +83,25 @@ def _turned_axis(axes: Sequence[Axis], operand: int) -> int | None:
 
 
 def lanes_for(formula: Formula, operands: Sequence[Source]) -> int:
-    """Enough lanes to fill a vector of the narrowest type, and two to four of the widest."""
+    """Enough lanes to fill a vector of the narrowest type, and two to four of the widest.
+
+    The operands are the output and then the formula's inputs.
+    """
     if any(isinstance(x, Ref) and isinstance(x.strides[-1], Value) for x in operands):
         return 8  # Strided elements move one at a time, so more lanes only make more code.
+    varies = formula.varying([_varies(x) for x in operands[1:]])
+    if any(op == "lookup" and any(varies[i] for i in args[1:]) for op, _, args, _ in formula.steps):
+        return 16  # So do the elements of a table.
     width = lang.current_target().vector_bytes
-    sizes = [dtype.itemsize for dtype in formula.dtypes if dtype.kind != "b"] or [1]
+    types = [dtype for dtype, v in zip(formula.dtypes, varies) if v] or [formula.dtype]
+    sizes = [dtype.itemsize for dtype in types if dtype.kind != "b"] or [1]
     return min(max(width // min(sizes), 2 * width // max(sizes)), 4 * width // max(sizes), 64)
+
+
+def _varies(operand: Source) -> bool:
+    """Whether an operand changes along a row."""
+    stride = getattr(getattr(operand, "ref", operand), "strides", [0])[-1]
+    return not (isinstance(stride, int) and stride == 0)
 
 
 def _map_on_cpu(

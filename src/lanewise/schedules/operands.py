@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from lanewise.core.dtypes import DType, unsigned
 from lanewise.core.layout import Layout, dense_strides
 from lanewise.core.shapes import Shape
-from lanewise.lang import Index, Pointer, Value, splat
+from lanewise.lang import Index, Pointer, Value
 
 
 @dataclass(eq=False)
@@ -111,10 +111,10 @@ class Ref:
         return isinstance(self.strides[-1], int) and self.strides[-1] == stride
 
     def load(self, start: Index, lanes: int = 1, count: Value | None = None) -> Value:
-        """Load along the last axis, as `Pointer.load` does."""
+        """Load along the last axis, as `Pointer.load` does. A broadcast element stays a scalar."""
         first = self.pointer + start * self.strides[-1]
         if self.steps_by(0):
-            return splat(first.load(), lanes)
+            return first.load()
         if self.steps_by(1):
             return first.load(lanes, count)
         return first.gather(self.strides[-1], lanes, count)
@@ -143,7 +143,16 @@ class Uniform:
         return self.value
 
     def load(self, start: Index, lanes: int = 1, count: Value | None = None) -> Value:
-        return splat(self.value, lanes)
+        return self.value
 
 
-Source = Ref | Uniform
+class Source(Protocol):
+    """Any operand that a formula reads."""
+
+    def at(self, *index: Index) -> Source: ...
+
+    def row(self, *index: Index) -> Source: ...
+
+    def element(self, *index: Index) -> Value: ...
+
+    def load(self, start: Index, lanes: int = 1, count: Value | None = None) -> Value: ...

@@ -132,7 +132,11 @@ def _pad_on_cpu(
 
     def move(target: Ref, to: Value, row: Ref | Uniform, start: Index, pixels: Index) -> None:
         for at, count in loops.vectors(pixels * pixel, lanes):
-            target.store(to * pixel + at, row.load(start * pixel + at, lanes, count), count)
+            target.store(
+                to * pixel + at,
+                lang.splat(row.load(start * pixel + at, lanes, count), lanes),
+                count,
+            )
 
     start = lang.task() * share
     stop = at_most(start + share, loops.product(lengths))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lanewise import lang
@@ -13,7 +14,10 @@ from lanewise.core.lru import Lru
 from lanewise.core.shapes import Shape
 from lanewise.lang.ir import GLOBAL
 from lanewise.schedules import arena
+from lanewise.schedules.indexing import Coordinates, CoordinatesRef, Table, TableRef
 from lanewise.schedules.operands import Buffer, Ref, Scalar, Uniform, View
+
+Mover = Callable[[View, Sequence[int]], View]
 
 _kernels: Lru[Any] = Lru(4096)
 
@@ -68,7 +72,29 @@ class Plan:
             known[key] = result
         return known[key]
 
+    def repeat(self, grid: Shape, body: Callable[[Plan, Mover], None]) -> bool:
+        """Run the launches that `body` adds as one task for each index of `grid`, if it can.
+
+        Each task has its own temporaries. `body` gets a function that makes an outside view usable,
+        given how many elements it moves along each axis of the grid.
+        """
+        inner, arrays = Plan(self.backend), list[tuple[Address, Sequence[int]]]()
+
+        def moving(view: View, steps: Sequence[int]) -> View:
+            arrays.append((Address(view.buffer, 0), [step * view.dtype.itemsize for step in steps]))
+            return replace(view, buffer=Buffer(len(arrays) - 1))
+
+        body(inner, moving)
+        launch = self.backend.repeated(*inner._placed(), grid, arrays)
+        if launch is not None:
+            self._launches.append(launch)
+        return launch is not None
+
     def link(self, threaded: bool = True) -> Executable:
+        return self.backend.link(*self._placed(), threaded)
+
+    def _placed(self) -> tuple[list[Launch], int]:
+        """The launches with real addresses in place of buffers, and the size of their arena."""
         offsets, size = arena.arrange(
             [
                 [x.base for x in launch.arguments if isinstance(x, Address) and x.base.base is None]
@@ -85,16 +111,20 @@ class Plan:
             return Address(buffer.base, offset)
 
         launches = [x._replace(arguments=list(map(place, x.arguments))) for x in self._launches]
-        return self.backend.link(launches, size, threaded)
+        return launches, size
 
 
 def _pass(item: Any, arguments: list[Address | int]) -> Any:
     """Append the words of a kernel's argument, and return what is compiled in about it."""
     if isinstance(item, View):
         last = item.strides[-1] if item.strides[-1] in (0, 1) else None
-        arguments.append(Address(item.buffer, item.offset * item.dtype.itemsize))
-        arguments += item.strides if last is None else item.strides[:-1]
-        return View, item.dtype, item.ndim, last
+        is_count = isinstance(item, Coordinates)
+        start = item.offset if is_count else Address(item.buffer, item.offset * item.dtype.itemsize)
+        arguments += start, *(item.strides if last is None else item.strides[:-1])
+        kind = Coordinates if is_count else View, item.dtype, item.ndim, last
+        if isinstance(item, Table):
+            return Table, item.offset_type, kind, _pass([item.extents, item.steps], arguments)
+        return kind
     if isinstance(item, Scalar):
         arguments.append(item.word)
         return Scalar, item.dtype
@@ -106,11 +136,17 @@ def _pass(item: Any, arguments: list[Address | int]) -> Any:
 
 def _receive(kind: tuple[Any, ...]) -> Any:
     """Declare the parameters that `_pass` fills."""
-    if kind[0] is View:
+    if kind[0] is Table:
+        ref, (extents, steps) = map(_receive, kind[2:])
+        return TableRef(ref, extents, steps, kind[1])
+    if kind[0] in (View, Coordinates):
         _, dtype, ndim, last = kind
-        pointer = lang.Pointer(lang.parameter(GLOBAL), dtype)
+        start = lang.parameter(GLOBAL if kind[0] is View else i64)
         strides = [lang.parameter(i64) for _ in range(ndim - 1)]
-        return Ref(pointer, [*strides, lang.parameter(i64) if last is None else last])
+        strides.append(lang.parameter(i64) if last is None else last)
+        if kind[0] is Coordinates:
+            return CoordinatesRef(start, strides, dtype)
+        return Ref(lang.Pointer(start, dtype), strides)
     if kind[0] is Scalar:
         bits = lang.convert(lang.parameter(i64), unsigned(kind[1]))
         return Uniform(bits != 0 if kind[1].kind == "b" else lang.bitcast(bits, kind[1]))

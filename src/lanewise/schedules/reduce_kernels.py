@@ -57,9 +57,9 @@ class _Task:
         first = self.chunk * chunk_length
         self.elements = first, at_most(first + chunk_length, loops.product(reduced))
 
-    def element(self, loaded: Sequence[Value]) -> State:
+    def element(self, loaded: Sequence[Value], lanes: int = 1) -> State:
         formula = self.reduction.element
-        return loaded if formula is None else [lang.splat(formula(*loaded), loaded[0].lanes)]
+        return [lang.splat(x, lanes) for x in (loaded if formula is None else [formula(*loaded)])]
 
     def lanes(self) -> int:
         strided = any(isinstance(x, Ref) and isinstance(x.strides[-1], Value) for x in self.inputs)
@@ -90,7 +90,7 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
         rows = [x.row(*index[:-1]) for x in task.inputs]
 
         def read(at: Value, count: Value | None) -> State:
-            [x] = task.element([row.load(index[-1] + at, lanes, count) for row in rows])
+            [x] = task.element([row.load(index[-1] + at, lanes, count) for row in rows], lanes)
             if count is None:
                 return [x]
             counter = integer(min(x.dtype.itemsize, 4), signed=True)
@@ -170,7 +170,9 @@ def reduce_across(reduction: Reduction, **parameters: Any) -> None:
                 where = Variable(lang.constant(0, i32), lanes)
                 for row in loop(height):
                     sources = [x.at(*outer, *upper, top + row) for x in task.inputs]
-                    elements = task.element([x.load(first + at, lanes, count) for x in sources])
+                    elements = task.element(
+                        [x.load(first + at, lanes, count) for x in sources], lanes
+                    )
                     old, partial.state = partial.state, reducer.step(partial.state, elements)
                     if reducer.locates:
                         moved = (partial.state[0] != old[0]) & ~lang.is_nan(old[0])

@@ -154,7 +154,9 @@ def _transform_weights(m: int, *, wide: Ref, work: list[Value], weights: Ref) ->
         for at, count in loops.vectors(work[-1], lanes):
             taps = [
                 [
-                    lang.convert(weights.at(output, y, x).load(at, lanes, count), f64)
+                    lang.convert(
+                        lang.splat(weights.at(output, y, x).load(at, lanes, count), lanes), f64
+                    )
                     for x in range(3)
                 ]
                 for y in range(3)

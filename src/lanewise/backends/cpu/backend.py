@@ -1,12 +1,13 @@
 """The CPU as a back end: kernels, and command lists that one native call runs."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.backends.cpu import entry, jit, memory, pool
+from lanewise.backends.cpu import bands, entry, jit, memory, pool
 from lanewise.backends.cpu.lowering import Module
 from lanewise.backends.cpu.runtime import Runtime
 from lanewise.backends.cpu.targets import host_target
@@ -26,7 +27,8 @@ _MOST_SHORTCUTS = 512
 
 class Code(NamedTuple):
     address: int
-    library: Any
+    owner: Any
+    """What keeps the code loaded."""
 
 
 class CommandList:
@@ -71,7 +73,7 @@ class Shortcuts:
     ) -> None:
         """`given` are the arrays that `commands` takes from `call`.
 
-        Without `allocate`, which makes the one output, the last of them is the output.
+        Without `allocate`, which makes the outputs, the last of them is the output.
         """
         description = self._runtime.describe(*call)
         if description is None:
@@ -109,6 +111,21 @@ class Cpu:
 
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> CommandList:
         return CommandList(self._runtime, launches, arena_bytes, threaded)
+
+    def repeated(
+        self,
+        launches: Sequence[Launch],
+        arena_bytes: int,
+        grid: Sequence[int],
+        arrays: Sequence[tuple[Address, Sequence[int]]],
+    ) -> Launch | None:
+        if arena_bytes > bands.SCRATCH_BYTES or len(arrays) > bands.MOST_ARRAYS:
+            return None
+        inner, tasks = self.link(launches, arena_bytes, threaded=False), math.prod(grid)
+        moving: list[Any] = [word for address, steps in arrays for word in (address, *steps)]
+        arguments = [len(grid), *grid, len(arrays), *moving, *inner.record.tolist()]
+        nanoseconds = tasks * sum(launch.nanoseconds for launch in launches)
+        return Launch(Code(self._runtime.run_band, inner), arguments, tasks, nanoseconds)
 
     def shortcuts(self, fallback: Callable[..., Any]) -> Shortcuts:
         return Shortcuts(self._runtime, fallback)

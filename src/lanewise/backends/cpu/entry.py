@@ -5,10 +5,11 @@ arguments, finds the shortcut that an earlier call left under that description, 
 result and runs. Python would need several microseconds for the same.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from lanewise.backends.cpu import objects, pool
 from lanewise.backends.cpu.objects import NdArray, checked, is_exactly, release, retained
+from lanewise.backends.interface import MOST_RESULTS
 from lanewise.core.dtypes import DType, i32, i64, u8
 from lanewise.lang import (
     Pointer,
@@ -38,6 +39,15 @@ _LARGEST_SPARE_ARENA = 256 << 20
 _MOST_OBJECTS, _MOST_AXES = 64, 8
 
 
+def commands(words: Pointer) -> Iterator[Pointer]:
+    """Loop over the commands of a list."""
+    position = Variable(FIRST_COMMAND)
+    for _ in loop(words[COMMANDS]):
+        command = words + position.value
+        yield command
+        position.value += command[pool.LENGTH]
+
+
 def _execute(record: Value, bases: Pointer, *owned: Value) -> None:
     """Run a command list over an arena that no other caller has."""
     words = Pointer(NdArray(record).data, i64)
@@ -58,13 +68,11 @@ def _execute(record: Value, bases: Pointer, *owned: Value) -> None:
         bases[ARENA_BASE] = NdArray(arena.value).data
     bases[ABSOLUTE_BASE] = null()
 
-    thread, position = Variable(null()), Variable(FIRST_COMMAND)
+    thread = Variable(null())
     with when(words[RELEASES_GIL] != 0):
         thread.value = call("PyEval_SaveThread", GLOBAL)
-    for _ in loop(words[COMMANDS]):
-        command = words + position.value
+    for command in commands(words):
         pool.run_command(command, bases.address)
-        position.value += command[pool.LENGTH]
     with when(thread.value != null()):
         call("PyEval_RestoreThread", VOID, thread.value)
 
@@ -212,8 +220,9 @@ def enter() -> None:
     """The whole call. Its `self` is `(shortcuts, fallback)`, and without a shortcut it calls that.
 
     A shortcut is `(record, order, result, owner)`. `order` has the position, among the call's
-    arrays, of each one that the command list takes. `result` is a function that allocates an
-    array or a Tensor, which the list takes last; or it is None, and the last is an argument.
+    arrays, of each one that the command list takes. `result` is a function that allocates the
+    outputs (an array, a Tensor or a tuple of them), which the list takes after those; or it is
+    None, and the last of those is the output.
     """
     own, args, kwargs = objects.tuple_items(parameter(GLOBAL)), parameter(GLOBAL), parameter(GLOBAL)
     call_ = _Description(args, kwargs, lambda: call("PyObject_Call", GLOBAL, own[1], args, kwargs))
@@ -222,7 +231,7 @@ def enter() -> None:
     release(key)
     call_.give_up(shortcut == null())
     parts = objects.tuple_items(retained(shortcut))
-    order, bases = NdArray(parts[1]), private(GLOBAL, FIRST_BASE + _MOST_OBJECTS + 1)
+    order, bases = NdArray(parts[1]), private(GLOBAL, FIRST_BASE + _MOST_OBJECTS + MOST_RESULTS)
     result = Variable(null())
     for i in loop(order.shape[0]):
         position = Pointer(order.data, i64)[i]
@@ -231,7 +240,15 @@ def enter() -> None:
     allocates = parts[2] != _none()
     with when(allocates):
         result.value = checked(call("PyObject_CallNoArgs", GLOBAL, parts[2]), shortcut)
-        bases[FIRST_BASE + order.shape[0]] = NdArray(_array_in(result.value)).data
+        outputs, is_tuple = (
+            bases + (FIRST_BASE + order.shape[0]),
+            is_exactly(result.value, "PyTuple_Type"),
+        )
+        with when(~is_tuple):
+            outputs[0] = NdArray(_array_in(result.value)).data
+        with when(is_tuple):
+            for i in loop(objects.length(result.value)):
+                outputs[i] = NdArray(_array_in(objects.tuple_items(result.value)[i])).data
     with when(~allocates):
         retained(result.value)
     _execute(parts[0], bases, shortcut, result.value)

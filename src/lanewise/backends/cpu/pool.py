@@ -57,7 +57,7 @@ def _has_tasks(word: Value) -> Value:
     return (word & 0xFFFFFFFF) < (word >> 32)
 
 
-def _run_task(command: Pointer, bases: Value, task: Value) -> None:
+def run_task(command: Pointer, bases: Value, task: Value) -> None:
     call(command.to(GLOBAL)[CODE], VOID, command + ARGUMENTS, bases, task)
 
 
@@ -71,7 +71,7 @@ def _work(me: Index) -> None:
             leave(~_has_tasks(atomic_load(cursor)))
             claimed = atomic_add(cursor, 1)
             leave(~_has_tasks(claimed))
-            _run_task(Pointer(shared[_COMMAND], i64), shared[_BASES], claimed & 0xFFFFFFFF)
+            run_task(Pointer(shared[_COMMAND], i64), shared[_BASES], claimed & 0xFFFFFFFF)
             done.value += 1
     with when(done.value > 0):
         atomic_add(state() + _UNFINISHED, -done.value)
@@ -121,7 +121,7 @@ def run_command(command: Pointer, bases: Value) -> None:
             atomic_swap(state() + BUSY, 0)
     with when(alone.value != 0):
         for task in loop(tasks):
-            _run_task(command, bases, task)
+            run_task(command, bases, task)
 
 
 def _share(command: Pointer, bases: Value, tasks: Value, team: Value) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.backends.cpu import entry, jit, pool, threads
+from lanewise.backends.cpu import bands, entry, jit, pool, threads
 from lanewise.backends.cpu.lowering import Module
 from lanewise.backends.cpu.memory import aligned_bytes
 from lanewise.backends.cpu.targets import CpuTarget
@@ -55,7 +55,10 @@ class Runtime:
         }
         symbols = {name: id(item) for name, item in self._objects.items()}
         symbols["lanewise_state"] = self._state.ctypes.data
-        module, generators = Module(), (entry.run, entry.describe, entry.enter, pool.worker)
+        module, generators = (
+            Module(),
+            (entry.run, entry.describe, entry.enter, pool.worker, bands.run_band),
+        )
         for generate in generators:
             with building(generate.__name__, target) as function:
                 generate()
@@ -68,6 +71,7 @@ class Runtime:
         }
         self._definitions = {n: _MethodDef(n.encode(), self._library[n], flags[n]) for n in flags}
         self.run, self.describe = self.builtin("run"), self.builtin("describe")
+        self.run_band: int = self._library["run_band"]
         threads.on_change.append(self._recount)
         os.register_at_fork(after_in_child=self._forget_workers)
         # Workers may still be spinning in this code while the interpreter shuts down.

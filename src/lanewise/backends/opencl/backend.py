@@ -160,6 +160,9 @@ class OpenCl:
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> CommandList:
         return CommandList(self, launches, arena_bytes)
 
+    def repeated(self, *_: Any) -> None:
+        return None  # A kernel cannot launch others.
+
     def empty(self, shape: Shape, dtype: DType) -> Tensor:
         memory = Memory(self, math.prod(shape) * dtype.itemsize)
         return Tensor.over(memory, dtype, None, Layout(shape, dense_strides(shape), 0))

@@ -1,0 +1,37 @@
+"""The kernel that runs a whole command list for each band of some arrays.
+
+Its words are: the number of axes of the grid of bands and their extents; the number of arrays,
+and for each its address and its step in bytes along each axis; then the command list.
+"""
+
+from lanewise.backends.cpu import entry, pool
+from lanewise.core.dtypes import i64, u8
+from lanewise.lang import Pointer, Variable, loop, parameter, private
+from lanewise.lang.ir import GLOBAL
+from lanewise.lang.system import null
+
+SCRATCH_BYTES = 384 << 10  # A band's arena lies on the stack of whichever thread runs it.
+MOST_ARRAYS = 128
+
+
+def run_band() -> None:
+    words, outer = Pointer(parameter(GLOBAL), i64), Pointer(parameter(GLOBAL), GLOBAL)
+    task, axes = parameter(i64), words[0]
+    arrays, first = words[axes + 1], words + (axes + 2)
+    bases = private(GLOBAL, entry.FIRST_BASE + MOST_ARRAYS)
+    bases[entry.ABSOLUTE_BASE] = null()
+    bases[entry.ARENA_BASE] = private(u8, SCRATCH_BYTES).address
+    moving = bases + entry.FIRST_BASE
+    for i in loop(arrays):
+        array = first + i * (axes + 2)
+        moving[i] = (Pointer(outer[array[0]], u8) + array[1]).address
+    rest = Variable(task)
+    for back in loop(axes):
+        axis, flat = axes - 1 - back, rest.value
+        rest.value = flat // words[axis + 1]
+        index = flat - rest.value * words[axis + 1]
+        for i in loop(arrays):
+            moving[i] = (Pointer(moving[i], u8) + index * first[i * (axes + 2) + 2 + axis]).address
+    for command in entry.commands(first + arrays * (axes + 2)):
+        for part in loop(command[pool.TASKS]):
+            pool.run_task(command, bases.address, part)
