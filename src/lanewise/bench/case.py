@@ -26,7 +26,7 @@ class Peer(NamedTuple):
     call: Call
     """Takes the library's module and the inputs: its own kind of array, holding stored values."""
     chain: bool = False
-    """Whether the library lacks the operator, so that this strings several together."""
+    """True if this strings several calls together, False for the library's own operator."""
 
 
 @dataclass(frozen=True)

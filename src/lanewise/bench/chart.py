@@ -25,7 +25,7 @@ def draw(rows: list[Row], title: str, path: Path) -> None:
         for i, row in enumerate(group)
     ]
     for chain, (name, color, marker) in _KINDS.items():
-        chosen = [(row, y) for row, y in placed if ((row.peers and row.peers[0].chain) or 0) == chain]
+        chosen = [(row, y) for row, y in placed if row.needs_chain == chain]
         for axes, points in (
             (speed, [(row.speedup, y) for row, y in chosen if row.speedup]),
             (share, [(row.share, y) for row, y in chosen if row.share]),

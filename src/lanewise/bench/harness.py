@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from lanewise.bench import report, suites
 from lanewise.bench.case import Case, Figure, Settings
 from lanewise.bench.libraries import NAMES, Libraries
 from lanewise.bench.limits import Limits
-from lanewise.bench.machine import device_name
+from lanewise.bench.machine import device_name, others_seconds
 from lanewise.bench.race import race
 from lanewise.bench.report import Results
 
@@ -57,7 +58,7 @@ def measure(
     libraries: Libraries,
     limits: Limits,
 ) -> Results:
-    results = Results()
+    results, start, others = Results(), time.perf_counter(), others_seconds()
     for case in cases:
         try:
             if isinstance(case, Figure):
@@ -69,6 +70,7 @@ def measure(
         except lw.Error as error:
             results.errors.append(line := f"{_title(case)}: {error}")
         print(line, flush=True)
+    results.other_load = max(others_seconds() - others, 0) / (time.perf_counter() - start)
     return results
 
 

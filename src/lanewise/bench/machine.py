@@ -1,5 +1,6 @@
-"""Names what the work runs on."""
+"""What the work runs on, and who else is using it."""
 
+import os
 import platform
 from contextlib import suppress
 from pathlib import Path
@@ -19,3 +20,11 @@ def device_name(device: str) -> str:
     from lanewise.backends.opencl.backend import chosen_device
 
     return str(chosen_device().name).strip()
+
+
+def others_seconds() -> float:
+    """The processor time that other processes have had since some start, or 0 if unknown."""
+    with suppress(OSError):
+        user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+    return 0

@@ -15,7 +15,7 @@ from lanewise.bench.libraries import Libraries, stored
 from lanewise.bench.limits import Limit, Limits
 from lanewise.bench.timing import Timer, take_turns
 
-# Routes this many times slower than the fastest peer's leave after one call, or after one turn.
+# Routes this many times slower than the fastest peer's leave after two calls, or after one turn.
 _HOPELESS, _OUTRUN = 8, 1.5
 _SLOW_CALL_SECONDS = 0.02
 
@@ -41,6 +41,10 @@ class Row:
     @property
     def speedup(self) -> float | None:
         return self.peers[0].seconds / self.seconds if self.peers else None
+
+    @property
+    def needs_chain(self) -> bool:
+        return bool(self.peers) and self.peers[0].chain
 
     @property
     def share(self) -> float | None:
@@ -89,8 +93,10 @@ def _time(ours: Timer, first_calls: dict[Timer, float], case: Case, settings: Se
     rounds, turn = (2, case.turn_seconds / 2) if settings.quick else (4, case.turn_seconds)
     fastest = float("inf")
     for timer, first in sorted(first_calls.items(), key=lambda item: item[1]):
-        if settings.device == "cpu" and first > max(_HOPELESS * fastest, _SLOW_CALL_SECONDS):
-            timer.samples.append(first)
+        hopeless = max(_HOPELESS * fastest, _SLOW_CALL_SECONDS)
+        # A first call may have been slow only because it set the library up.
+        if first > hopeless and (second := timer.batch(1)) > hopeless:
+            timer.samples.append(second)
         else:
             timer.take_turn(turn / 2)
             fastest = min(fastest, timer.seconds)

@@ -12,6 +12,8 @@ from lanewise.bench.race import Row
 
 AT_LIMIT = 0.85
 _WORST_ROWS = 10
+# A pool that waits for all its threads, as OpenMP's does, slows manyfold when it shares a core.
+_QUIET_LOAD = 0.1
 
 
 @dataclass
@@ -19,6 +21,8 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     figures: list[tuple[Figure, float]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    other_load: float = 0
+    """How many processors other processes kept busy meanwhile."""
 
 
 def by_operator(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -45,8 +49,8 @@ def summary(rows: list[Row]) -> dict[str, Any]:
         "rows": len(rows),
         "rows_at_limit": sum(map(is_at_limit, rows)),
         "plain_mean": mean_speedup(raced),
-        "against_operators": mean_speedup(row for row in raced if not row.peers[0].chain),
-        "against_chains": mean_speedup(row for row in raced if row.peers[0].chain),
+        "against_operators": mean_speedup(row for row in raced if not row.needs_chain),
+        "against_chains": mean_speedup(row for row in raced if row.needs_chain),
         "under_limit": mean_speedup(row for row in raced if not is_at_limit(row)),
         "worst": min((row.speedup for row in raced if row.speedup), default=None),
     }
@@ -71,6 +75,7 @@ def as_json(results: Results) -> dict[str, Any]:
             for figure, x in results.figures
         ],
         "errors": results.errors,
+        "other_load": results.other_load,
     }
 
 
@@ -104,6 +109,8 @@ def summary_lines(results: Results) -> Iterator[str]:
             count, at_limit, *means = summary(group).values()
             ratios = "".join(f"{_ratio(mean):>13}" for mean in means)
             yield f"{name:18}{ratios}  {at_limit} of {count} rows"
+    if results.other_load > _QUIET_LOAD:
+        yield f"Other processes kept {results.other_load:.1f} processors busy: ratios may be off."
     if results.errors:
         yield "\nErrors:"
         yield from results.errors

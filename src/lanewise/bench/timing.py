@@ -35,16 +35,16 @@ class Timer:
         collects, start, calls = gc.isenabled(), time.perf_counter(), 1
         gc.disable()
         try:
-            while (short := self._batch(calls) < shortest) or _since(start) < seconds / 3:
+            while (short := self.batch(calls) < shortest) or _since(start) < seconds / 3:
                 calls *= 2 if short else 1
-            self.samples.append(self._batch(calls) / calls)
+            self.samples.append(self.batch(calls) / calls)
             while _since(start) < seconds:
-                self.samples.append(self._batch(calls) / calls)
+                self.samples.append(self.batch(calls) / calls)
         finally:
             if collects:
                 gc.enable()
 
-    def _batch(self, calls: int) -> float:
+    def batch(self, calls: int) -> float:
         call, start = self.call, time.perf_counter()
         for _ in repeat(None, calls):
             call()

@@ -5,11 +5,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lanewise.cli import bench
+from lanewise.cli import bench, classify, info
 from lanewise.cli.terminal import complain
 from lanewise.core.errors import Error
 
-_COMMANDS = {"bench": bench}
+_COMMANDS = {"classify": classify, "bench": bench, "info": info}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -86,7 +86,7 @@ def _case(operator: str, name: str, axis_name: str, shape: Shape) -> Case:
 
 def _factors(shape: Shape, name: str) -> NDArray[Any]:
     """Ones of either sign and a few twos, so that every product is exact and fits every type."""
-    signs = uniform(shape, TYPES["i8"], name == "u8", 1) * 2 - 1
+    signs: NDArray[Any] = uniform(shape, TYPES["i8"], name == "u8", 1) * 2 - 1
     signs.reshape(-1)[:: signs.size // 5] = 2
     if name in TYPES:
         return signs.astype(TYPES[name])

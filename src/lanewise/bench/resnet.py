@@ -1,0 +1,170 @@
+"""ResNet with seeded random weights, and the same network in PyTorch and in ONNX.
+
+It is laid out here a second time, apart from `zoo`, so that the peers can check our results.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights = Mapping[str, NDArray[np.float32]]
+
+SIDE, CLASSES = 224, 1000
+_BLOCKS = {18: (2, 2, 2, 2), 50: (3, 4, 6, 3)}
+_EPSILON = 1e-5
+
+
+class _Layer(NamedTuple):
+    """A convolution and its batch norm."""
+
+    name: str
+    inputs: int
+    outputs: int
+    size: int
+    stride: int
+    side: int
+    """Of its output."""
+
+
+class _Block(NamedTuple):
+    layers: list[_Layer]
+    shortcut: _Layer | None
+
+
+_STEM = _Layer("resnet.embedder.embedder", 3, 64, 7, 2, SIDE // 2)
+
+
+def _blocks(depth: int) -> Iterator[_Block]:
+    channels, side = _STEM.outputs, _STEM.side // 2
+    for stage, blocks in enumerate(_BLOCKS[depth]):
+        for block in range(blocks):
+            name = f"resnet.encoder.stages.{stage}.layers.{block}"
+            width, stride = 64 << stage, 2 if stage > 0 and block == 0 else 1
+            steps = [(width, 3, stride), (width, 3, 1)]
+            if depth == 50:
+                steps = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+            shortcut = _Layer(f"{name}.shortcut", channels, steps[-1][0], 1, stride, side // stride)
+            layers = []
+            for i, (outputs, size, step) in enumerate(steps):
+                side //= step
+                layers.append(_Layer(f"{name}.layer.{i}", channels, outputs, size, step, side))
+                channels = outputs
+            yield _Block(layers, shortcut if shortcut.inputs != shortcut.outputs else None)
+
+
+def _layers(depth: int) -> list[_Layer]:
+    inner = [x for block in _blocks(depth) for x in (block.shortcut, *block.layers) if x]
+    return [_STEM, *inner]
+
+
+def flops(depth: int) -> int:
+    """Of one image's convolutions, done directly."""
+    return sum(2 * x.inputs * x.outputs * (x.size * x.side) ** 2 for x in _layers(depth))
+
+
+def random_weights(depth: int, seed: int = 0) -> Weights:
+    """Weights for ResNet-18 or 50 under Hugging Face's names, which keep activations near 1."""
+    rng, weights = np.random.default_rng(seed), {}
+
+    def normal(*shape: int, deviation: float) -> NDArray[np.float32]:
+        return rng.standard_normal(shape, np.float32) * np.float32(deviation)
+
+    ends = {block.layers[-1] for block in _blocks(depth)}
+    for layer in (layers := _layers(depth)):
+        taps, n = (layer.inputs, layer.size, layer.size), layer.outputs
+        gain = 0.25 if layer in ends else 1  # Or each residual sum would double the variance.
+        for name, values in {
+            "convolution.weight": normal(n, *taps, deviation=math.sqrt(2 / math.prod(taps))),
+            "normalization.running_mean": normal(n, deviation=0.1),
+            "normalization.running_var": rng.uniform(0.75, 1.5, n),
+            "normalization.weight": rng.uniform(0.75, 1.25, n) * gain,
+            "normalization.bias": normal(n, deviation=0.1),
+        }.items():
+            weights[f"{layer.name}.{name}"] = np.asarray(values, np.float32)
+    features = layers[-1].outputs
+    weights["classifier.1.weight"] = normal(CLASSES, features, deviation=features**-0.5)
+    weights["classifier.1.bias"] = normal(CLASSES, deviation=0.1)
+    return weights
+
+
+def _folded(weights: Weights, layer: _Layer) -> list[NDArray[np.float32]]:
+    """The filter and the bias with the batch norm in them, as anyone deploys it."""
+    mean, variance, gamma, beta = (
+        weights[f"{layer.name}.normalization.{name}"].astype(np.float64)
+        for name in ("running_mean", "running_var", "weight", "bias")
+    )
+    scale = gamma / np.sqrt(variance + _EPSILON)
+    filters = weights[f"{layer.name}.convolution.weight"] * scale[:, None, None, None]
+    return [filters.astype(np.float32), (beta - mean * scale).astype(np.float32)]
+
+
+def torch_forward(
+    weights: Weights, depth: int, device: str = "cpu", channels_last: bool = False
+) -> Callable[[Any], Any]:
+    """The function from NCHW images on PyTorch's `device` to logits."""
+    import torch
+
+    functional, blocks = torch.nn.functional, list(_blocks(depth))
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+
+    def constant(x: NDArray[np.float32]) -> Any:
+        tensor = torch.from_numpy(x).to(device)
+        return tensor.contiguous(memory_format=layout) if x.ndim == 4 else tensor
+
+    constants = {x: list(map(constant, _folded(weights, x))) for x in _layers(depth)}
+    classifier = [constant(weights[f"classifier.1.{name}"]) for name in ("weight", "bias")]
+
+    def convolved(x: Any, layer: _Layer) -> Any:
+        return functional.conv2d(x, *constants[layer], layer.stride, layer.size // 2)
+
+    def forward(images: Any) -> Any:
+        with torch.inference_mode():
+            x = functional.max_pool2d(convolved(images, _STEM).relu_(), 3, 2, 1)
+            for (*inner, last), shortcut in blocks:
+                y = x
+                for layer in inner:
+                    y = convolved(y, layer).relu_()
+                x = convolved(y, last).add_(convolved(x, shortcut) if shortcut else x).relu_()
+            return functional.linear(x.mean((2, 3)), *classifier)
+
+    return forward
+
+
+def onnx_model(weights: Weights, depth: int, batch: int) -> bytes:
+    """The serialized graph from NCHW "images" to logits."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes, constants, names = [], [], (f"value{i}" for i in count())
+
+    def node(kind: str, *inputs: Any, **attributes: Any) -> str:
+        named = [x if isinstance(x, str) else constant(x) for x in inputs]
+        nodes.append(helper.make_node(kind, named, [name := next(names)], **attributes))
+        return name
+
+    def constant(x: NDArray[np.float32]) -> str:
+        constants.append(numpy_helper.from_array(x, name := next(names)))
+        return name
+
+    def convolved(x: str, layer: _Layer) -> str:
+        options = {"strides": [layer.stride] * 2, "pads": [layer.size // 2] * 4}
+        return node("Conv", x, *_folded(weights, layer), **options)
+
+    x = node("Relu", convolved("images", _STEM))
+    x = node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    for (*inner, last), shortcut in _blocks(depth):
+        y = x
+        for layer in inner:
+            y = node("Relu", convolved(y, layer))
+        x = node("Relu", node("Add", convolved(y, last), convolved(x, shortcut) if shortcut else x))
+    x = node("Flatten", node("GlobalAveragePool", x))
+    x = node("Gemm", x, weights["classifier.1.weight"], weights["classifier.1.bias"], transB=1)
+    given = helper.make_tensor_value_info("images", TensorProto.FLOAT, (batch, 3, SIDE, SIDE))
+    logits = helper.make_tensor_value_info(x, TensorProto.FLOAT, (batch, CLASSES))
+    graph = helper.make_graph(nodes, f"resnet{depth}", [given], [logits], constants)
+    # onnx would write its newest version, which a runtime may not read yet.
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return bytes(model.SerializeToString())

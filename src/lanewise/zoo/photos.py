@@ -1,0 +1,65 @@
+"""From a photo's file to the probabilities of ImageNet's classes."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from lanewise.core.errors import Error
+from lanewise.graph.function import Function
+from lanewise.ops.normalization import softmax
+from lanewise.passes import compile
+
+SIDE = 224
+_SHORTER_SIDE = 256
+# Of ImageNet's red, green and blue.
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+
+
+def read_photo(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
+    """The centre of a photo, upright, as RGB bytes of shape (224, 224, 3)."""
+    try:
+        with Image.open(path) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            return np.array(_centre(_as_rgb(image)))
+    except UnidentifiedImageError as error:
+        raise Error(f"cannot read {path}: it is in no known image format") from error
+    except Exception as error:  # Each of Pillow's decoders fails in its own way.
+        raise Error(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def classifier(network: Callable[[Any], Any]) -> Function:
+    """One compiled function from a batch of `read_photo`'s pixels to probabilities."""
+
+    def classify(pixels: Any) -> Any:
+        return softmax(network((pixels.astype("float32") - _MEAN) / _DEVIATION))
+
+    return compile(classify)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow would clip deep greys to 255, not scale them.
+        grey = np.nan_to_num(np.asarray(image, np.float32))
+        # Only 16-bit modes say what white is. For the others, take the first usual value that fits.
+        whites = [65535] if image.mode.startswith("I;16") else [1, 255, 65535]
+        white = next((x for x in whites if grey.max() <= x), grey.max())
+        image = Image.fromarray(np.rint(grey.clip(0) * (255 / white)).astype(np.uint8))
+    if image.has_transparency_data:  # The colours under clear pixels are arbitrary.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _centre(image: Image.Image) -> Image.Image:
+    """Resize and crop in one step, so that a very long image does not become a huge one."""
+
+    def kept(extent: int) -> tuple[float, float]:
+        resized = extent * _SHORTER_SIDE // min(image.size)
+        start = (resized - SIDE) // 2
+        return start * extent / resized, (start + SIDE) * extent / resized
+
+    (left, right), (top, bottom) = map(kept, image.size)
+    return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, (left, top, right, bottom))

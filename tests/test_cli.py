@@ -1,0 +1,167 @@
+"""The command line, and the photos that it reads."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import save_file
+
+import lanewise as lw
+from lanewise.cli import main
+from lanewise.cli.terminal import printable
+from lanewise.zoo.photos import read_photo
+
+CAT = Path(__file__).parents[1] / "examples" / "chelsea.png"
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    lw.set_num_threads(0)
+
+
+@pytest.fixture
+def colours(tmp_path):
+    """The folder of a ResNet without blocks, whose logits are a photo's mean colours above grey."""
+    stem, ones = "resnet.embedder.embedder", np.ones(3, np.float32)
+    weights = {
+        f"{stem}.convolution.weight": np.diag(ones).reshape(3, 3, 1, 1),
+        f"{stem}.normalization.running_mean": 0 * ones,
+        f"{stem}.normalization.running_var": ones,
+        f"{stem}.normalization.weight": ones,
+        f"{stem}.normalization.bias": 0 * ones,
+        "classifier.1.weight": np.eye(6, 3, dtype=np.float32),
+        "classifier.1.bias": np.zeros(6, np.float32),
+    }
+    save_file(weights, tmp_path / "model.safetensors")
+    labels = {"0": "red", "1": "green\x1b[2J", "2": "blue"}
+    (tmp_path / "config.json").write_text(json.dumps({"id2label": labels}))
+    return str(tmp_path)
+
+
+def test_classify_prints_five_probabilities(colours, tmp_path, device, capsys):
+    Image.new("RGB", (30, 20), "blue").save(photo := tmp_path / "photo.png")
+    assert main(["classify", str(photo), "--weights", colours, "--device", device]) == 0
+    header, _, title, *labels = capsys.readouterr().out.splitlines()
+    power = np.exp((1 - 0.406) / 0.225)
+    assert "compiled in" in header
+    assert title.startswith(f"{photo}: inference in")
+    assert len(labels) == 5
+    assert labels[0].split() == [f"{power / (power + 5):.1%}", "blue"]
+
+
+def test_bad_files_are_named_and_the_rest_go_on(colours, tmp_path, capsys):
+    (text := tmp_path / "text.png").write_text("no photo")
+    (cut := tmp_path / "cut.png").write_bytes(CAT.read_bytes()[:5000])
+    bad = [str(path) for path in (text, cut, tmp_path, tmp_path / "missing\x1b[0m\n.png")]
+    assert main(["classify", *bad, str(CAT), "--weights", colours, "--threads", "1"]) == 1
+    out, err = capsys.readouterr()
+    assert all(printable(path) in line for path, line in zip(bad, err.splitlines(), strict=True))
+    assert str(CAT) in out
+    assert "green" in out
+    assert "\x1b" not in out + err
+
+
+def test_the_example_is_a_cat(capsys):
+    import huggingface_hub
+
+    if not huggingface_hub.try_to_load_from_cache("microsoft/resnet-50", "model.safetensors"):
+        pytest.skip("ResNet-50's weights have not been downloaded")
+    assert main(["classify", str(CAT)]) == 0
+    assert "cat" in capsys.readouterr().out.splitlines()[3]
+
+
+def test_a_photo_is_resized_and_then_cropped():
+    with Image.open(CAT) as image:
+        width = image.width * 256 // image.height
+        resized = np.array(image.convert("RGB").resize((width, 256), Image.Resampling.BICUBIC), int)
+    expected = resized[16:240, (width - 224) // 2 :][:, :224]
+    assert np.abs(read_photo(CAT) - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "plain", "suffix"),
+    [
+        ("L", "L", "png"),
+        ("LA", "L", "png"),
+        ("P", "P", "png"),
+        ("RGBA", "RGB", "png"),
+        ("CMYK", "RGB", "tiff"),
+        ("I;16", "L", "png"),
+        ("I;16", "L", "pgm"),
+        ("F", "L", "tiff"),
+    ],
+)
+def test_other_modes_read_like_their_plain_forms(mode, plain, suffix, tmp_path):
+    with Image.open(CAT) as cat:
+        image = cat.reduce(4).convert(plain)
+    image.convert("RGB").save(tmp_path / "plain.png")
+    deep = {"I;16": np.uint16(257), "F": np.float32(1 / 255)}
+    other = Image.fromarray(np.array(image) * deep[mode]) if mode in deep else image.convert(mode)
+    other.save(path := tmp_path / f"other.{suffix}")
+    np.testing.assert_array_equal(read_photo(path), read_photo(tmp_path / "plain.png"))
+
+
+def test_a_photo_is_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # To be shown a quarter turn clockwise.
+    with Image.open(CAT) as cat:
+        cat.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
+    np.testing.assert_array_equal(read_photo(tmp_path / "turned.png"), read_photo(CAT))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 60000)])
+def test_clear_pixels_are_white_at_any_size(size, tmp_path):
+    Image.new("RGBA", size, (9, 9, 9, 0)).save(tmp_path / "clear.png")
+    np.testing.assert_array_equal(read_photo(tmp_path / "clear.png"), np.full((224, 224, 3), 255))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["classify", str(CAT), "--weights", "nowhere"], "config.json"),
+        (["bench", "nothing"], "'foundation'"),
+        (["bench", "--filter", "no such row"], "no such row"),
+        (["bench", "--out", str(CAT)], CAT.name),
+    ],
+)
+def test_an_error_is_one_line(arguments, message, capsys):
+    assert main(arguments) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("lanewise: ")
+    assert message in line
+
+
+@pytest.mark.parametrize("arguments", ["", "classify", "bench --threads 0", "bench --filter ("])
+def test_bad_usage(arguments):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments.split())
+
+
+def test_bench_writes_json_and_a_chart(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("matplotlib")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    rows = "^matrix_transpose u8 64x64|^sum eager"
+    assert main(["bench", "--quick", "--filter", rows, "--out", str(tmp_path)]) == 0
+    assert "PyTorch: left out" in capsys.readouterr().out
+    (row,) = json.loads((tmp_path / "foundation.json").read_text())["rows"]
+    assert row["speedup"] == row["peers"][0]["seconds"] / row["seconds"]
+    assert json.loads((tmp_path / "overhead.json").read_text())["figures"][0]["value"] > 0
+    assert (tmp_path / "foundation.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_info_runs_as_a_module():
+    out = subprocess.check_output([sys.executable, "-m", "lanewise", "info"], text=True)
+    for name in "Lanewise", "Processor", "Instruction set", "Threads", "Cache", "OpenCL":
+        assert name in out
+
+
+def test_info_says_why_there_is_no_opencl(monkeypatch, capsys):
+    monkeypatch.setattr("lanewise.backends._opened", {})
+    monkeypatch.setitem(sys.modules, "lanewise.backends.opencl.backend", None)
+    assert main(["info"]) == 0
+    assert "needs pyopencl" in capsys.readouterr().out
