@@ -1,7 +1,7 @@
 """Integer formulas that are exact over the whole range of a type, and never trap."""
 
 from lanewise import lang
-from lanewise.core.dtypes import f32, integer, unsigned
+from lanewise.core.dtypes import f32, i32, integer, u32, unsigned
 from lanewise.lang import Value, bitcast, convert, select
 
 
@@ -32,22 +32,32 @@ def rounded_shift(x: Value, count: Value, rounding: str) -> Value:
 
 
 def floor_quotient(a: Value, b: Value, wrap: bool = True) -> Value:
-    """floor(a / b), and 0 where `b` is 0. Only the lowest value over -1 can overflow."""
+    """floor(a / b), and 0 where `b` is 0. Only the lowest value over -1 can overflow.
+
+    Vector units divide only floats, so all but the widest types go through float32.
+    """
     dtype = a.dtype
     if dtype.bits <= 16:
-        # Vector units divide only floats. The half keeps the quotient clear of whole numbers, so
-        # that no rounding can carry it across one.
+        # The half keeps the quotient clear of whole numbers, so no rounding carries it across one.
         p, q = convert(a, f32), convert(b, f32)
-        ratio = (p + select(q < 0, lang.constant(-0.5, f32), 0.5)) / q
-        whole = convert(lang.floor(select(q == 0, 0, ratio)), integer(4, signed=True))
-        return (convert if wrap else lang.saturate)(whole, dtype)
-    if not dtype.is_signed:
-        return select(b == 0, 0, a / lang.at_least(b, 1))
-    traps = (b == 0) | (b == -1)
-    divisor = select(traps, 1, b)
-    whole = a / divisor
-    whole -= convert((whole * divisor != a) & ((a ^ b) < 0), dtype)
-    return select(traps, a * b if wrap else select(b == 0, 0, lang.saturating_sub(0, a)), whole)
+        ratio = (p + select(q < 0, lang.constant(-0.5, f32), 0.5)) * select(q == 0, 0, 1 / q)
+        return (convert if wrap else lang.saturate)(convert(lang.floor(ratio), i32), dtype)
+    dividend, divisor = lang.absolute(a), lang.at_least(lang.absolute(b), 1)
+    size = dividend / divisor if dtype.bits == 64 else _quotient32(dividend, divisor)
+    if dtype.is_signed:
+        below = -bitcast(size, dtype) - convert(size * divisor != dividend, dtype)
+        above = bitcast(size, dtype) if wrap else lang.saturate(size, dtype)
+        size = select(a ^ b < 0, below, above)
+    return select(b == 0, 0, size)
+
+
+def _quotient32(a: Value, b: Value) -> Value:
+    """a / b in uint32, from two estimates that are never too high. Together they lack at most 1."""
+    inverse = (1 - 2**-20) / convert(b, f32)
+    first = convert(convert(a, f32) * inverse, u32)
+    rest = a - first * b
+    second = convert(convert(convert(rest, f32) * inverse, i32), u32)
+    return first + second + convert(rest - second * b >= b, u32)
 
 
 def floor_remainder(a: Value, b: Value) -> Value:

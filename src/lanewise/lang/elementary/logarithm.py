@@ -13,7 +13,7 @@ from lanewise.lang.elementary.bits import (
     polynomial,
     upper_half,
 )
-from lanewise.lang.elementary.coefficients import FINE_LOG, LOG
+from lanewise.lang.elementary.coefficients import FINE_LOG, LOG, NEARLY_TWO_THIRDS
 from lanewise.lang.elementary.exponential import EXP_LIMIT, LN2_HIGH, LN2_LOW, exp_of_sum
 from lanewise.lang.ir import Value, constant
 
@@ -78,15 +78,21 @@ def _regular_log(x: Value) -> Value:
 
 
 def _fine_log(x: Value) -> tuple[Value, Value]:
-    """log(x) as a sum, to about 6 more bits than a float has. The first part is an upper half."""
+    """log(x) as a sum, to about 10 more bits than a float has. The first part is an upper half."""
     n, f = _split(x)
     inverse, f_upper = 1 / (2 + f), upper_half(f)
     upper = upper_half(f * inverse)
     lower = (f - 2 * upper - upper * f_upper - upper * (f - f_upper)) * inverse
     s = upper + lower
-    square = multiply_add(upper, upper, lower * (upper + s))
-    small = multiply_add(n, LN2_LOW[x.dtype], 2 * lower)
-    small = multiply_add(s * square, polynomial(square, FINE_LOG), small)
-    whole = n * LN2_HIGH[x.dtype]
-    head = upper_half(whole + 2 * upper + small)
-    return head, whole - head + 2 * upper + small
+
+    # The series is 2 s + 2/3 s**3 + ..., and the upper halves of those two terms are kept exact.
+    square = upper * upper
+    nearly_cube = upper_half(square) * upper
+    cube = upper_half(nearly_cube)
+    missing = multiply_add(square - upper_half(square), upper, nearly_cube - cube)
+    missing = multiply_add(3 * s * upper, lower, missing)
+    small = multiply_add(n, LN2_LOW[x.dtype], multiply_add(missing, NEARLY_TWO_THIRDS, 2 * lower))
+    small = multiply_add(cube + missing, polynomial(s * s, FINE_LOG), small)
+    whole, third = n * LN2_HIGH[x.dtype], cube * NEARLY_TWO_THIRDS
+    head = upper_half(whole + 2 * upper + third + small)
+    return head, whole - head + 2 * upper + third + small

@@ -30,7 +30,7 @@ def _far_sine(near: Value, x: Value, quarters: Value) -> Value:
     """`near`, but for the lanes where x is too large for it.
 
     Formulas cannot branch, so to them this is one operation. In a kernel it is skipped unless a
-    lane needs it, which makes ordinary angles three times as fast and changes no result.
+    lane needs it, which makes ordinary angles four times as fast and changes no result.
     """
     is_far = (x > NEAR_LIMIT[x.dtype]) & (x < math.inf)
     result = Variable(near)
