@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.backends import backend_for, compiler_lock
-from lanewise.backends.cpu.memory import allocator
+from lanewise.backends.cpu.memory import new_result
 from lanewise.backends.interface import MOST_RESULTS, Executable
 from lanewise.core.dtypes import as_dtype
 from lanewise.core.errors import ValidationError, invalid
@@ -79,15 +79,13 @@ class Runner:
         if window is not None:
             raise invalid("window", "was given alone", "`out` too, to write that part of")
         executable, infos = self._bind(program, sizes, device, where)
-        makers = [_maker(info, device, request.gives_tensors) for info in infos]
-        outputs = [make() for make in makers]
+        outputs = [_new_output(info, device, request.gives_tensors) for info in infos]
         memories = [x.memory if isinstance(x, Tensor) else x for x in (*inputs, *outputs)]
         executable(memories)
-        if device == "cpu" and program.returns_one:
-            self._remember(request, executable, memories[:-1], makers[0])
-        elif device == "cpu" and program.returns_tuple and len(makers) <= MOST_RESULTS:
-            given = memories[: len(inputs)]
-            self._remember(request, executable, given, lambda: tuple([make() for make in makers]))
+        is_plain = program.returns_one or (program.returns_tuple and len(outputs) <= MOST_RESULTS)
+        if device == "cpu" and is_plain:
+            result = outputs[0] if program.returns_one else tuple(outputs)
+            self._remember(request, executable, memories[: len(inputs)], result)
         elif device != "cpu" and not request.gives_tensors:
             outputs = [
                 Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs
@@ -119,24 +117,21 @@ class Runner:
         return request.out
 
     def _remember(
-        self, request: Request, executable: Executable, given: Sequence[Any], make: Any
+        self, request: Request, executable: Executable, given: Sequence[Any], result: Any
     ) -> None:
         with compiler_lock:
             if self._shortcuts is None:
                 self._shortcuts = backend_for("cpu").shortcuts(self._call)  # type: ignore[attr-defined]
                 self.__call__ = self._shortcuts.entry
-            self._shortcuts.remember(request.call, executable, given, make)
+            self._shortcuts.remember(request.call, executable, given, result)
 
 
-def _maker(info: TensorInfo, device: str, as_tensor: bool) -> Callable[[], Any]:
-    """A function that allocates one output."""
+def _new_output(info: TensorInfo, device: str, as_tensor: bool) -> Any:
     dtype, quantization = as_dtype(info.dtype), info.quantization
     if device != "cpu":
-        return lambda: Tensor(backend_for(device).empty(info.shape, dtype), quantization)
-    allocate = allocator(info.shape, dtype)
-    if as_tensor or quantization is not None:
-        return lambda: Tensor.over(allocate(), dtype, quantization)
-    return allocate
+        return Tensor(backend_for(device).empty(info.shape, dtype), quantization)
+    array = new_result(info.shape, info.dtype)
+    return Tensor.over(array, dtype, quantization) if as_tensor or quantization else array
 
 
 def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor:

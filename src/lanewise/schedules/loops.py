@@ -13,8 +13,10 @@ from lanewise.lang import (
     leave,
     loop,
     select,
+    task,
     when,
 )
+from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Ref
 
 _LINE_BYTES = 64
@@ -40,11 +42,15 @@ def unravel(flat: Value, shape: Sequence[Index]) -> list[Value]:
 
 
 def runs(
-    shape: Sequence[Index], start: Index, stop: Index, longest: Index | None = None
+    shape: Sequence[Index],
+    start: Index,
+    stop: Index,
+    longest: Index | Callable[[list[Value]], Value] | None = None,
 ) -> Iterator[tuple[list[Value], Value, Value]]:
     """Loop over elements `start` to `stop` of a shape, in runs along its last axis.
 
-    Yields the index of each run's first element, its flat position, and the run's length.
+    Yields the index of each run's first element, its flat position, and the run's length. That
+    is at most `longest`, which may depend on the index.
     """
     position = Variable(start)
     with when(position.value < stop):
@@ -53,7 +59,7 @@ def runs(
             index, flat = [counter.value for counter in counters], position.value
             length = at_most(shape[-1] - index[-1], stop - flat)
             if longest is not None:
-                length = at_most(length, longest)
+                length = at_most(length, longest(index) if callable(longest) else longest)
             yield index, flat, length
             position.value = flat + length
             leave(position.value == stop)
@@ -103,3 +109,19 @@ def fill(
                     (row.pointer + at).stream(compute(at, None))
     for at, count in vectors(stop, lanes, position.value):
         row.store(at, compute(at, count), count)
+
+
+def row_blocks(
+    shape: Sequence[Value],
+    share: Sequence[Value],
+    longest: Callable[[list[Value]], Value] | None = None,
+) -> Iterator[tuple[list[Value], Value, Value, Value]]:
+    """Loop over this task's part of a shape that `work.split_rows` has shared out.
+
+    Yields the index of a block's first row, how many rows it has, and its first and end column.
+    """
+    block, part = unravel(task(), [0, ceil_div(shape[-1], share[1])])
+    first, end = part * share[1], at_most((part + 1) * share[1], shape[-1])
+    stop = at_most((block + 1) * share[0], product(shape[:-1]))
+    for index, _, height in runs(shape[:-1], block * share[0], stop, longest):
+        yield index, height, first, end

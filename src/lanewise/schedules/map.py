@@ -1,6 +1,7 @@
 """Map: each output element is a formula of the operands' elements at its index."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lanewise import lang
 from lanewise.core.shapes import Shape
@@ -10,8 +11,9 @@ from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, merged, padd
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.transpose import transpose
-from lanewise.schedules.work import GPU_ELEMENTS, elements_per_task, estimate, outgrows_cache
+from lanewise.schedules.work import estimate, outgrows_cache, split_rows
 
+_GPU_ELEMENTS = 4  # For each work-item.
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 
 
@@ -43,11 +45,14 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         return
     out, *inputs = along(views, padded(axes, 3, views))
     ns = estimate(out.size, [out, *inputs], len(formula.steps))
-    share = elements_per_task(plan.target, out.size, ns)
+    if plan.target.is_gpu:
+        tasks, share = ceil_div(out.size, _GPU_ELEMENTS * plan.target.group_size), (0, 0)
+    else:
+        tasks, share = split_rows(out.shape, ns + out.size / out.shape[-1])
     plan.launch(
         _map_on_gpu if plan.target.is_gpu else _map_on_cpu,
         formula,
-        tasks=ceil_div(out.size, share),
+        tasks=tasks,
         ns=ns,
         out=out,
         inputs=inputs,
@@ -110,19 +115,19 @@ def _map_on_cpu(
     out: Ref,
     inputs: list[Source],
     shape: list[Value],
-    share: Value,
+    share: list[Value],
     streams: Value,
 ) -> None:
-    lanes, size = lanes_for(formula, [out, *inputs]), loops.product(shape)
-    start = lang.task() * share
-    for (*outer, first), _, length in loops.runs(shape, start, lang.at_most(start + share, size)):
-        rows = [x.row(*outer) for x in inputs]
+    lanes = lanes_for(formula, [out, *inputs])
+    tuned = streams != 0 if len(formula.steps) <= _LIGHT_STEPS else None
 
-        def compute(at: Value, count: Value | None, rows: list[Source] = rows) -> Value:
-            return lang.splat(formula(*(row.load(at, lanes, count) for row in rows)), lanes)
+    def compute(rows: list[Source], at: Value, count: Value | None) -> Value:
+        return lang.splat(formula(*(row.load(at, lanes, count) for row in rows)), lanes)
 
-        tuned = streams != 0 if len(formula.steps) <= _LIGHT_STEPS else None
-        loops.fill(out.at(*outer), first, first + length, lanes, compute, tuned)
+    for (*outer, top), height, first, end in loops.row_blocks(shape, share):
+        for y in lang.loop(top, top + height):
+            rows = [x.row(*outer, y) for x in inputs]
+            loops.fill(out.at(*outer, y), first, end, lanes, partial(compute, rows), tuned)
     with lang.when(streams != 0):
         lang.drain()
 
@@ -133,13 +138,16 @@ def _map_on_gpu(
     out: Ref,
     inputs: list[Source],
     shape: list[Value],
-    share: Value,
+    share: list[Value],
     streams: Value,
 ) -> None:
     # Neighbouring items take neighbouring elements. All loads come before any store, so that
     # they are in flight together; an item past the end reads the last element again.
-    size, first = loops.product(shape), lang.task() * share + lang.item()
-    positions = [first + i * lang.current_target().group_size for i in range(GPU_ELEMENTS)]
+    size, first = (
+        loops.product(shape),
+        lang.task() * (_GPU_ELEMENTS * lang.current_target().group_size) + lang.item(),
+    )
+    positions = [first + i * lang.current_target().group_size for i in range(_GPU_ELEMENTS)]
     indices = [loops.unravel(lang.at_most(position, size - 1), shape) for position in positions]
     results = [formula(*(x.element(*index) for x in inputs)) for index in indices]
     for position, index, result in zip(positions, indices, results):

@@ -11,9 +11,12 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Ref, Scalar, Uniform, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.work import estimate, task_count
+from lanewise.schedules.work import estimate, outgrows_cache, split_rows
 
 BORDERS = ("constant", "replicate", "reflect", "symmetric")
+
+_ROWS = 32  # In a block on the CPU.
+_NARROW = 8  # A border of up to this many elements is written column by column.
 
 
 def fold(index: Value, extent: Value, border: str) -> Value:
@@ -76,19 +79,15 @@ def pad_into(
         axes.append(row._replace(out_stride=channels.out_stride, stride=channels.stride))
     axes = [_Axis(1, 1, 0, 1, 1)] * (3 - len(axes)) + axes
     lengths, extents, befores, out_strides, strides = zip(*axes)
-    rows, width = math.prod(lengths[:-1]), lengths[-1] * pixel
-    ns = estimate(0, [out, source]) - in_place * estimate(0, [source, source]) + 10 * rows
-    share = (
-        plan.target.group_size
-        if plan.target.is_gpu
-        else ceil_div(out.size, task_count(ns) * pixel) * pixel
-    )
-    if share > width and not plan.target.is_gpu:
-        share = ceil_div(share, width) * width
+    rows = math.prod(lengths[:-1])
+    ns = (not in_place) * estimate(0, [out, source]) + 2 * rows + (out.size - source.size) / 8
+    tasks, share = split_rows(lengths, max(ns, 0))
+    if plan.target.is_gpu:
+        tasks = ceil_div(out.size, plan.target.group_size)
     plan.launch(
         _pad_on_gpu if plan.target.is_gpu else _pad_on_cpu,
         border,
-        tasks=ceil_div(out.size, share),
+        tasks=tasks,
         ns=ns,
         out=out.bits.restrided(lengths, out_strides),
         source=source.bits.restrided(extents, strides),
@@ -97,8 +96,8 @@ def pad_into(
         extents=extents,
         before=befores,
         pixel=pixel,
-        share=share // (1 if plan.target.is_gpu else pixel),
-        in_place=in_place,
+        share=share,
+        flags=(in_place, not in_place and outgrows_cache([out, source])),
     )
 
 
@@ -124,40 +123,72 @@ def _pad_on_cpu(
     extents: list[Value],
     before: list[Value],
     pixel: Value,
-    share: Value,
-    in_place: Value,
+    share: list[Value],
+    flags: list[Value],
 ) -> None:
+    in_place, streams = (flag != 0 for flag in flags)
     contiguous = out.steps_by(1) and source.steps_by(1)
     lanes = lang.current_target().lanes(out.pointer.dtype) if contiguous else 1
+    # Rows a power of two apart share a cache set, which holds no more than 8 on every processor.
+    rows_at_once = select((out.strides[-2] * out.pointer.dtype.itemsize) & 511 == 0, 4, _ROWS)
+    top, bottom = before[-2], before[-2] + extents[-2]
 
-    def move(target: Ref, to: Value, row: Ref | Uniform, start: Index, pixels: Index) -> None:
-        for at, count in loops.vectors(pixels * pixel, lanes):
-            target.store(
-                to * pixel + at,
-                lang.splat(row.load(start * pixel + at, lanes, count), lanes),
-                count,
-            )
+    def move(
+        target: Ref,
+        to: Value,
+        row: Ref | Uniform,
+        start: Index,
+        pixels: Index,
+        tuned: Value | None = None,
+    ) -> None:
+        def read(at: Value, count: Value | None) -> Value:
+            return lang.splat(row.load(at + (start - to) * pixel, lanes, count), lanes)
 
-    start = lang.task() * share
-    stop = at_most(start + share, loops.product(lengths))
-    for (*outer, first), _, length in loops.runs(lengths, start, stop):
+        loops.fill(target, to * pixel, (to + pixels) * pixel, lanes, read, tuned)
+
+    def rows_alike(index: list[Value]) -> Value:
+        """Rows of the source go in blocks. Each one outside it has a source of its own."""
+        return select(
+            (index[-1] >= top) & (index[-1] < bottom), at_most(bottom - index[-1], rows_at_once), 1
+        )
+
+    for outer, height, first, end in loops.row_blocks(lengths, share, rows_alike):
         index, inside = _locate(outer, extents, before, border)
-        target, row, end = out.at(*outer), source.at(*index), first + length
+        targets = Ref(out.at(*outer).pointer, out.strides[-2:])
+        rows = Ref(source.at(*index).pointer, source.strides[-2:])
         left, right = (clamp(edge, first, end) for edge in (before[-1], before[-1] + extents[-1]))
         if border == "constant":
             left, right = select(inside, left, end), select(inside, right, end)
-        with when(~inside | (in_place == 0)):
-            move(target, left, row, left - before[-1], right - left)
-        for low, high in (first, left), (right, end):
-            if border == "constant":
-                move(target, low, value, 0, high - low)
-                continue
-            with when(pixel == 1):
+        with when(~inside | ~in_place):
+            for y in loop(height):
+                move(targets.at(y), left, rows.at(y), left - before[-1], right - left, streams)
+        for side in loop(2):
+            low, high = select(side == 0, first, right), select(side == 0, left, end)
+            is_narrow = (high - low if border == "constant" else 1) * pixel <= _NARROW
+            with when(is_narrow):
                 for x in loop(low, high):
-                    target.store(x, row.load(fold(x - before[-1], extents[-1], border)))
-            with when(pixel != 1):
-                for x in loop(low, high):
-                    move(target, x, row, fold(x - before[-1], extents[-1], border), 1)
+                    start = fold(x - before[-1], extents[-1], border) * pixel
+                    for channel in loop(pixel):
+                        for y in loop(height):
+                            element = (value if border == "constant" else rows.at(y)).load(
+                                start + channel
+                            )
+                            targets.at(y).store(x * pixel + channel, element)
+            with when(~is_narrow):
+                for y in loop(height):
+                    if border == "constant":
+                        move(targets.at(y), low, value, 0, high - low)
+                        continue
+                    for x in loop(low, high):
+                        move(
+                            targets.at(y),
+                            x,
+                            rows.at(y),
+                            fold(x - before[-1], extents[-1], border),
+                            1,
+                        )
+    with when(streams):
+        lang.drain()
 
 
 def _pad_on_gpu(
@@ -170,14 +201,14 @@ def _pad_on_gpu(
     extents: list[Value],
     before: list[Value],
     pixel: Value,
-    share: Value,
-    in_place: Value,
+    share: list[Value],
+    flags: list[Value],
 ) -> None:
-    position = lang.task() * share + lang.item()
+    position = lang.task() * lang.current_target().group_size + lang.item()
     with when(position < loops.product(lengths) * pixel):
         *index, channel = loops.unravel(position, [*lengths, pixel])
         folded, inside = _locate(index, extents, before, border)
-        with when(~inside | (in_place == 0)):
+        with when(~inside | (flags[0] == 0)):
             element = source.at(*folded[:-1]).load(folded[-1] * pixel + channel)
             if border == "constant":
                 element = select(inside, element, value.value)

@@ -16,7 +16,8 @@ from lanewise.schedules.reducer import Reduction, Totals
 from lanewise.schedules.work import estimate, task_count
 
 _CHUNK_BYTES = 128 << 10
-_CHUNK_ROWS = 256
+_CHUNK_ROWS = 128
+_STRIP_STEP = 2048  # Narrower strips of a row would defeat the hardware's prefetching.
 _SHORT_ROW, _FEW_OUTPUTS, _MANY_ROWS = 8, 4, 8192
 _GPU_STEPS = 64  # For each work-item, in a chunk.
 
@@ -107,7 +108,9 @@ def _stage(
         ns += outputs * 5 * is_along
         parts = ceil_div(task_count(ns), max(ceil_div(length, chunk), 1))
         share = (
-            ceil_div(outputs, parts) if is_along else ceil_div(ceil_div(outputs, parts), 256) * 256
+            ceil_div(outputs, parts)
+            if is_along
+            else ceil_div(ceil_div(outputs, parts), _STRIP_STEP) * _STRIP_STEP
         )
         given = {}
     chunks = 1 if is_last else max(ceil_div(length, chunk), 1)

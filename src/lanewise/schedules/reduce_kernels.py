@@ -15,8 +15,8 @@ from lanewise.schedules.operands import Ref, Source
 from lanewise.schedules.reducer import Reduction, State
 
 _CHAINS = 4  # Independent accumulators, to hide the latency of a step.
-_STRIP = 1024  # Outputs whose totals `reduce_across` keeps at once.
-_ROWS = 16  # Rows that it reads side by side. Hardware prefetchers follow that many.
+_STRIP = 4096  # Outputs whose totals `reduce_across` keeps at once.
+_ROWS = 8  # Rows that it reads side by side: as many as a cache set holds.
 
 
 class _Accumulator:

@@ -8,12 +8,12 @@ from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.work import elements_per_task, estimate
+from lanewise.schedules.work import estimate, split_rows
 
 _GPU_TILE = 32
 _BLOCK_BYTES = 256
 # Interleaving up to four channels has kernels of its own, for images and larger.
-_MOST_CHANNELS, _FEWEST_PIXELS = 4, 8192
+_MOST_CHANNELS, _FEWEST_PIXELS = 4, 1024
 
 
 def transpose(plan: Plan, out: View, source: View) -> None:
@@ -26,8 +26,7 @@ def transpose(plan: Plan, out: View, source: View) -> None:
             channels = packed.shape[-1]
             if channels <= _MOST_CHANNELS and packed.strides[-2] == channels:
                 shape = packed.shape[:-1]
-                share = elements_per_task(plan.target, math.prod(shape), ns)
-                tasks = ceil_div(math.prod(shape), share)
+                tasks, share = split_rows(shape, ns)
                 given = {"packed": packed, "planes": planes, "shape": shape, "share": share}
                 plan.launch(_interleave, channels, packs, tasks=tasks, ns=ns, **given)
                 return
@@ -102,13 +101,12 @@ def _turn_tile(
 
 
 def _interleave(
-    channels: int, packs: bool, *, packed: Ref, planes: Ref, shape: list[Value], share: Value
+    channels: int, packs: bool, *, packed: Ref, planes: Ref, shape: list[Value], share: list[Value]
 ) -> None:
     """Move between pixels of a few channels and a plane for each."""
     lanes = lang.current_target().lanes(packed.pointer.dtype)
-    start = lang.task() * share
-    stop = at_most(start + share, loops.product(shape))
-    for (*batch, first), _, length in loops.runs(shape, start, stop):
+    for batch, _, first, last in loops.row_blocks(shape, share, lambda _: lang.as_value(1)):
+        length = last - first
         pixels = packed.at(*batch, first).pointer
         rows = [planes.at(*batch, channel, first).pointer for channel in range(channels)]
         for step, begin, end in (lanes, 0, length & -lanes), (1, length & -lanes, length):

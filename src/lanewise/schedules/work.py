@@ -1,13 +1,10 @@
 """How long a launch takes, roughly, and so how to cut it into tasks."""
 
+import math
 from collections.abc import Sequence
 
-from lanewise.lang import Target
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Operand
-
-GPU_ELEMENTS = 4
-"""Elements for each work-item of a streaming kernel."""
 
 # One Zen 5 core, with its data in the second-level cache.
 _BYTES_PER_NS = 100
@@ -33,7 +30,11 @@ def task_count(ns: float) -> int:
     return min(1 << int(ns / _SHORTEST_TASK_NS / 2).bit_length(), _MOST_TASKS)
 
 
-def elements_per_task(target: Target, elements: int, ns: float) -> int:
-    if target.is_gpu:
-        return GPU_ELEMENTS * target.group_size
-    return int(ceil_div(ceil_div(elements, task_count(ns)), 64) * 64)
+def split_rows(shape: Sequence[int], ns: float) -> tuple[int, tuple[int, int]]:
+    """The number of CPU tasks for a shape, and the rows and columns of each."""
+    rows, parts = math.prod(shape[:-1]), task_count(ns)
+    height, width = (
+        ceil_div(rows, parts),
+        ceil_div(ceil_div(shape[-1], ceil_div(parts, rows)), 64) * 64,
+    )
+    return ceil_div(rows, height) * ceil_div(shape[-1], width), (height, width)

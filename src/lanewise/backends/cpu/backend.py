@@ -69,11 +69,12 @@ class Shortcuts:
         call: tuple[tuple[Any, ...], dict[str, Any]],
         commands: CommandList,
         given: Sequence[Any],
-        allocate: Callable[[], Any] | None,
+        result: Any,
     ) -> None:
         """`given` are the arrays that `commands` takes from `call`.
 
-        Without `allocate`, which makes the outputs, the last of them is the output.
+        `result` is what the call made: an output, or a tuple of them. If it is None, the last of
+        `given` is the output.
         """
         description = self._runtime.describe(*call)
         if description is None:
@@ -84,7 +85,22 @@ class Shortcuts:
             order = np.array([identities.index(id(array)) for array in given], np.int64)
             if len(self._known) >= _MOST_SHORTCUTS:
                 del self._known[next(iter(self._known))]
-            self._known[key] = commands.record, order, allocate, commands
+            several = isinstance(result, tuple)
+            recipes = (
+                None if result is None else tuple(map(_recipe, result if several else [result]))
+            )
+            self._known[key] = commands.record, order, recipes, several or None, commands
+
+
+def _recipe(output: Any) -> tuple[Any, ...]:
+    """How `entry` makes another output like this one."""
+    like = (
+        Tensor.over(np.empty(0), output.element, output.quantization)
+        if isinstance(output, Tensor)
+        else None
+    )
+    recycled = memory.recycler(output.shape, output.dtype)
+    return recycled, output.dtype, np.array(output.shape, np.int64), like
 
 
 def _words(argument: Address | int) -> tuple[int, ...]:

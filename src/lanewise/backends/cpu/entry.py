@@ -17,12 +17,14 @@ from lanewise.lang import (
     Variable,
     at_least,
     at_most,
+    constant,
     convert,
     forever,
     leave,
     loop,
     parameter,
     private,
+    select,
     when,
 )
 from lanewise.lang.ir import GLOBAL, VOID
@@ -139,7 +141,7 @@ class _Description:
                 self.holders[self.arrays.length.value] = item
                 self._visit_array(array)
                 with when(array != item):
-                    self.add(objects.tensor_slot(item, "quantization"))
+                    self.add(objects.tensor_slot(item, "quantization").load())
                 leave()
             with when(is_exactly(item, "PyTuple_Type")):
                 self.words.append(objects.length(item))
@@ -219,10 +221,10 @@ def describe() -> None:
 def enter() -> None:
     """The whole call. Its `self` is `(shortcuts, fallback)`, and without a shortcut it calls that.
 
-    A shortcut is `(record, order, result, owner)`. `order` has the position, among the call's
-    arrays, of each one that the command list takes. `result` is a function that allocates the
-    outputs (an array, a Tensor or a tuple of them), which the list takes after those; or it is
-    None, and the last of those is the output.
+    A shortcut is `(record, order, recipes, several, owner)`. `order` has the position, among the
+    call's arrays, of each one that the command list takes. `recipes` make the outputs, which the
+    list takes after those, and which are returned as a tuple unless `several` is None. With None
+    for recipes, the last of the call's arrays is the output.
     """
     own, args, kwargs = objects.tuple_items(parameter(GLOBAL)), parameter(GLOBAL), parameter(GLOBAL)
     call_ = _Description(args, kwargs, lambda: call("PyObject_Call", GLOBAL, own[1], args, kwargs))
@@ -239,21 +241,59 @@ def enter() -> None:
         result.value = call_.holders[position]
     allocates = parts[2] != _none()
     with when(allocates):
-        result.value = checked(call("PyObject_CallNoArgs", GLOBAL, parts[2]), shortcut)
-        outputs, is_tuple = (
-            bases + (FIRST_BASE + order.shape[0]),
-            is_exactly(result.value, "PyTuple_Type"),
-        )
-        with when(~is_tuple):
-            outputs[0] = NdArray(_array_in(result.value)).data
-        with when(is_tuple):
-            for i in loop(objects.length(result.value)):
-                outputs[i] = NdArray(_array_in(objects.tuple_items(result.value)[i])).data
+        recipes, outputs = objects.tuple_items(parts[2]), bases + (FIRST_BASE + order.shape[0])
+        is_single = parts[3] == _none()
+        with when(~is_single):
+            result.value = checked(call("PyTuple_New", GLOBAL, objects.length(parts[2])), shortcut)
+        with when(is_single):
+            result.value = null()
+        for i in loop(objects.length(parts[2])):
+            output = checked(_allocate(recipes[i]), shortcut, result.value)
+            outputs[i] = NdArray(_array_in(output)).data
+            with when(~is_single):
+                objects.tuple_items(result.value)[i] = output
+            result.value = select(is_single, output, result.value)
     with when(~allocates):
         retained(result.value)
     _execute(parts[0], bases, shortcut, result.value)
     release(shortcut)
     give(result.value)
+
+
+def _allocate(recipe: Value) -> Value:
+    """Make one output, or return null. A recipe is `(function, dtype, shape, like)`.
+
+    `function()` makes the array, unless it is None. `like` is None, or a Tensor to imitate.
+    """
+    function, descriptor, shape, like = (objects.tuple_items(recipe)[i] for i in range(4))
+    made = Variable(null())
+    with when(function == _none()):
+        ndim, extents = convert(NdArray(shape).shape[0], i32), NdArray(shape).data
+        array_type, no_flags = symbol("lanewise_ndarray"), constant(0, i32)
+        arguments = (
+            array_type,
+            retained(descriptor),
+            ndim,
+            extents,
+            null(),
+            null(),
+            no_flags,
+            null(),
+        )
+        made.value = call("PyArray_NewFromDescr", GLOBAL, *arguments)
+    with when(function != _none()):
+        made.value = call("PyObject_CallNoArgs", GLOBAL, function)
+    with when((like != _none()) & (made.value != null())):
+        array = made.value
+        made.value = tensor = call("PyType_GenericAlloc", GLOBAL, symbol("lanewise_tensor"), 0)
+        with when(tensor != null()):
+            objects.tensor_slot(tensor, "memory").store(retained(array))
+            for name in "element", "quantization", "_layout":
+                objects.tensor_slot(tensor, name).store(
+                    retained(objects.tensor_slot(like, name).load())
+                )
+        release(array)
+    return made.value
 
 
 def _none() -> Value:
@@ -263,5 +303,5 @@ def _none() -> Value:
 def _array_in(holder: Value) -> Value:
     array = Variable(holder)
     with when(is_exactly(holder, "lanewise_tensor")):
-        array.value = objects.tensor_slot(holder, "memory")
+        array.value = objects.tensor_slot(holder, "memory").load()
     return array.value

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,12 +26,17 @@ def aligned(shape: Shape, dtype: DType) -> NDArray[Any]:
     return np.ndarray(shape, dtype.dtype, aligned_bytes(math.prod(shape) * dtype.itemsize))
 
 
-def allocator(shape: Shape, dtype: DType) -> Callable[[], NDArray[Any]]:
-    """Return the quickest way to make arrays of this shape and type."""
+def new_result(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    recycled = recycler(shape, dtype)
+    return recycled() if recycled else np.empty(shape, dtype)
+
+
+def recycler(shape: Shape, dtype: np.dtype[Any]) -> Callable[[], NDArray[Any]] | None:
+    """What makes results of this size from recycled memory, or None if NumPy should make them."""
     size = math.prod(shape) * dtype.itemsize
     if not _SMALLEST_RECYCLED <= size <= _MOST_RECYCLED:
-        return partial(np.empty, shape, dtype.dtype)
-    return lambda: np.ndarray(shape, dtype.dtype, np.asarray(_Lease(size)))
+        return None
+    return lambda: np.ndarray(shape, dtype, np.asarray(_Lease(size)))
 
 
 class _Lease:

@@ -1,6 +1,7 @@
 """Python objects as generated code sees them, through the layouts in CPython's and NumPy's ABI."""
 
 import ctypes
+import importlib
 
 from lanewise.core.dtypes import DType, i32, i64
 from lanewise.core.tensor import Tensor
@@ -34,11 +35,11 @@ def tuple_items(item: Value) -> Pointer:
     return Pointer(item, GLOBAL) + tuple.__basicsize__ // 8
 
 
-def tensor_slot(item: Value, name: str) -> Value:
+def tensor_slot(item: Value, name: str) -> Pointer:
     # A slot's descriptor holds a PyMemberDef after three fields; its offset is its third word.
     descriptor = id(vars(Tensor)[name])
     member = ctypes.c_void_p.from_address(descriptor + _HEADER + 24).value or 0
-    return field(item, ctypes.c_ssize_t.from_address(member + 16).value - _HEADER)
+    return Pointer(item, GLOBAL) + ctypes.c_ssize_t.from_address(member + 16).value // 8
 
 
 class NdArray:
@@ -82,3 +83,10 @@ def checked(result: Value, *owned: Value) -> Value:
 
 def new_integer(number: Index) -> Value:
     return call("PyLong_FromSsize_t", GLOBAL, number)
+
+
+def numpy_function(position: int) -> int:
+    """The address of a function in the table of NumPy's C interface."""
+    read = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
+    capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
+    return int(read(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)[position])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.backends.cpu import bands, entry, jit, pool, threads
+from lanewise.backends.cpu import bands, entry, jit, objects, pool, threads
 from lanewise.backends.cpu.lowering import Module
 from lanewise.backends.cpu.memory import aligned_bytes
 from lanewise.backends.cpu.targets import CpuTarget
@@ -54,6 +54,7 @@ class Runtime:
             "lanewise_values": _VALUE_TYPES,
         }
         symbols = {name: id(item) for name, item in self._objects.items()}
+        symbols["PyArray_NewFromDescr"] = objects.numpy_function(94)
         symbols["lanewise_state"] = self._state.ctypes.data
         module, generators = (
             Module(),
