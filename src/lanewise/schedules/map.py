@@ -14,6 +14,7 @@ from lanewise.schedules.transpose import transpose
 from lanewise.schedules.work import estimate, outgrows_cache, split_rows
 
 _GPU_ELEMENTS = 4  # For each work-item.
+_SHORT_JOB = 8192
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 
 
@@ -24,9 +25,11 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
     views: list[Operand] = [out, *(x.broadcast(out.shape) for x in operands)]
     every = axes_of(views, out.shape, range(out.ndim))
     axes = merged(sorted(every, key=lambda axis: -abs(axis.strides[0])))
-    if not axes:  # One element. Keep the pattern that a longer axis would have.
+    # A short job with a last axis of extent 1 keeps it, and so the kernel of a longer one.
+    is_strided = bool(axes) and max(axes[-1].strides) > 1 and out.size <= _SHORT_JOB
+    if not axes or (is_strided and out.shape[-1] == 1):
         strides = every[-1].strides[1:] if every else (1,) * len(operands)
-        axes = [Axis(1, (1, *(int(stride != 0) for stride in strides)))]
+        axes.append(Axis(1, (1, *(int(stride != 0) for stride in strides))))
     for i in range(1, len(views)):
         if type(views[i]) is not View or (turned := _turned_axis(axes, i)) is None:
             continue
@@ -43,7 +46,7 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         rest[i - 1] = dense(plan, rest[i - 1], out.shape)
         map_into(plan, out, formula, rest)
         return
-    out, *inputs = along(views, padded(axes, 3, views))
+    out, *inputs = along(views, padded(axes, 4, views))
     ns = estimate(out.size, [out, *inputs], len(formula.steps))
     if plan.target.is_gpu:
         tasks, share = ceil_div(out.size, _GPU_ELEMENTS * plan.target.group_size), (0, 0)

@@ -164,7 +164,7 @@ def _pad_on_cpu(
                 move(targets.at(y), left, rows.at(y), left - before[-1], right - left, streams)
         for side in loop(2):
             low, high = select(side == 0, first, right), select(side == 0, left, end)
-            is_narrow = (high - low if border == "constant" else 1) * pixel <= _NARROW
+            is_narrow = ((high - low) * pixel if border == "constant" else pixel) <= _NARROW
             with when(is_narrow):
                 for x in loop(low, high):
                     start = fold(x - before[-1], extents[-1], border) * pixel

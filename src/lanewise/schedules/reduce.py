@@ -60,7 +60,7 @@ def reduce_into(
     kept.sort(key=lambda axis: -_distance(axis._replace(strides=axis.strides[: len(inputs)])))
     if not reduction.reducer.locates:
         reduced.sort(key=lambda axis: -_distance(axis))
-    kept = padded(merged(kept), 3, [*inputs, *sinks])
+    kept = padded(merged(kept), 4, [*inputs, *sinks])
     reduced = padded(merged(reduced), 2, inputs)
     sinks = along([*inputs, *sinks], kept)[len(inputs) :]
     chunks, totals = _stage(plan, reduction, inputs, kept, reduced, sinks, is_along)
