@@ -28,7 +28,7 @@ def as_integer(argument: str, value: Any, minimum: int | None = None) -> int:
     expected = "an integer" if minimum is None else f"an integer of at least {minimum}"
     try:
         number = operator.index(value)
-    except TypeError:
+    except (TypeError, Error):  # A traced array raises the latter.
         raise invalid(argument, f"is {value!r}", expected) from None
     if isinstance(value, bool) or (minimum is not None and number < minimum):
         raise invalid(argument, f"is {value!r}", expected)

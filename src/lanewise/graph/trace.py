@@ -66,12 +66,13 @@ class Trace:
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
+_ESCAPED = "a traced value was kept, and used outside the function being compiled"
 
 
 def current_trace() -> Trace:
     trace = _current.get()
     if trace is None:
-        raise Error("a traced value was kept, and used outside the function being compiled")
+        raise Error(_ESCAPED)
     return trace
 
 
@@ -112,7 +113,7 @@ class Program:
         for position, x in enumerate(inputs):
             shape: Any = tuple(next(extents) for _ in x.shape)
             arrays.append(Array(Input(shape, as_dtype(x.dtype), (), position), x.quantization))
-        trace = Trace(captures)
+        own, trace = {x.node for x in arrays}, Trace(captures)
         token = _current.set(trace)
         try:
             result = body(arrays)
@@ -131,6 +132,8 @@ class Program:
         self.returns_tuple = self._template == (Array,) * len(wanted)
         self.outputs = chain(fuse(_stored(wanted)))
         self.nodes = in_order(self.outputs)
+        if any(isinstance(node, Input) and node not in own for node in self.nodes):
+            raise Error(_ESCAPED)
         if any(isinstance(node, Trimmed) for node in self.nodes):
             raise Error("a result whose size depends on data can be returned, but not used further")
 

@@ -45,7 +45,14 @@ def as_flag(argument: str, value: Any) -> bool:
 def as_real(argument: str, value: Any) -> float:
     if not isinstance(value, Real | Extent):
         raise invalid(argument, f"is {value!r}", "a number")
-    return float(value)
+    return _as_float(argument, value)
+
+
+def _as_float(argument: str, value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        raise invalid(argument, f"is {value!r}", "a number that a float can hold") from None
 
 
 def as_sizes(argument: str, value: Any, count: int, minimum: int = 1) -> tuple[int, ...]:
@@ -64,7 +71,7 @@ def as_element(argument: str, value: Any, dtype: DType) -> Any:
     elif not isinstance(value, Real) and getattr(value, "dtype", None) != dtype:
         raise invalid(argument, f"is {value!r}", "a number")
     elif dtype.is_float:
-        return float(value)
+        return _as_float(argument, value)
     else:
         number = int(value) if isinstance(value, int) or float(value).is_integer() else None
     if number is None or not dtype.lowest <= number <= dtype.highest:

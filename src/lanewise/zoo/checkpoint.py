@@ -22,7 +22,10 @@ def read_checkpoint(
         _fetch(repository, name) if folder is None else Path(folder, name) for name in _FILES
     )
     try:
-        return json.loads(config.read_bytes()), load_file(weights)
+        options = json.loads(config.read_bytes())
+        if not isinstance(options, dict):
+            raise TypeError(f"{config.name} holds no JSON object")
+        return options, load_file(weights)
     except (OSError, SafetensorError, TypeError, ValueError) as error:
         raise Error(f"cannot read {' and '.join(_FILES)} in {config.parent}: {error}") from error
 
