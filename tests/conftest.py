@@ -17,6 +17,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.backends import backend_for
+from lanewise.core.lru import Lru
+from lanewise.schedules import plan
 
 
 def pytest_addoption(parser):
@@ -76,3 +78,25 @@ def run(device):
 def rng(request):
     """A generator seeded by the test's name."""
     return np.random.default_rng(zlib.crc32(request.node.name.encode()))
+
+
+@pytest.fixture
+def compiled(device, monkeypatch):
+    """The names of the kernels that the back end compiles, starting with none in memory."""
+    names, backend = [], backend_for(device)
+    original = backend.compile
+
+    def counting(kernel):
+        names.append(kernel.name)
+        return original(kernel)
+
+    monkeypatch.setattr(backend, "compile", counting)
+    monkeypatch.setattr(plan, "_kernels", Lru(4096))
+    return names
+
+
+@pytest.fixture
+def set_threads():
+    """`lw.set_num_threads`, undone after the test."""
+    yield lw.set_num_threads
+    lw.set_num_threads(0)

@@ -1,0 +1,62 @@
+"""Every instruction set that this processor can run gives the same answers."""
+
+import numpy as np
+import pytest
+from calls import EVERY_CALL
+from support import assert_same, is_float, random_array, relative_error, run_python
+
+import lanewise as lw
+from lanewise.backends.cpu.targets import TARGETS, host_target
+
+BEST = host_target()
+LESSER = [
+    name
+    for name, target in TARGETS.items()
+    if target.architecture == BEST.architecture and set(target.features) < set(BEST.features)
+]
+
+
+def results():
+    """Those whose names start with "close" depend on the order of a float sum."""
+    rng, found = np.random.default_rng(0), {}
+    for name, call in EVERY_CALL.items():
+        found[f"close {name}"] = call(*call.arrays(rng))
+    for dtype in ("uint8", "int8", "int16", "int64", "float16", "bfloat16"):
+        a, b = (random_array(rng, (67, 131), dtype, extreme=True) for _ in range(2))
+        exact = [lw.squared_difference(a, b), lw.matrix_transpose(a), lw.argmin(a, 1)]
+        if not is_float(dtype):
+            exact += [lw.sum(a, 1), lw.sum_squares(a, 1)]
+        for i, result in enumerate(exact):
+            found[f"{dtype} {i}"] = result.astype("float32") if is_float(result.dtype) else result
+    q = lw.Quantization(0.37, 3)
+    a, b = (lw.Tensor(random_array(rng, 1001, "uint8"), lw.Quantization(s, 9)) for s in (0.1, 0.13))
+    return found | {"quantized": lw.squared_difference(a, b, quantization=q).numpy()}
+
+
+@pytest.mark.parametrize("target", LESSER)
+def test_a_lesser_instruction_set(tmp_path, target):
+    code = f"""
+        from lanewise.backends.cpu.targets import host_target
+        from protocol.test_targets import results
+        np.savez({str(tmp_path / "results.npz")!r}, **results())
+        print(host_target().name)
+    """
+    assert run_python(code, LANEWISE_TARGET=target) == target
+    with np.load(tmp_path / "results.npz") as theirs:
+        for name, want in results().items():
+            if name.startswith("close") and is_float(want.dtype):
+                assert relative_error(theirs[name], want) < 1e-5, name
+            else:
+                assert_same(theirs[name], want)
+
+
+def test_a_target_that_cannot_run_here_is_refused():
+    code = """
+        try:
+            lw.relu(np.ones(3))
+        except lw.Error as error:
+            print(error)
+    """
+    foreign = next(name for name, t in TARGETS.items() if t.architecture != BEST.architecture)
+    message = run_python(code, LANEWISE_TARGET=foreign)
+    assert foreign in message and BEST.name in message
