@@ -96,7 +96,7 @@ def test_padding_of_per_channel_tensors(run):
 
 
 @pytest.mark.parametrize("border", crossing(BORDERS, "replicate"))
-@pytest.mark.parametrize("dtype", crossing(BY_SIZE[::2]))
+@pytest.mark.parametrize("dtype", BY_SIZE[::2])
 def test_fill_border_in_place(device, rng, dtype, border):
     for width in EDGES:
         size = lw.BorderSize(*rng.integers(0, 5, 4))

@@ -5,7 +5,6 @@ from support import (
     FLOATS,
     assert_same,
     assert_within,
-    crossing,
     epsilon,
     exact,
     random_array,
@@ -23,7 +22,6 @@ def whole_numbers(rng, shape):
     return rng.integers(-4, 5, shape).astype("float32")
 
 
-@pytest.mark.cross_section
 def test_random_geometry(run, rng):
     for _ in range(60):
         taps, stride, dilation = (tuple(rng.integers(1, top, 2).tolist()) for top in (5, 4, 3))
@@ -64,7 +62,7 @@ def test_winograd(device, rng, channels, constant):
             assert relative_error(got, reference.conv2d(x, weights, padding=padding) + bias) < 1e-5
 
 
-@pytest.mark.parametrize("dtype", crossing(FLOATS))
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_types(run, rng, dtype):
     x, weights = random_array(rng, (2, 8, 9, 20), dtype), random_array(rng, (5, 3, 2, 20), dtype)
     got, want = run(lw.conv2d, x, weights), reference.conv2d(exact(x), exact(weights))

@@ -11,7 +11,6 @@ from support import (
     assert_same,
     assert_within,
     broadcast,
-    crossing,
     dequantize,
     epsilon,
     exact,
@@ -69,7 +68,7 @@ def reference(name, x, axis, keepdims=False):
     return saturate(function(values, axis, keepdims=keepdims), "int64")
 
 
-@pytest.mark.parametrize("dtype", crossing(["bool", *INTEGERS], "uint8"))
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
 def test_integer_sums_are_exact(run, device, rng, dtype):
     for shape, axis in geometries(device):
         x = random_array(rng, shape, dtype, extreme=True)
@@ -124,7 +123,7 @@ def test_overflow(rng, name, dtype, overflow, narrow):
     assert_same(getattr(lw, name)(x, 1, dtype=dtype, overflow=overflow), narrow(want, dtype))
 
 
-@pytest.mark.parametrize("dtype", crossing(FLOATS, "float32"))
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", ["sum", "sum_squares", "mean"])
 def test_float_sums(run, device, rng, name, dtype):
     work = "float64" if dtype == "float64" else "float32"
@@ -168,7 +167,7 @@ def test_infinities_and_nan(run, name):
     assert_same(run(getattr(lw, name), x, 1), want)
 
 
-@pytest.mark.parametrize("dtype", crossing(ALL_TYPES, "float32"))
+@pytest.mark.parametrize("dtype", ALL_TYPES)
 @pytest.mark.parametrize("name", ["min", "argmax"])
 def test_extremes_of_every_type(run, device, rng, name, dtype):
     for shape, axis in geometries(device):
@@ -190,6 +189,7 @@ def test_the_winner_in_every_position_with_a_tie_after_it(run, device, name, dty
             assert_same(run(getattr(lw, name), x.T.copy(), 0), want)
 
 
+@pytest.mark.cross_section
 def test_reported_ties_and_nan(run):
     x = np.zeros(19, "float32")
     x[[7, 8, 18]] = 5

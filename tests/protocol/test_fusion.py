@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from support import assert_same, crossing, random_array, random_quantized, relative_error
+from support import assert_same, random_array, random_quantized, relative_error
 
 import lanewise as lw
 
@@ -25,7 +25,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", crossing(range(12), 0))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_graphs(device, seed):
     rng = np.random.default_rng(seed)
     dtype = ["float32", "uint8", "float16", "int16"][seed % 4]
@@ -63,6 +63,7 @@ def test_intermediates_are_requantized(run, rng):
     assert_same(run(lw.compile(graph), a, b), graph(a, b))
 
 
+@pytest.mark.cross_section
 def test_a_chain_is_one_kernel(device, compiled):
     x = lw.asarray(np.ones((4, 9), "float32"), device)
     lw.compile(lambda x: lw.relu(lw.squared_difference(x + 1, x) - x))(x)

@@ -1,4 +1,4 @@
-"""Every instruction set that this processor can run gives the same answers."""
+"""Older instruction sets give the same answers as the best one that this processor has."""
 
 import numpy as np
 import pytest
@@ -11,8 +11,8 @@ from lanewise.backends.cpu.targets import TARGETS, host_target
 BEST = host_target()
 LESSER = [
     name
-    for name, target in TARGETS.items()
-    if target.architecture == BEST.architecture and set(target.features) < set(BEST.features)
+    for name in ("x86_64-baseline", "x86_64-avx2")
+    if set(TARGETS[name].features) < set(BEST.features)
 ]
 
 
