@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, i8, i16, i32, i64, integer, u8, u64
+from lanewise.core.dtypes import DType, f32, i8, i16, i32, i64, integer, u8, u32, u64
 from lanewise.lang import Value, constant, convert, select
 from lanewise.schedules.reducer import Reducer, State
 
@@ -92,7 +92,7 @@ class WideSum(Reducer):
 
     def step(self, partial: State, elements: State) -> State:
         [x] = elements
-        return self.merge(partial, [x, x >> self.dtype.bits // 2])
+        return self.merge(partial, [x, x >> x.dtype.bits // 2])
 
     def merge(self, a: State, b: State) -> State:
         return [a[0] + b[0], a[1] + b[1]]
@@ -112,6 +112,20 @@ class WideSum(Reducer):
         """A 64-bit total as `(high << 32) + low`, with `low` of 32 bits."""
         lower = lang.bitcast(wrapped - (upper << 32), u64)
         return upper + lang.bitcast(lower >> 32, upper.dtype), lower & 0xFFFFFFFF
+
+
+@dataclass(frozen=True)
+class WordSquares(WideSum):
+    """Sums the squares of int16 in pairs, each of which just fits a uint32."""
+
+    group = 2
+
+    def empty(self) -> State:
+        return [constant(0, u32)] * 2
+
+    def step(self, partial: State, elements: State) -> State:
+        [x], zeros = elements, lang.splat(constant(0, i32), partial[0].lanes)
+        return super().step(partial, [lang.bitcast(lang.dot(zeros, x, x), u32)])
 
 
 @dataclass(frozen=True)

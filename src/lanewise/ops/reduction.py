@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, as_dtype, boolean, f32, f64, i64, integer, promote, u8
+from lanewise.core.dtypes import DType, as_dtype, boolean, f32, f64, i16, i64, integer, promote, u8
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import as_axes
@@ -153,6 +153,8 @@ def sum_squares(
     def integers(wrap: bool) -> Array:
         if x.dtype.bits == 8:
             return along.reduce(along.stored, reducers.NarrowSum, True)
+        if x.dtype is i16:
+            return along.reduce(along.stored, reducers.WordSquares)
         return along.reduce(along.stored, reducers.WideSquares, wrap)
 
     return _accumulate(

@@ -114,7 +114,7 @@ def fill(
 def row_blocks(
     shape: Sequence[Value],
     share: Sequence[Value],
-    longest: Callable[[list[Value]], Value] | None = None,
+    longest: int | Callable[[list[Value]], Value] | None = None,
 ) -> Iterator[tuple[list[Value], Value, Value, Value]]:
     """Loop over this task's part of a shape that `work.split_rows` has shared out.
 

@@ -130,7 +130,9 @@ def _pad_on_cpu(
     contiguous = out.steps_by(1) and source.steps_by(1)
     lanes = lang.current_target().lanes(out.pointer.dtype) if contiguous else 1
     # Rows a power of two apart share a cache set, which holds no more than 8 on every processor.
-    rows_at_once = select((out.strides[-2] * out.pointer.dtype.itemsize) & 511 == 0, 4, _ROWS)
+    rows_at_once = select(
+        (lang.as_value(out.strides[-2]) * out.pointer.dtype.itemsize) & 511 == 0, 4, _ROWS
+    )
     top, bottom = before[-2], before[-2] + extents[-2]
 
     def move(

@@ -20,7 +20,7 @@ def transpose(plan: Plan, out: View, source: View) -> None:
     """Copy `source`, whose second last stride is 1, to `out`, whose last is."""
     *batch, rows, columns = out.shape
     source = source.permuted([*range(len(batch)), -1, -2])
-    ns = 2 * estimate(out.size, [out, source])
+    ns = estimate(out.size, [out, source])
     if not plan.target.is_gpu and max(rows, columns) >= _FEWEST_PIXELS:
         for packed, planes, packs in (source, out, False), (out, source, True):
             channels = packed.shape[-1]
@@ -30,51 +30,49 @@ def transpose(plan: Plan, out: View, source: View) -> None:
                 given = {"packed": packed, "planes": planes, "shape": shape, "share": share}
                 plan.launch(_interleave, channels, packs, tasks=tasks, ns=ns, **given)
                 return
-    side = _GPU_TILE if plan.target.is_gpu else _BLOCK_BYTES // out.dtype.itemsize
-    blocks = *batch, ceil_div(rows, side), ceil_div(columns, side)
-    plan.launch(
-        _transpose_on_gpu if plan.target.is_gpu else _transpose_on_cpu,
-        side,
-        tasks=math.prod(blocks),
-        ns=ns,
-        out=out,
-        source=source,
-        blocks=blocks,
-        rows=rows,
-        columns=columns,
-    )
+    side = _GPU_TILE if plan.target.is_gpu else plan.target.lanes(out.dtype)
+    tiles = *batch, ceil_div(rows, side), ceil_div(columns, side)
+    given = {"out": out, "source": source, "tiles": tiles, "rows": rows, "columns": columns}
+    if plan.target.is_gpu:
+        plan.launch(_transpose_on_gpu, side, tasks=math.prod(tiles), ns=ns, **given)
+    else:  # Few tasks of whole output rows, so that threads share few cache lines.
+        tasks, share = split_rows(tiles, ns / 8, step=1)
+        plan.launch(_transpose_on_cpu, tasks=tasks, ns=ns, share=share, **given)
 
 
 def _transpose_on_cpu(
-    side: int, *, out: Ref, source: Ref, blocks: list[Value], rows: Value, columns: Value
+    *, out: Ref, source: Ref, tiles: list[Value], rows: Value, columns: Value, share: list[Value]
 ) -> None:
+    side = _BLOCK_BYTES // lang.current_target().vector_bytes
+    for (*batch, top), height, first, end in loops.row_blocks(tiles, share, side):
+        for left in loop(first, end, side):
+            for y in loop(top, top + height):
+                for x in loop(left, at_most(left + side, end)):
+                    _move_tile(out.at(*batch), source.at(*batch), y, x, rows, columns)
+
+
+def _move_tile(out: Ref, source: Ref, y: Value, x: Value, rows: Value, columns: Value) -> None:
+    """The last tile overlaps its neighbour. A matrix smaller than a tile is staged."""
     dtype = out.pointer.dtype
     lanes = lang.current_target().lanes(dtype)
-    *batch, top, left = loops.unravel(lang.task(), blocks)
-    out, source = out.at(*batch), source.at(*batch)
     height, width = at_most(rows, lanes), at_most(columns, lanes)
+    y, x = at_most(y * lanes, rows - height), at_most(x * lanes, columns - width)
+    reads, writes = source.at(x, y).pointer, out.at(y, x).pointer
     staged_in, staged_out = (lang.private(dtype, lanes * lanes) for _ in range(2))
-    for y in loop(top * side, at_most((top + 1) * side, rows), lanes):
-        for x in loop(left * side, at_most((left + 1) * side, columns), lanes):
-            # The last tile overlaps its neighbour. A matrix smaller than a tile is staged.
-            y, x = at_most(y, rows - height), at_most(x, columns - width)
-            reads, writes = source.at(x, y).pointer, out.at(y, x).pointer
-            small = (height < lanes) | (width < lanes)
-            with when(small):
-                for i in loop(width):
-                    (staged_in + i * lanes).store(
-                        (reads + i * source.strides[0]).load(lanes, height)
-                    )
-            _turn_tile(
-                _either(small, staged_out, writes),
-                lang.select(small, lanes, out.strides[0]),
-                _either(small, staged_in, reads),
-                lang.select(small, lanes, source.strides[0]),
-                height,
-            )
-            with when(small):
-                for i in loop(height):
-                    (writes + i * out.strides[0]).store((staged_out + i * lanes).load(lanes), width)
+    small = (height < lanes) | (width < lanes)
+    with when(small):
+        for i in loop(width):
+            (staged_in + i * lanes).store((reads + i * source.strides[0]).load(lanes, height))
+    _turn_tile(
+        _either(small, staged_out, writes),
+        lang.select(small, lanes, out.strides[0]),
+        _either(small, staged_in, reads),
+        lang.select(small, lanes, source.strides[0]),
+        height,
+    )
+    with when(small):
+        for i in loop(height):
+            (writes + i * out.strides[0]).store((staged_out + i * lanes).load(lanes), width)
 
 
 def _either(condition: Value, staged: Pointer, direct: Pointer) -> Pointer:
@@ -105,7 +103,7 @@ def _interleave(
 ) -> None:
     """Move between pixels of a few channels and a plane for each."""
     lanes = lang.current_target().lanes(packed.pointer.dtype)
-    for batch, _, first, last in loops.row_blocks(shape, share, lambda _: lang.as_value(1)):
+    for batch, _, first, last in loops.row_blocks(shape, share, longest=1):
         length = last - first
         pixels = packed.at(*batch, first).pointer
         rows = [planes.at(*batch, channel, first).pointer for channel in range(channels)]
@@ -126,10 +124,10 @@ def _interleave(
 
 
 def _transpose_on_gpu(
-    side: int, *, out: Ref, source: Ref, blocks: list[Value], rows: Value, columns: Value
+    side: int, *, out: Ref, source: Ref, tiles: list[Value], rows: Value, columns: Value
 ) -> None:
     """Go through local memory, so that both the reads and the writes are coalesced."""
-    *batch, top, left = loops.unravel(lang.task(), blocks)
+    *batch, top, left = loops.unravel(lang.task(), tiles)
     out, source = out.at(*batch), source.at(*batch)
     tile = lang.local(out.pointer.dtype, side * (side + 1))  # The odd stride spreads the banks.
     cells = [lang.item() + i for i in range(0, side * side, lang.current_target().group_size)]

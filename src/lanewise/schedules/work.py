@@ -30,11 +30,11 @@ def task_count(ns: float) -> int:
     return min(1 << int(ns / _SHORTEST_TASK_NS / 2).bit_length(), _MOST_TASKS)
 
 
-def split_rows(shape: Sequence[int], ns: float) -> tuple[int, tuple[int, int]]:
-    """The number of CPU tasks for a shape, and the rows and columns of each."""
+def split_rows(shape: Sequence[int], ns: float, step: int = 64) -> tuple[int, tuple[int, int]]:
+    """The number of CPU tasks for a shape, and the rows and columns (by `step`) of each."""
     rows, parts = math.prod(shape[:-1]), task_count(ns)
     height, width = (
         ceil_div(rows, parts),
-        ceil_div(ceil_div(shape[-1], ceil_div(parts, rows)), 64) * 64,
+        ceil_div(ceil_div(shape[-1], ceil_div(parts, rows)), step) * step,
     )
     return ceil_div(rows, height) * ceil_div(shape[-1], width), (height, width)

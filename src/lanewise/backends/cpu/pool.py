@@ -1,8 +1,8 @@
 """The thread pool, as generated code.
 
 The caller gives each thread a range of tasks, and works on the first itself. A thread that runs
-out takes tasks from the others' ranges, so a slow or sleeping worker delays nobody. Equal jobs get
-equal ranges, which keeps each thread's data in its own cache.
+out takes tasks from the far end of the others' ranges, so a slow or sleeping worker delays nobody.
+Equal jobs get equal ranges, which keeps each thread's data in its own cache.
 """
 
 import time
@@ -69,9 +69,13 @@ def _work(me: Index) -> None:
         cursor = _seat(select(me + turn < team, me + turn, me + turn - team)) + _RANGE
         with forever():
             leave(~_has_tasks(atomic_load(cursor)))
-            claimed = atomic_add(cursor, 1)
+            claimed = atomic_add(cursor, select(turn == 0, 1, -1 << 32))
             leave(~_has_tasks(claimed))
-            run_task(Pointer(shared[_COMMAND], i64), shared[_BASES], claimed & 0xFFFFFFFF)
+            run_task(
+                Pointer(shared[_COMMAND], i64),
+                shared[_BASES],
+                select(turn == 0, claimed & 0xFFFFFFFF, (claimed >> 32) - 1),
+            )
             done.value += 1
     with when(done.value > 0):
         atomic_add(state() + _UNFINISHED, -done.value)
