@@ -1,0 +1,83 @@
+"""Contenders that many cases need: a configured kernel, and a small ONNX graph."""
+
+import importlib
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.bench.case import Peer, Prepared, Settings
+
+_OPSET = 21
+
+
+def configured(function: Any, settings: Settings, variable: int = 1, **options: Any) -> Prepared:
+    """`function` with its first `variable` inputs as arguments, and the rest as constants."""
+
+    def prepare(*inputs: Any) -> Callable[[], Any]:
+        infos = [lw.Tensor(x).info for x in inputs[:variable]]
+        kernel = function.configure(*infos, *inputs[variable:], device=settings.device, **options)
+        return partial(kernel, *inputs[:variable])
+
+    return Prepared(prepare)
+
+
+class OnnxNode(NamedTuple):
+    """Its inputs are arrays, or None where an optional one is left out."""
+
+    op: str
+    inputs: Sequence[Any]
+    attributes: dict[str, Any] | None = None
+    constants: Collection[int] = ()
+    """The positions of the inputs that are weights or options."""
+    outputs: int = 1
+    domain: str = ""
+
+
+def onnx_peer(
+    settings: Settings,
+    route: str,
+    build: Callable[..., OnnxNode],
+    finish: Callable[..., Any] = lambda *outputs: outputs[0],
+) -> Peer:
+    """ONNX Runtime on the node that `build` makes of a case's inputs, in whatever layout it needs.
+
+    `finish` picks the result from the node's outputs. It is timed, so it should only take views.
+    """
+
+    def prepare(runtime: Any, *inputs: Any) -> Callable[[], Any]:
+        onnx, node = importlib.import_module("onnx"), build(*inputs)
+        given = {
+            f"x{i}": np.array(x, order="C") for i, x in enumerate(node.inputs) if x is not None
+        }
+        feed = {name: x for name, x in given.items() if int(name[1:]) not in node.constants}
+        names = [f"x{i}" if x is not None else "" for i, x in enumerate(node.inputs)]
+        results = [f"y{i}" for i in range(node.outputs)]
+        helper, attributes = onnx.helper, node.attributes or {}
+        graph = helper.make_graph(
+            [helper.make_node(node.op, names, results, domain=node.domain, **attributes)],
+            route,
+            [
+                helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+                for n, x in feed.items()
+            ],
+            [helper.make_empty_tensor_value_info(name) for name in results],
+            [
+                onnx.numpy_helper.from_array(x, name)
+                for name, x in given.items()
+                if name not in feed
+            ],
+        )
+        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid("com.microsoft", 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = settings.threads, 3
+        options.add_session_config_entry("session.x64quantprecision", "1")  # Exact int8, as ours.
+        session = runtime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"]
+        )
+        return lambda: finish(*session.run(None, feed))
+
+    return Peer("onnxruntime", route, Prepared(prepare))

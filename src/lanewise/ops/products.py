@@ -1,0 +1,133 @@
+"""What surrounds a sum of products, in a matrix product or a convolution: types, bias and scaling."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise import lang
+from lanewise.core.dtypes import DType, as_dtype, f32, i8, i32, promote, u8
+from lanewise.core.errors import invalid, require_choice
+from lanewise.core.quantization import Quantization, fitted
+from lanewise.graph.array import Array
+from lanewise.graph.primitives import constant, elementwise, literal
+from lanewise.lang import Value, convert
+from lanewise.ops.checks import require_float, require_shape
+from lanewise.ops.quantized import converted, require_no_quantization, to_steps
+from lanewise.ops.requantization import fixed_point, split_multiplier
+
+_PLAIN = Quantization(1.0)
+
+
+class Product:
+    """Checks the two sides of a product, and turns their sums into the operator's result.
+
+    Floats accumulate in float32 or float64. Bytes, plain or quantized, accumulate exactly in int32
+    with their zero points taken off. The right side may be quantized along `channel_axis`, which
+    is the last axis of the sums.
+    """
+
+    def __init__(self, sides: dict[str, Array], channel_axis: int | None) -> None:
+        (left_name, left), (right_name, right) = sides.items()
+        self.is_integer = not left.dtype.is_float
+        self._like = left
+        if not self.is_integer:
+            require_float(right_name, right)
+            self.dtype = promote(left.dtype, right.dtype)
+            self.left, self.right = (converted(x, self.dtype.arithmetic) for x in (left, right))
+            return
+        for name, x in sides.items():
+            if x.dtype not in (u8, i8):
+                raise invalid(
+                    name, f"has type {x.dtype}", "floats on both sides, or 8-bit integers"
+                )
+        if (left.quantization is None) != (right.quantization is None):
+            raise invalid(right_name, f"and `{left_name}` differ", "both quantized, or neither")
+        self.dtype, self.left, self.right = i32, Array(left.node), Array(right.node)
+        self._left, self._right = left.quantization or _PLAIN, right.quantization or _PLAIN
+        if self._left.axis is not None:
+            raise invalid(left_name, "is quantized per channel", "one scale for the whole tensor")
+        if self._right.axis not in (None, channel_axis):
+            came = f"is quantized along axis {self._right.axis}"
+            raise invalid(right_name, came, "one scale, or one for each output channel")
+
+    @property
+    def zero(self) -> int:
+        """The stored value on the left that adds nothing: what padding holds."""
+        return int(self._left.zero_point) if self.is_integer else 0
+
+    @property
+    def right_zero(self) -> Array:
+        """The zero point of the right side of bytes, as int32: one, or one for each channel."""
+        return _per_channel(self._right.zero_point, i32)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the right side of bytes is int8 with zero point 0, or the same moved by 128."""
+        return bool(
+            np.all(np.array(self._right.zero_point) == (0 if self.right.dtype is i8 else 128))
+        )
+
+    def finish(
+        self,
+        sums: Array,
+        bias: Array | None,
+        dtype: Any = None,
+        quantization: Any = None,
+        rule: str = "fixed_point",
+    ) -> Array:
+        """Add the bias, and store the result as the caller of the operator asks."""
+        require_choice("rule", rule, ("fixed_point", "float"))
+        if bias is not None:
+            require_shape("bias", bias, sums.shape[-1:])
+            if not self.is_integer:
+                require_float("bias", bias)
+            elif bias.dtype is not i32:
+                raise invalid("bias", f"has type {bias.dtype}", "int32, in the steps of the sums")
+            sums = elementwise(Value.__add__, sums, converted(bias, sums.dtype))
+        if self._like.quantization is not None:
+            return self._scaled(
+                sums, self._like.dtype if dtype is None else as_dtype(dtype), quantization, rule
+            )
+        require_no_quantization(quantization)
+        wanted = self.dtype if dtype is None else as_dtype(dtype)
+        if wanted not in (self.dtype, sums.dtype):
+            raise invalid("dtype", f"is {wanted}", f"{self.dtype}, or the {sums.dtype} of the sums")
+        return converted(sums, wanted)
+
+    def _scaled(self, sums: Array, dtype: DType, quantization: Any, rule: str) -> Array:
+        step = np.float32(self._left.scale) * np.float32(self._right.scale)
+        if quantization is None and dtype is i32:
+            return sums
+        if quantization is None and dtype.is_float:
+            return converted(
+                elementwise(lambda v, s: convert(v, f32) * s, sums, _per_channel(step, f32)), dtype
+            )
+        out = fitted(quantization, sums.shape, dtype)
+        if out is None or out.axis is not None or dtype.bits > 16:
+            expected = 'one scale for an output of 8 or 16 bits; or a `dtype` of "int32" or floats'
+            raise invalid("quantization", f"is {quantization}", expected)
+        scale = step / np.float32(out.scale)
+        if rule == "float":
+            numbers = _per_channel(scale, f32), literal(out.zero_point, f32)
+            stored = elementwise(
+                lambda v, s, z: to_steps(convert(v, f32) * s, z, dtype), sums, *numbers
+            )
+            return Array(stored.node, out)
+        multipliers, shifts = np.vectorize(split_multiplier, [int, int])(scale.astype(float))
+        may_grow = bool(np.any(shifts < 0))
+
+        def requantized(v: Value, multiplier: Value, shift: Value, zero: Value) -> Value:
+            steps = fixed_point(v, multiplier, shift, may_grow)
+            return convert(
+                lang.clamp(steps, dtype.lowest - zero, dtype.highest - zero) + zero, dtype
+            )
+
+        scaling = _per_channel(multipliers, i32), _per_channel(shifts, i32)
+        return Array(
+            elementwise(requantized, sums, *scaling, literal(out.zero_point, i32)).node, out
+        )
+
+
+def _per_channel(values: Any, dtype: DType) -> Array:
+    array = np.array(values, dtype.dtype)
+    return constant(array) if array.ndim else literal(array.item(), dtype)
