@@ -22,6 +22,8 @@ from lanewise.ops.activation import (
     softplus,
 )
 from lanewise.ops.arithmetic import absdiff, add, squared_difference, subtract
+from lanewise.ops.attention import attention
+from lanewise.ops.batch_norm import batch_norm, fuse_batch_norm, normalize_channels
 from lanewise.ops.bitwise import (
     bitwise_and,
     bitwise_left_shift,
@@ -40,14 +42,17 @@ from lanewise.ops.convolution import conv2d
 from lanewise.ops.devices import asarray
 from lanewise.ops.division import divide, floor_divide, power, remainder
 from lanewise.ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
+from lanewise.ops.fourier import fft, fft2, ifft, ifft2
+from lanewise.ops.local_response import local_response_norm
 from lanewise.ops.matrix import linear, matmul
 from lanewise.ops.movement import matrix_transpose, reshape, strided_slice, transpose
 from lanewise.ops.multiplication import add_mul_add, complex_multiply, multiply
-from lanewise.ops.normalization import batch_norm, softmax
+from lanewise.ops.normalization import group_norm, instance_norm, l2_normalize, layer_norm, rms_norm
 from lanewise.ops.pooling import avg_pool2d, max_pool2d
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
 from lanewise.ops.requantization import requantize
 from lanewise.ops.selection import clip, maximum, minimum, where
+from lanewise.ops.softmax import log_softmax, softmax
 from lanewise.ops.unary import abs, ceil, floor, negative, round
 from lanewise.passes import compile
 
@@ -68,6 +73,7 @@ __all__ = [
     "argmax",
     "argmin",
     "asarray",
+    "attention",
     "avg_pool2d",
     "batch_norm",
     "bitwise_and",
@@ -90,19 +96,30 @@ __all__ = [
     "equal",
     "erf",
     "exp",
+    "fft",
+    "fft2",
     "fill_border",
     "floor",
     "floor_divide",
+    "fuse_batch_norm",
     "gelu",
     "get_num_threads",
     "greater",
     "greater_equal",
+    "group_norm",
     "hard_swish",
+    "ifft",
+    "ifft2",
+    "instance_norm",
+    "l2_normalize",
+    "layer_norm",
     "leaky_relu",
     "less",
     "less_equal",
     "linear",
+    "local_response_norm",
     "log",
+    "log_softmax",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -116,6 +133,7 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "normalize_channels",
     "not_equal",
     "pad",
     "power",
@@ -126,6 +144,7 @@ __all__ = [
     "remainder",
     "requantize",
     "reshape",
+    "rms_norm",
     "round",
     "rsqrt",
     "set_num_threads",

@@ -194,8 +194,16 @@ class Extreme(Reducer):
 
 
 @dataclass(frozen=True)
+class Peak(Extreme):
+    """The same in one instruction a step, by passing over NaN. Its user must notice that later."""
+
+    def merge(self, a: State, b: State) -> State:
+        return [(lang.at_least if self.largest else lang.at_most)(b[0], a[0])]
+
+
+@dataclass(frozen=True)
 class FirstExtreme(Extreme):
-    """The same, and the first position that has it."""
+    """The extreme, and the first position that has it."""
 
     locates = True
     steps = 16

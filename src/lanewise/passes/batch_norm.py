@@ -8,9 +8,10 @@ from lanewise.graph.array import Array
 from lanewise.graph.nodes import Constant
 from lanewise.graph.primitives import constant
 from lanewise.graph.trace import Call
+from lanewise.ops.batch_norm import batch_norm, folded
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.matrix import linear
-from lanewise.ops.normalization import batch_norm
+from lanewise.ops.statistics import channel_axis
 from lanewise.passes.rewriting import Producer
 
 
@@ -23,7 +24,8 @@ def fold_batch_norm(call: Call, producer: Producer) -> Call | None:
     arrays = [layer.arguments["weights"], layer.arguments["bias"]]
     arrays += [norm[name] for name in ("mean", "variance", "gamma", "beta")]
     nodes = [None if x is None else x.node for x in arrays]
-    if norm["axis"] % norm["x"].ndim != channels or norm["x"].dtype.is_half:
+    axis = channel_axis(norm["x"], norm["layout"]) if norm["axis"] is None else norm["axis"]
+    if axis % norm["x"].ndim != channels or norm["x"].dtype.is_half:
         return None
     if not all(node is None or isinstance(node, Constant) for node in nodes):
         return None
@@ -42,6 +44,6 @@ def _folded(arrays: list[Any], epsilon: float) -> tuple[Array, Array]:
         for x, default in zip(vectors, (0, 0, 0, 1, 0))
     )
     dtype = np.promote_types(weights.dtype, np.float32)
-    scale = gamma / np.sqrt(variance + epsilon)
+    scale, bias = folded(bias, mean, variance, gamma, beta, epsilon)
     scaled = weights * scale.astype(dtype).reshape(-1, *[1] * (weights.ndim - 1))
-    return constant(scaled), constant((bias - mean) * scale + beta)
+    return constant(scaled), constant(bias)

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lanewise.core.errors import Error
 from lanewise.graph.function import Function
-from lanewise.ops.normalization import softmax
+from lanewise.ops.softmax import softmax
 from lanewise.passes import compile
 
 SIDE = 224

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from lanewise.core.errors import Error
 from lanewise.ops.activation import relu
+from lanewise.ops.batch_norm import batch_norm
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.matrix import linear
-from lanewise.ops.normalization import batch_norm
 from lanewise.ops.pooling import max_pool2d
 from lanewise.ops.reduction import mean
 from lanewise.passes import compile
