@@ -35,24 +35,55 @@ from lanewise.ops.bitwise import (
     logical_not,
     logical_or,
 )
+from lanewise.ops.blocks import (
+    batch_to_space,
+    channel_shuffle,
+    depth_to_space,
+    reorg,
+    space_to_batch,
+    space_to_depth,
+)
 from lanewise.ops.borders import fill_border, pad
 from lanewise.ops.comparison import equal, greater, greater_equal, less, less_equal, not_equal
 from lanewise.ops.conversion import cast, depth_convert, dequantize, quantize
-from lanewise.ops.convolution import conv2d
+from lanewise.ops.convolution import conv1d, conv2d, conv3d
+from lanewise.ops.creation import arange, full
 from lanewise.ops.devices import asarray
 from lanewise.ops.division import divide, floor_divide, power, remainder
 from lanewise.ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
 from lanewise.ops.fourier import fft, fft2, ifft, ifft2
+from lanewise.ops.gathering import scatter_nd, take
+from lanewise.ops.joining import concatenate, stack
 from lanewise.ops.local_response import local_response_norm
-from lanewise.ops.matrix import linear, matmul
-from lanewise.ops.movement import matrix_transpose, reshape, strided_slice, transpose
+from lanewise.ops.locally_connected import locally_connected2d
+from lanewise.ops.matrix import gemm, linear, matmul, quantized_matmul
+from lanewise.ops.movement import (
+    broadcast_to,
+    copy,
+    expand_dims,
+    flatten,
+    matrix_transpose,
+    reshape,
+    squeeze,
+    tile,
+    transpose,
+)
 from lanewise.ops.multiplication import add_mul_add, complex_multiply, multiply
 from lanewise.ops.normalization import group_norm, instance_norm, l2_normalize, layer_norm, rms_norm
-from lanewise.ops.pooling import avg_pool2d, max_pool2d
+from lanewise.ops.pooling import (
+    avg_pool2d,
+    avg_pool3d,
+    l2_pool2d,
+    l2_pool3d,
+    max_pool2d,
+    max_pool3d,
+)
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
 from lanewise.ops.requantization import requantize
 from lanewise.ops.selection import clip, maximum, minimum, where
+from lanewise.ops.slicing import flip, slice, split, strided_slice, unstack
 from lanewise.ops.softmax import log_softmax, softmax
+from lanewise.ops.transposed_convolution import conv_transpose2d
 from lanewise.ops.unary import abs, ceil, floor, negative, round
 from lanewise.passes import compile
 
@@ -70,39 +101,55 @@ __all__ = [
     "activation",
     "add",
     "add_mul_add",
+    "arange",
     "argmax",
     "argmin",
     "asarray",
     "attention",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
+    "batch_to_space",
     "bitwise_and",
     "bitwise_left_shift",
     "bitwise_not",
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "broadcast_to",
     "cast",
     "ceil",
+    "channel_shuffle",
     "clip",
     "compile",
     "complex_multiply",
+    "concatenate",
+    "conv1d",
     "conv2d",
+    "conv3d",
+    "conv_transpose2d",
+    "copy",
     "cos",
     "depth_convert",
+    "depth_to_space",
     "dequantize",
     "divide",
     "elu",
     "equal",
     "erf",
     "exp",
+    "expand_dims",
     "fft",
     "fft2",
     "fill_border",
+    "flatten",
+    "flip",
     "floor",
     "floor_divide",
+    "full",
     "fuse_batch_norm",
     "gelu",
+    "gemm",
     "get_num_threads",
     "greater",
     "greater_equal",
@@ -112,12 +159,15 @@ __all__ = [
     "ifft2",
     "instance_norm",
     "l2_normalize",
+    "l2_pool2d",
+    "l2_pool3d",
     "layer_norm",
     "leaky_relu",
     "less",
     "less_equal",
     "linear",
     "local_response_norm",
+    "locally_connected2d",
     "log",
     "log_softmax",
     "logical_and",
@@ -127,6 +177,7 @@ __all__ = [
     "matrix_transpose",
     "max",
     "max_pool2d",
+    "max_pool3d",
     "maximum",
     "mean",
     "min",
@@ -140,27 +191,39 @@ __all__ = [
     "prelu",
     "prod",
     "quantize",
+    "quantized_matmul",
     "relu",
     "remainder",
+    "reorg",
     "requantize",
     "reshape",
     "rms_norm",
     "round",
     "rsqrt",
+    "scatter_nd",
     "set_num_threads",
     "sigmoid",
     "silu",
     "sin",
+    "slice",
     "softmax",
     "softplus",
+    "space_to_batch",
+    "space_to_depth",
+    "split",
     "sqrt",
     "squared_difference",
+    "squeeze",
+    "stack",
     "strided_slice",
     "subtract",
     "sum",
     "sum_squares",
     "synchronize",
+    "take",
     "tanh",
+    "tile",
     "transpose",
+    "unstack",
     "where",
 ]

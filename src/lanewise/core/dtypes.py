@@ -88,6 +88,9 @@ def as_dtype(spelling: Any, argument: str = "dtype") -> DType:
     except (TypeError, ValueError):
         raise invalid(argument, f"is {spelling!r}", expected) from None
     found = _BY_NUMPY.get(numpy_type) or _BY_NAME.get(numpy_type.name)
+    if numpy_type.kind == "c":
+        part = f"np.float{4 * numpy_type.itemsize}"
+        expected = f"its parts along a last axis of 2, as x[..., None].view({part}) gives"
     if found is None or spelling is None:
         raise invalid(argument, f"has type {spelling}", expected)
     return found

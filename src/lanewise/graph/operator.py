@@ -70,14 +70,15 @@ def operator(
     types: str = "any",
     in_place: bool = False,
     border: Callable[..., BorderSize] | None = None,
+    kind: type[Operator] = Operator,
 ) -> Callable[[Callable[..., Any]], Operator]:
     """Declare an operator.
 
     `acl` (the classes that it replaces) and `types` go to the operator table. An `in_place`
     operator writes to its first argument. `border` takes the operator's arguments, and gives a
-    configured kernel's `border_size`.
+    configured kernel's `border_size`. `kind` is a subclass that adapts the call.
     """
-    return lambda body: Operator(body, acl, types, in_place, border)
+    return lambda body: kind(body, acl, types, in_place, border)
 
 
 def _coerced(item: Any, name: str, annotation: Any) -> Any:

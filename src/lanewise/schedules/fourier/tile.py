@@ -1,0 +1,106 @@
+"""A tile of lines in scratch memory, and the passes that transform it in place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lanewise import lang
+from lanewise.lang import Index, Pointer, Value, Variable, loop, when
+from lanewise.schedules.fourier.butterflies import LARGEST_RADIX, UNROLLED, Complex, butterfly
+
+CAPACITY = 2048
+"""The elements of a CPU's tile for each lane, and those of a GPU's whole tile."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """For each position, the real parts of `width` lines and then their imaginary parts.
+
+    A CPU reads all the lines as the lanes of a vector. A work-item reads one.
+    """
+
+    memory: Pointer
+    width: Index
+
+    def part(self, position: Index, part: Index) -> Pointer:
+        return self.memory + (2 * position + part) * self.width
+
+    def line(self, line: Index) -> Tile:
+        return Tile(self.memory + line, self.width)
+
+    def __getitem__(self, position: Index) -> Complex:
+        lanes = lang.current_target().lanes(self.memory.dtype)
+        return Complex(*(self.part(position, part).load(lanes) for part in range(2)))
+
+    def __setitem__(self, position: Index, value: Complex) -> None:
+        self.part(position, 0).store(value.real)
+        self.part(position, 1).store(value.imag)
+
+    def cells(self, rows: Value, columns: Index) -> Iterator[tuple[Index, Value, Value]]:
+        """Loop over the lines and a grid. The items of a group share the work."""
+        target = lang.current_target()
+        if target.is_gpu:
+            for flat in loop(lang.item(), rows * columns * self.width, target.group_size):
+                cell = flat // self.width
+                row = cell // columns
+                yield flat - cell * self.width, row, cell - row * columns
+        else:
+            for row in loop(rows):
+                for column in loop(columns):
+                    yield 0, row, column
+
+
+def run_passes(tile: Tile, length: Value, radices: Pointer, roots: Pointer) -> None:
+    """Decimate in frequency, which leaves the result with its positions' digits reversed."""
+    blocks, remaining, position = Variable(1), Variable(length), Variable(0)
+    with lang.forever():
+        lang.leave(remaining.value == 1)
+        radix, stride = radices[position.value], radices[position.value + 1]
+        for fixed in UNROLLED:
+            with when(radix == fixed):
+                _unrolled_pass(tile, fixed, blocks.value, stride, roots)
+        with when(radix > max(UNROLLED)):
+            _prime_pass(tile, radix, blocks.value, stride, roots)
+        if lang.current_target().is_gpu:
+            lang.barrier()
+        blocks.value, remaining.value = blocks.value * radix, stride
+        position.value += 2
+
+
+def _unrolled_pass(tile: Tile, radix: int, blocks: Value, stride: Value, roots: Pointer) -> None:
+    for line, block, j in tile.cells(blocks, stride):
+        own, first = tile.line(line), block * radix * stride + j
+        results = butterfly([own[first + i * stride] for i in range(radix)])
+        own[first] = results[0]
+        with when(j == 0):  # All of the last pass.
+            for k in range(1, radix):
+                own[first + k * stride] = results[k]
+        with when(j != 0):
+            for k in range(1, radix):
+                own[first + k * stride] = results[k] * Complex.read(roots, k * (j * blocks))
+
+
+def _prime_pass(tile: Tile, radix: Value, blocks: Value, stride: Value, roots: Pointer) -> None:
+    """The sums of the odd butterfly, as loops."""
+    dtype, half = roots.dtype, radix + 1 >> 1
+    lanes = lang.current_target().lanes(dtype)
+    zeros = lang.splat(lang.constant(0, dtype), lanes)
+    folded = Tile(lang.private(dtype, 2 * LARGEST_RADIX * lanes), lanes)
+    for line, block, j in tile.cells(blocks, stride):
+        own, first = tile.line(line), block * radix * stride + j
+        start = own[first]
+        for i in loop(1, half):
+            a, b = own[first + i * stride], own[first + (radix - i) * stride]
+            folded[i], folded[radix - i] = a + b, a - b
+        for k in loop(half):
+            sums, turn = Tile(lang.private(dtype, 4 * lanes), lanes), Variable(k)
+            sums[0], sums[1] = start, Complex(zeros, zeros)
+            for i in loop(1, half):
+                root = Complex.read(roots, turn.value * (blocks * stride))
+                sums[0] = sums[0].plus(folded[i], root.real)
+                sums[1] = sums[1].plus(folded[radix - i], root.imag)
+                turn.value += lang.select(turn.value + k < radix, k, k - radix)
+            cosines, sines = sums[0], sums[1].times_i()
+            for at, x in (k, cosines + sines), (lang.select(k == 0, 0, radix - k), cosines - sines):
+                own[first + at * stride] = x * Complex.read(roots, at * (j * blocks))

@@ -1,0 +1,119 @@
+"""Cuts a transform into steps whose lines fit a tile and fill its lanes."""
+
+import math
+from typing import Any
+
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.fourier import kernels, tables
+from lanewise.schedules.fourier.tile import CAPACITY
+from lanewise.schedules.map import copy, dense, reshaped
+from lanewise.schedules.operands import Scalar, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import estimate, split_rows
+
+_FEWEST_GPU_LINES = 4  # Side by side, they fill a 32-byte sector of memory.
+_SHORTEST_SPLIT = 96  # A shorter line gains less from full vectors than a second step costs.
+
+
+def transform(plan: Plan, out: View, source: View, axis: int, inverse: bool, scale: float) -> None:
+    """Transform along `axis` into the dense `out`, and scale. The last axis has the two parts."""
+    shape = math.prod(out.shape[:axis]), out.shape[axis], math.prod(out.shape[axis + 1 : -1]), 2
+    source = source if source.strides[-1] == 1 else dense(plan, source, source.shape)
+    method = _by_convolution if tables.radices(shape[1]) is None else _by_factors
+    method(plan, reshaped(plan, out, shape), reshaped(plan, source, shape), inverse, scale)
+
+
+def _by_factors(plan: Plan, out: View, source: View, inverse: bool, scale: float = 1) -> None:
+    """Stockham's recursion on views of shape (outer, length, inner, 2)."""
+    outer, whole, inner, _ = out.shape
+    length = _first_factor(plan, out)
+    rest = whole // length
+    lines = reshaped(plan, source, (outer, length, rest, inner, 2)).permuted([0, 2, 3, 1, 4])
+    shape = outer, rest, length, inner, 2
+    result = reshaped(plan, out, shape) if rest == 1 else plan.temporary(shape, out.dtype)
+    _step(plan, result.permuted([0, 1, 3, 2, 4]), lines, inverse, scale if rest == 1 else 1)
+    if rest > 1:
+        out, result = (reshaped(plan, x, (outer, rest, length * inner, 2)) for x in (out, result))
+        _by_factors(plan, out, result, inverse, scale)
+
+
+def _first_factor(plan: Plan, out: View) -> int:
+    outer, whole, inner, _ = out.shape
+    longest = CAPACITY // _FEWEST_GPU_LINES if plan.target.is_gpu else CAPACITY
+    fills_lanes = 2 * max(outer, inner) > plan.target.lanes(out.dtype)
+    if whole <= longest and (fills_lanes or whole < _SHORTEST_SPLIT):
+        return whole
+    ideal = math.log(whole) / max(math.ceil(math.log2(whole) / math.log2(longest)), 2)
+    divisors = (n for n in range(2, longest + 1) if whole % n == 0)
+    return min(divisors, key=lambda n: abs(math.log(n) - ideal))
+
+
+def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> None:
+    """Transform the lines of (outer, rest, inner, length, 2), and twist them if there is a rest."""
+    target, dtype, (_, rest, _, length, _) = plan.target, out.dtype, out.shape
+    width = CAPACITY // length if target.is_gpu else target.lanes(dtype)
+
+    def cost(axis: int) -> float:
+        """Of an element, with tiles along this axis: spare lanes, and moves without vectors."""
+        filled = out.shape[axis] / ceil_div(out.shape[axis], width) / width
+        return 1 / filled + sum(2 not in (x.strides[axis], x.strides[3]) for x in (out, source))
+
+    across = min([2, 1, 0], key=cost)
+    order = [*(axis for axis in range(3) if axis != across), across, 3, 4]
+    out, source = out.permuted(order), source.permuted(order)
+    width = min(width, out.shape[2]) if target.is_gpu else width
+    tiles = *out.shape[:2], ceil_div(out.shape[2], width)
+    constants = tables.uploaded(plan.backend, dtype, tables.passes, length)
+    coarse = fine = constants[-1]
+    if rest > 1:
+        key = length, rest, width, across == 1
+        coarse, fine = tables.uploaded(plan.backend, dtype, tables.twists, *key)
+    steps = [2 * length * (axis == 1 and rest > 1) for axis in order[:3]]
+    ns = estimate(out.size, [out, source], 8 * length.bit_length())
+    tasks, share = (math.prod(tiles), (0, 0)) if target.is_gpu else split_rows(tiles, ns, step=1)
+    given: dict[str, Any] = {
+        "out": out,
+        "source": source,
+        "tables": constants,
+        "twists": [coarse.restrided([*tiles, 2 * length], [*steps, 1]), fine],
+        "is_twisted": rest > 1,
+        "tiles": tiles,
+        "share": share,
+        "lines": out.shape[2],
+        "width": width,
+        "length": length,
+        "inverse": inverse,
+        "scale": Scalar.of(scale, dtype),
+    }
+    plan.launch(kernels.fourier_step, tasks=tasks, ns=ns, **given)
+
+
+def _by_convolution(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> None:
+    """Bluestein's method: a product with a chirp, a convolution with it, and another product."""
+    outer, length, inner, _ = out.shape
+    rows, padded = outer * inner, tables.smooth_length(2 * length - 1)
+    chirp, spectrum = tables.uploaded(
+        plan.backend, out.dtype, tables.chirps, length, padded, inverse
+    )
+    a, b = (plan.temporary((rows, padded, 1, 2), out.dtype) for _ in range(2))
+    out, source = out.permuted([0, 2, 1, 3]), source.permuted([0, 2, 1, 3])
+    if source.strides[2] != 2:
+        source = dense(plan, source, source.shape)
+    _modulate(plan, a, source, chirp, rows)
+    _by_factors(plan, b, a, False)
+    _modulate(plan, b, b, spectrum, rows)
+    _by_factors(plan, a, b, True, scale)
+    result = out if inner == 1 else plan.temporary(out.shape, out.dtype)
+    _modulate(plan, result, a, chirp, rows)
+    if result is not out:
+        copy(plan, out, result)
+
+
+def _modulate(plan: Plan, out: View, source: View, factors: View, rows: int) -> None:
+    out, source = (reshaped(plan, x, (rows, x.size // rows)) for x in (out, source))
+    ns = estimate(out.size, [out, source, factors])
+    tasks, share = split_rows(out.shape, ns)
+    if plan.target.is_gpu:
+        tasks = ceil_div(out.size, 2 * plan.target.group_size)
+    given = {"out": out, "source": source, "factors": factors, "length": factors.size}
+    plan.launch(kernels.modulate, tasks=tasks, ns=ns, shape=out.shape, share=share, **given)
