@@ -48,6 +48,7 @@ from lanewise.ops.comparison import equal, greater, greater_equal, less, less_eq
 from lanewise.ops.conversion import cast, depth_convert, dequantize, quantize
 from lanewise.ops.convolution import conv1d, conv2d, conv3d
 from lanewise.ops.creation import arange, full
+from lanewise.ops.depthwise import depthwise_conv2d
 from lanewise.ops.devices import asarray
 from lanewise.ops.division import divide, floor_divide, power, remainder
 from lanewise.ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
@@ -78,6 +79,8 @@ from lanewise.ops.pooling import (
     max_pool2d,
     max_pool3d,
 )
+from lanewise.ops.quantized_recurrent import qlstm_cell, quantized_lstm_cell
+from lanewise.ops.recurrent import lstm_cell, rnn_cell
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
 from lanewise.ops.requantization import requantize
 from lanewise.ops.selection import clip, maximum, minimum, where
@@ -132,6 +135,7 @@ __all__ = [
     "cos",
     "depth_convert",
     "depth_to_space",
+    "depthwise_conv2d",
     "dequantize",
     "divide",
     "elu",
@@ -173,6 +177,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "lstm_cell",
     "matmul",
     "matrix_transpose",
     "max",
@@ -190,7 +195,9 @@ __all__ = [
     "power",
     "prelu",
     "prod",
+    "qlstm_cell",
     "quantize",
+    "quantized_lstm_cell",
     "quantized_matmul",
     "relu",
     "remainder",
@@ -198,6 +205,7 @@ __all__ = [
     "requantize",
     "reshape",
     "rms_norm",
+    "rnn_cell",
     "round",
     "rsqrt",
     "scatter_nd",
