@@ -180,7 +180,8 @@ def modulate(
     if target.is_gpu:
         row, at = loops.unravel(2 * (lang.task() * target.group_size + lang.item()), shape)
         with when(row < shape[0]):
-            out.at(row).store(at, zeros)
+            with when(at >= length):
+                out.at(row).store(at, zeros)
             with when(at < length):
                 out.at(row).store(at, product(row, at, None))
         return
