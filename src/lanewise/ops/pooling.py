@@ -1,61 +1,78 @@
-"""Pooling: reductions over a view of windows."""
+"""Pooling: the maximum or a mean of each window."""
 
+from functools import reduce
 from typing import Any
 
-from lanewise.core.dtypes import DType
+from lanewise import lang
+from lanewise.core.dtypes import boolean, f32, u8, u32
 from lanewise.core.errors import invalid
-from lanewise.graph import primitives
+from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
-from lanewise.lang import Value
+from lanewise.lang import Value, convert
 from lanewise.ops import reduction
-from lanewise.ops.checks import as_flag, as_sizes, require_float
-from lanewise.ops.quantized import converted, real
-from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
+from lanewise.ops.checks import as_flag, require_float
+from lanewise.ops.pooling_windows import FirstLargest, Largest, Total, Windows
+from lanewise.ops.quantized import converted, quantized, real, require_no_quantization, to_steps
 
 
-class _Windows:
-    """Where the windows of a pooling lie on an NHWC image."""
+def _output_quantization(x: Array, windows: Windows, quantization: Any) -> Any:
+    if x.quantization is None:
+        require_no_quantization(quantization)
+    elif x.quantization.axis in windows.axes:
+        came = f"is quantized along axis {x.quantization.axis}"
+        raise invalid("x", came, "one scale, or one for each channel")
+    return x.quantization if quantization is None else quantization
 
-    def __init__(self, x: Array, size: Any, stride: Any, padding: Any, ceil_mode: Any) -> None:
-        self.extents = x.shape[1:3]
-        self.sizes = self.extents if size is None else as_sizes("size", size, 2)
-        self.strides = self.sizes if stride is None else as_sizes("stride", stride, 2)
-        if 0 in self.extents:
-            raise invalid("x", f"has {self.extents} pixels", "at least one")
-        self.padding = as_padding(padding, self.extents, list(self.sizes), self.strides)
-        if any(max(pair) >= size for pair, size in zip(self.padding, self.sizes)):
-            raise invalid("padding", f"is {padding!r}", f"less than the window's size {self.sizes}")
-        ceil = [as_flag("ceil_mode", ceil_mode)] * 2
-        self.counts = list(
-            map(window_count, self.extents, self.padding, self.sizes, self.strides, ceil)
-        )
-        self.has_border = ceil[0] or any(pair != (0, 0) for pair in self.padding)
 
-    def of(self, x: Array, fill: Any, padded: bool = False) -> Array:
-        """`x` with two more axes, the taps of each window. `fill` lies around it."""
-        if self.has_border:
-            widths = [(0, 0)] * 4
-            for axis, (before, _) in enumerate(self.padding):
-                reach = (self.counts[axis] - 1) * self.strides[axis] + self.sizes[axis]
-                before = 0 if padded else before
-                widths[axis + 1] = before, reach - before - x.shape[axis + 1]
-            x = primitives.padded(x, widths, "constant", fill)
-        for axis, steps in enumerate(zip(self.counts, self.strides, self.sizes), 1):
-            x = primitives.windows(x, axis, *steps)
-        return x
+def _maxima(x: Array, windows: Windows, quantization: Any, return_indices: Any) -> Any:
+    wanted = _output_quantization(x, windows, quantization)
+    work = u8 if x.dtype is boolean else x.dtype.arithmetic
+    if windows.is_whole:
+        largest = reduction.max(Array(x.node), windows.axes, keepdims=True)
+    else:
+        largest = converted(windows.folded(x, Largest(work), x.dtype.lowest), x.dtype)
+    result = Array(largest.node, x.quantization)
+    if wanted != x.quantization:
+        result = quantized(real(result), x.dtype, wanted)
+    if not as_flag("return_indices", return_indices):
+        return result
+    fold = FirstLargest(work)
+    return result, windows.folded(x, fold, x.dtype.lowest, finish=lambda _, at: convert(at, u32))
 
-    def cells(self, dtype: DType, exclude_padding: bool) -> Array:
-        """How many cells each window has: inside the image, or inside the padded image."""
-        if not self.has_border:
-            return literal(self.sizes[0] * self.sizes[1], dtype)
-        extents = [
-            n + (0 if exclude_padding else sum(pair)) for n, pair in zip(self.extents, self.padding)
-        ]
-        ones = elementwise(lambda one: one, literal(1, dtype), shape=(1, *extents, 1))
-        cells: Array = reduction.sum(self.of(ones, 0, padded=not exclude_padding), (4, 5))
-        return cells
+
+def _means(
+    x: Array, windows: Windows, quantization: Any, exclude_padding: Any, squares: bool
+) -> Array:
+    wanted, q = _output_quantization(x, windows, quantization), x.quantization
+    if q is None:
+        require_float("x", x)
+    # With one scale on both sides, means are taken of the steps, and scaled once.
+    in_steps = q is not None and q.axis is None and x.dtype.bits <= 16
+    in_steps = in_steps and fitted(wanted, x.shape, x.dtype).axis is None  # type: ignore[union-attr]
+    source = x if in_steps or q is None else real(x)
+    zero: Any = q.zero_point if q is not None and in_steps else 0
+    work = f32 if in_steps else source.dtype.arithmetic
+    if windows.is_whole:
+        values = converted(source, work)
+        if in_steps:
+            values = elementwise(Value.__sub__, values, literal(zero, work))
+        terms = elementwise(lambda v: v * v, values) if squares else values
+        sums = reduction.sum(terms, windows.axes, keepdims=True)
+    else:
+        sums = windows.folded(source, Total(work, squares), zero)
+    cells = windows.cells(work, as_flag("exclude_padding", exclude_padding))
+    means = elementwise(lambda v, *factors: v / reduce(Value.__mul__, factors), sums, *cells)
+    if squares:
+        means = elementwise(lang.sqrt, means)
+    if q is None:
+        return converted(means, x.dtype)
+    if not in_steps:
+        return quantized(means, x.dtype, wanted)
+    numbers = literal(q.scale / wanted.scale, f32), literal(wanted.zero_point, f32)
+    stored = elementwise(lambda v, scale, z: to_steps(v * scale, z, x.dtype), means, *numbers)
+    return Array(stored.node, wanted)
 
 
 @operator(acl="PoolingLayer", types="any, quantized")
@@ -66,21 +83,24 @@ def max_pool2d(
     stride: Any = None,
     padding: Any = 0,
     ceil_mode: bool = False,
+    return_indices: bool = False,
     layout: str = "NHWC",
-) -> Array:
+    quantization: Quantization | None = None,
+) -> Any:
     """Return the largest element of each window. Padding does not count.
 
     Without `size` the window is the whole image, and `stride` is by default the size.
+    `quantization` is the output's, by default the input's. With `return_indices`, a second result
+    holds `row * width + column` of each window's first maximum, as uint32.
 
     >>> lw.max_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([5., 7.])
     """
-    x = channels_last("x", x, layout)
-    windows = _Windows(x, size, stride, padding, ceil_mode).of(x, x.dtype.lowest)
-    return in_layout(reduction.max(windows, (4, 5)), layout)
+    windows = Windows(x, 2, size, stride, padding, ceil_mode, layout)
+    return _maxima(x, windows, quantization, return_indices)
 
 
-@operator(acl="PoolingLayer", types="floats")
+@operator(acl="PoolingLayer", types="floats, quantized")
 def avg_pool2d(
     x: Array,
     size: Any = None,
@@ -90,15 +110,96 @@ def avg_pool2d(
     ceil_mode: bool = False,
     exclude_padding: bool = False,
     layout: str = "NHWC",
+    quantization: Quantization | None = None,
 ) -> Array:
     """Return the mean of each window. Padding counts as zeros, unless `exclude_padding`.
 
     >>> lw.avg_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([2.5, 4.5])
     """
-    require_float("x", x)
-    image = channels_last("x", x, layout)
-    windows = _Windows(image, size, stride, padding, ceil_mode)
-    sums = reduction.sum(real(windows.of(image, 0)), (4, 5))
-    cells = windows.cells(sums.dtype, as_flag("exclude_padding", exclude_padding))
-    return in_layout(converted(elementwise(Value.__truediv__, sums, cells), x.dtype), layout)
+    windows = Windows(x, 2, size, stride, padding, ceil_mode, layout)
+    return _means(x, windows, quantization, exclude_padding, squares=False)
+
+
+@operator(acl="PoolingLayer", types="floats, quantized")
+def l2_pool2d(
+    x: Array,
+    size: Any = None,
+    *,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    exclude_padding: bool = False,
+    layout: str = "NHWC",
+    quantization: Quantization | None = None,
+) -> Array:
+    """Return the root of the mean square of each window, whose cells count as in `avg_pool2d`.
+
+    >>> lw.l2_pool2d(np.array([1.0, 7.0]).reshape(1, 1, 2, 1)).ravel()
+    array([5.])
+    """
+    windows = Windows(x, 2, size, stride, padding, ceil_mode, layout)
+    return _means(x, windows, quantization, exclude_padding, squares=True)
+
+
+@operator(acl="Pooling3dLayer", types="any, quantized")
+def max_pool3d(
+    x: Array,
+    size: Any = None,
+    *,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+    layout: str = "NDHWC",
+    quantization: Quantization | None = None,
+) -> Any:
+    """`max_pool2d` for NDHWC or NCDHW volumes.
+
+    >>> lw.max_pool3d(np.arange(8.0).reshape(1, 2, 2, 2, 1), size=(2, 2, 1)).ravel()
+    array([6., 7.])
+    """
+    windows = Windows(x, 3, size, stride, padding, ceil_mode, layout)
+    return _maxima(x, windows, quantization, return_indices)
+
+
+@operator(acl="Pooling3dLayer", types="floats, quantized")
+def avg_pool3d(
+    x: Array,
+    size: Any = None,
+    *,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    exclude_padding: bool = False,
+    layout: str = "NDHWC",
+    quantization: Quantization | None = None,
+) -> Array:
+    """`avg_pool2d` for NDHWC or NCDHW volumes.
+
+    >>> lw.avg_pool3d(np.arange(8.0).reshape(1, 2, 2, 2, 1), size=(2, 2, 1)).ravel()
+    array([3., 4.])
+    """
+    windows = Windows(x, 3, size, stride, padding, ceil_mode, layout)
+    return _means(x, windows, quantization, exclude_padding, squares=False)
+
+
+@operator(acl="Pooling3dLayer", types="floats, quantized")
+def l2_pool3d(
+    x: Array,
+    size: Any = None,
+    *,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    exclude_padding: bool = False,
+    layout: str = "NDHWC",
+    quantization: Quantization | None = None,
+) -> Array:
+    """`l2_pool2d` for NDHWC or NCDHW volumes.
+
+    >>> lw.l2_pool3d(np.array([1.0, 7.0]).reshape(1, 2, 1, 1, 1)).ravel()
+    array([5.])
+    """
+    windows = Windows(x, 3, size, stride, padding, ceil_mode, layout)
+    return _means(x, windows, quantization, exclude_padding, squares=True)

@@ -9,7 +9,9 @@ from lanewise.lang import (
     Variable,
     as_value,
     at_most,
+    current_target,
     forever,
+    item,
     leave,
     loop,
     select,
@@ -82,6 +84,12 @@ def vectors(length: Value, lanes: int, start: Index = 0) -> Iterator[tuple[Value
             yield whole, length - whole
 
 
+def overlapping(start: Value, stop: Value, lanes: int) -> Iterator[Value]:
+    """Loop by whole vectors. The last one ends at `stop`, so it may do some elements again."""
+    for at in loop(start, stop, lanes):
+        yield at_most(at, stop - lanes)
+
+
 def fill(
     row: Ref,
     start: Value,
@@ -109,6 +117,13 @@ def fill(
                     (row.pointer + at).stream(compute(at, None))
     for at, count in vectors(stop, lanes, position.value):
         row.store(at, compute(at, count), count)
+
+
+def own_element(shape: Sequence[Value]) -> Iterator[list[Value]]:
+    """On a GPU, the index of the one element that this work-item has, unless it is past the end."""
+    position = task() * current_target().group_size + item()
+    with when(position < product(shape)):
+        yield unravel(position, shape)
 
 
 def row_blocks(

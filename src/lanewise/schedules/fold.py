@@ -1,0 +1,65 @@
+"""What a stencil computes, as its schedule needs to know it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lanewise.core.dtypes import DType
+from lanewise.lang import Formula, Value, building
+
+
+class Span(NamedTuple):
+    """How windows lie along one axis."""
+
+    size: int
+    stride: int = 1
+    dilation: int = 1
+
+    @property
+    def reach(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+
+class Tap(NamedTuple):
+    """One element of a window."""
+
+    value: Value
+    """As stored."""
+    fill: Value
+    """The stored value that padding holds."""
+    weights: Sequence[Value]
+    position: Value
+    """For a fold that `locates`, the flat int32 index over the spatial axes of the nearest pixel."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Takes the taps of a window into a state, in row-major order.
+
+    A tap in the padding must change nothing, since a kernel may skip it.
+    """
+
+    dtype: DType
+    """The type that it computes in."""
+
+    @property
+    def locates(self) -> bool:
+        return False
+
+    def empty(self) -> Sequence[Value]:
+        raise NotImplementedError
+
+    def step(self, state: Sequence[Value], tap: Tap) -> Sequence[Value]:
+        raise NotImplementedError
+
+    def state_types(self) -> list[DType]:
+        with building("state", target=None):
+            return [part.dtype for part in self.empty()]
+
+
+class Stencil(NamedTuple):
+    """`epilogue(*state, *extras)` for the state that `fold` makes of each window."""
+
+    fold: Fold
+    spans: tuple[Span, ...]
+    epilogue: Formula

@@ -1,0 +1,89 @@
+"""Stencil: each output element is a fold over a window of its own channel."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise.schedules import stencil_kernels as kernels
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.fold import Stencil
+from lanewise.schedules.map import copy, dense
+from lanewise.schedules.operands import Operand, Scalar, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import estimate, split_rows
+
+_FEW_CHANNELS = 7  # Up to here, a vector holds several pixels.
+_WIDEST = 32  # The taps along a row are unrolled, up to this many.
+
+
+def stencil_into(
+    plan: Plan,
+    out: View,
+    stencil: Stencil,
+    source: View,
+    before: Sequence[int],
+    fill: Scalar,
+    weights: Sequence[View],
+    extras: Sequence[Operand],
+) -> None:
+    """Fold the windows of `source`, which has any leading axes, the spatial ones, and channels.
+
+    The first window starts `before` the source, in padding that holds `fill`. Weights have the
+    shape of a window and then the channels. Extras have the shape of `out`.
+    """
+    channels, across = out.shape[-1], stencil.spans[-1]
+    lanes = plan.target.lanes(stencil.fold.dtype)
+    is_tiled = not plan.target.is_gpu and max(across.size, across.stride) <= _WIDEST
+    kernel: Any
+    if is_tiled and channels <= _FEW_CHANNELS:
+        if not _is_packed(out):
+            staged = plan.temporary(out.shape, out.dtype)
+            stencil_into(plan, staged, stencil, source, before, fill, weights, extras)
+            copy(plan, out, staged)
+            return
+        source, *weights = (
+            x if _is_packed(x) else dense(plan, x, x.shape) for x in (source, *weights)
+        )
+        extras = [x if _steps(x) else dense(plan, x, out.shape) for x in extras]
+        kernel = kernels.by_rows, stencil, lanes, channels, before[-1], tuple(map(_steps, extras))
+    else:
+        source, *weights = (
+            x if x.strides[-1] == 1 or lanes == 1 else dense(plan, x, x.shape)
+            for x in (source, *weights)
+        )
+        lanes = min(lanes, 1 << channels.bit_length() - 1)
+        kernel = kernels.by_channels if is_tiled else kernels.by_pixels, stencil, lanes
+
+    operations = 2 * math.prod(span.size for span in stencil.spans) + len(stencil.epilogue.steps)
+    ns = estimate(out.size, [out, source, *extras], operations)
+    if plan.target.is_gpu:
+        tasks, share = ceil_div(out.size, plan.target.group_size), (0, 0)
+    else:
+        tasks, share = split_rows(out.shape[:-1], ns, step=256)
+    plan.launch(
+        *kernel,
+        tasks=tasks,
+        ns=ns,
+        out=out,
+        source=source,
+        weights=weights,
+        fill=fill,
+        extras=extras,
+        shape=out.shape,
+        extents=source.shape[-1 - len(before) : -1],
+        before=before,
+        share=share,
+    )
+
+
+def _is_packed(x: View) -> bool:
+    """Whether the pixels of a row follow one another without gaps."""
+    return x.strides[-2] == x.shape[-1] and (x.strides[-1] == 1 or x.shape[-1] == 1)
+
+
+def _steps(x: Operand) -> tuple[int, int] | None:
+    """The strides between pixels and between channels, if they are small enough to compile in."""
+    if not isinstance(x, View):
+        return 0, 0
+    pixel, channel = x.strides[-2], x.strides[-1] * (x.shape[-1] > 1)
+    return (pixel, channel) if pixel in (0, 1, x.shape[-1]) and channel in (0, 1) else None
