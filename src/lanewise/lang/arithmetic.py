@@ -82,6 +82,26 @@ def multiply_add(a: Any, b: Any, c: Any) -> Value:
     return lanewise("multiply_add", values[0].dtype, *values)
 
 
+def ldexp(x: Value, n: Value) -> Value:
+    """x * 2**n, for `x` near 1 and a whole float `n` of up to 1.5 times the largest exponent."""
+    return lanewise("ldexp", x.dtype, x, n)
+
+
+def mantissa(x: Value) -> Value:
+    """x / 2**exponent(x), from 3 / 4 up to 3 / 2. It is 1 for 0 and infinity, and NaN below 0."""
+    return lanewise("mantissa", x.dtype, x)
+
+
+def exponent(x: Value) -> Value:
+    """The whole float that goes with `mantissa`. It is infinite for 0 and infinity."""
+    return lanewise("exponent", x.dtype, x)
+
+
+def residual(c: Value, a: Any, b: Any) -> Value:
+    """c - a * b for a `c` near the product, which is not rounded first on any target."""
+    return lanewise("residual", c.dtype, *matched(c, a, b))
+
+
 def saturating_add(a: Any, b: Any) -> Value:
     a, b = matched(a, b)
     return lanewise("saturating_add", a.dtype, a, b)

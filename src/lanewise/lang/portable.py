@@ -1,10 +1,13 @@
 """What the optional instructions mean, written in the language for targets that lack them."""
 
+import math
 from collections.abc import Callable
 
-from lanewise.core.dtypes import f16, f32, i16, u16, u32, unsigned
-from lanewise.lang.arithmetic import absolute, at_least, at_most, dot, rint, select
+from lanewise.core.dtypes import f16, f32, i16, i32, u16, u32, unsigned
+from lanewise.lang.arithmetic import absolute, at_least, at_most, dot, multiply_add, rint, select
+from lanewise.lang.control import current_target
 from lanewise.lang.conversion import bitcast, convert
+from lanewise.lang.elementary.bits import as_bits, exponent_bias, fraction_bits, upper_half
 from lanewise.lang.ir import PORTABLE, Value, constant
 from lanewise.lang.vectors import take
 
@@ -34,6 +37,45 @@ def _rint(x: Value) -> Value:
 def _floor(x: Value) -> Value:
     nearest = rint(x)
     return select(nearest > x, nearest - 1, nearest)
+
+
+@_defines("ldexp")
+def _ldexp(x: Value, n: Value) -> Value:
+    """Two factors, since 2**n alone would overflow or vanish before the result does."""
+    dtype, fraction = x.dtype, fraction_bits(x.dtype)
+    # The sum has no fraction, so its low bits are the two factors' biased exponents together.
+    both = as_bits(n + (1.5 * 2.0**fraction + 2 * exponent_bias(dtype)))
+    first = both >> 1 << fraction
+    return x * bitcast(first, dtype) * bitcast((both << fraction) - first, dtype)
+
+
+def _fields(x: Value) -> tuple[Value, Value]:
+    """The mantissa and the exponent of a positive, finite float."""
+    dtype, fraction = x.dtype, fraction_bits(x.dtype)
+    is_subnormal = x < 2.0 ** (1 - exponent_bias(dtype))
+    bits = as_bits(select(is_subnormal, x * 2.0**fraction, x))
+    n = bits - as_bits(constant(0.75, dtype)) >> fraction
+    raised = select(is_subnormal, constant(fraction, dtype), 0)
+    # Through int32, since most vector units cannot convert wider integers.
+    return bitcast(bits - (n << fraction), dtype), convert(convert(n, i32), dtype) - raised
+
+
+@_defines("mantissa")
+def _mantissa(x: Value) -> Value:
+    return select(x >= 0, _fields(x)[0], math.nan)
+
+
+@_defines("exponent")
+def _exponent(x: Value) -> Value:
+    return select(x == 0, -math.inf, select(x < math.inf, _fields(x)[1], x))
+
+
+@_defines("residual")
+def _residual(c: Value, a: Value, b: Value) -> Value:
+    if "multiply_add" in current_target().instructions:
+        return multiply_add(-a, b, c)
+    p, q = upper_half(a), upper_half(b)
+    return c - p * q - p * (b - q) - (a - p) * q - (a - p) * (b - q)
 
 
 @_defines("from_half")

@@ -154,7 +154,7 @@ def gelu(
     require_choice("approximate", approximate, ("none", "tanh"))
 
     def by_erf(v: Value) -> Value:
-        return 0.5 * v * (1 + lang.erf(v * math.sqrt(0.5)))
+        return v * lang.normal_cdf(v)
 
     def by_tanh(v: Value) -> Value:  # (1 + tanh(u)) / 2 is sigmoid(2 u).
         slope = 2 * math.sqrt(2 / math.pi)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from lanewise import lang
 from lanewise.core.shapes import Shape
 from lanewise.lang import Formula, Value
-from lanewise.schedules import loops
+from lanewise.schedules import loops, short_rows
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, merged, padded
+from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.transpose import transpose
@@ -16,6 +18,7 @@ from lanewise.schedules.work import estimate, outgrows_cache, split_rows
 _GPU_ELEMENTS = 4  # For each work-item.
 _SHORT_JOB = 8192
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
+_LONG_STEPS = 64
 
 
 def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand]) -> None:
@@ -46,6 +49,8 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         rest[i - 1] = dense(plan, rest[i - 1], out.shape)
         map_into(plan, out, formula, rest)
         return
+    if _map_short_rows(plan, formula, along(views, axes), axes):
+        return
     out, *inputs = along(views, padded(axes, 4, views))
     ns = estimate(out.size, [out, *inputs], len(formula.steps))
     if plan.target.is_gpu:
@@ -65,8 +70,34 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
     )
 
 
+def _map_short_rows(plan: Plan, formula: Formula, views: list[Any], axes: Sequence[Axis]) -> bool:
+    """Do the map with one of the kernels of `short_rows`, if one applies."""
+    out, *inputs = views
+    is_copy = not formula.steps and len(inputs) == 1
+    has_runs = is_copy and short_rows.has_short_runs(out, inputs[0], axes)
+    if has_runs and (wide := short_rows.widened(out)) and (source := short_rows.widened(*inputs)):
+        copy(plan, wide, source)
+    elif pixels := short_rows.as_pixels(plan, formula, views, axes):
+        axis, length = len(pixels.axes) - 1, pixels.axes[-1].extent
+        in_place = any(isinstance(x, View) and x.buffer is out.buffer for x in inputs)
+        if in_place and (rest := length % pixels.lanes):  # No element may be done twice.
+            for start, count in (0, length - rest), (length - rest, rest):
+                part, *parts = (x.cropped(axis, start, count) for x in views)
+                map_into(plan, part, formula, parts)
+        else:
+            short_rows.map_pixels(plan, formula, views, pixels)
+    elif has_runs and not plan.target.is_gpu:
+        short_rows.copy_runs(plan, views, axes)
+    else:
+        return False
+    return True
+
+
 def copy(plan: Plan, out: View, source: Operand) -> None:
-    map_into(plan, out.bits, Formula.identity(out.bits.dtype), [source.bits])
+    if isinstance(source, Coordinates):  # They are converted to their type, not read as bits.
+        map_into(plan, out, Formula.identity(out.dtype), [source])
+    elif source != out:
+        map_into(plan, out.bits, Formula.identity(out.bits.dtype), [source.bits])
 
 
 def dense(plan: Plan, source: Operand, shape: Shape) -> View:
@@ -78,7 +109,12 @@ def dense(plan: Plan, source: Operand, shape: Shape) -> View:
 
 def reshaped(plan: Plan, source: View, shape: Shape) -> View:
     """`source` in another shape, copied only if its strides cannot express that."""
-    view = source.reshaped(shape) or dense(plan, source, source.shape).reshaped(shape)
+    view = source.reshaped(shape)
+    if view is None:
+        copied = plan.derive(
+            source, "dense", source.shape, source.dtype, partial(copy, source=source)
+        )
+        view = copied.reshaped(shape)
     assert view is not None
     return view
 
@@ -103,7 +139,9 @@ def lanes_for(formula: Formula, operands: Sequence[Source]) -> int:
     width = lang.current_target().vector_bytes
     types = [dtype for dtype, v in zip(formula.dtypes, varies) if v] or [formula.dtype]
     sizes = [dtype.itemsize for dtype in types if dtype.kind != "b"] or [1]
-    return min(max(width // min(sizes), 2 * width // max(sizes)), 4 * width // max(sizes), 64)
+    # A very long formula waits on its own results, unless more vectors go through it side by side.
+    least = 4 if sum(varies) > _LONG_STEPS and lang.current_target().registers >= 32 else 2
+    return min(max(width // min(sizes), least * width // max(sizes)), 4 * width // max(sizes), 64)
 
 
 def _varies(operand: Source) -> bool:

@@ -41,6 +41,7 @@ _INTRINSICS = {
     "saturating_add": ("sadd.sat", "uadd.sat"),
     "saturating_sub": ("ssub.sat", "usub.sat"),
 }
+_MANTISSA_MODE = "i32 15"  # From 3 / 4 to 3 / 2, with no sign, and NaN for a negative number.
 # By vector width in bits.
 _PAIR_DOT = {128: "x86.sse2.pmadd.wd", 256: "x86.avx2.pmadd.wd", 512: "x86.avx512.pmaddw.d.512"}
 
@@ -88,7 +89,9 @@ class Module:
         self._define(f"ptr @{function.name}({parameters})", body)
 
     def _define(self, signature: str, body: str) -> None:
-        self._definitions.append(f"define {signature} nounwind {{\n{body}\n}}")
+        # Probing makes a thread with too small a stack fault, rather than write beyond it.
+        attributes = 'nounwind "probe-stack"="inline-asm"'
+        self._definitions.append(f"define {signature} {attributes} {{\n{body}\n}}")
 
     def text(self) -> str:
         return "\n".join([*self._definitions, *self.declarations.values(), "!0 = !{i32 1}"])
@@ -189,6 +192,8 @@ class _Body:
     def _bitcast(self, v: Value, x: Value) -> str:
         return self.let(f"bitcast {self.typed(x)} to {self.type(v)}")
 
+    _split = _bitcast
+
     def _convert(self, v: Value, x: Value) -> str:
         old, new = x.dtype, v.dtype
         if old.is_float and new.is_float:
@@ -212,6 +217,52 @@ class _Body:
         half = _vector("half", v.lanes)
         rounded = self.let(f"fptrunc {self.typed(x)} to {half}")
         return self.let(f"bitcast {half} {rounded} to {self.type(v)}")
+
+    def _ldexp(self, v: Value, x: Value, n: Value) -> str:
+        return self.by_registers(lambda a, b: self.on_fields("scalef", v, a, b), x, n)
+
+    def _mantissa(self, v: Value, x: Value) -> str:
+        return self.by_registers(lambda a: self.on_fields("getmant", v, a, _MANTISSA_MODE), x)
+
+    def _exponent(self, v: Value, x: Value) -> str:
+        def exponent(a: str) -> str:
+            mantissa = self.on_fields("getmant", v, a, _MANTISSA_MODE)
+            whole, part = (self.on_fields("getexp", v, b) for b in (a, mantissa))
+            kind, _, name = part.rpartition(" ")
+            return f"{kind} {self.let(f'fsub {whole}, {name}')}"
+
+        return self.by_registers(exponent, x)
+
+    def on_fields(self, operation: str, v: Value, *args: str) -> str:
+        """One of AVX-512's instructions on the fields of floats, with the type of its result."""
+        lanes = self.target.lanes(v.dtype)
+        name = f"x86.avx512.mask.{operation}.{'ps' if v.dtype is f32 else 'pd'}.512"
+        kind, every_lane, usual_rounding = _type(v.dtype, lanes), f"i{lanes} -1", "i32 4"
+        return f"{kind} {self.intrinsic(name, kind, *args, args[0], every_lane, usual_rounding)}"
+
+    def by_registers(self, call: Callable[..., str], *args: Value) -> str:
+        """Apply `call`, which takes and gives whole registers, to values of any one width."""
+        dtype, lanes = args[0].dtype, args[0].lanes
+        scalar, width = _type(dtype), self.target.lanes(dtype)
+        register, whole = _vector(scalar, width), _vector(scalar, max(lanes, 2))
+        names = [
+            self.name(x) if lanes > 1 else self.repeated(scalar, self.name(x), 2) for x in args
+        ]
+
+        def picked(a: str, b: str, order: Any) -> str:
+            return self.let(f"shufflevector {a}, {b}, {_numbers('i32', list(order))}")
+
+        result = "poison"
+        for first in range(0, lanes, width):
+            own = [(first + i) % lanes for i in range(width)]
+            parts = (picked(f"{whole} {x}", f"{whole} poison", own) for x in names)
+            done = call(*(f"{register} {part}" for part in parts))
+            if lanes == 1:
+                return self.let(f"extractelement {done}, i32 0")
+            wide = picked(done, done, (i % width for i in range(lanes)))
+            order = (i + lanes * (i >= first) for i in range(lanes))
+            result = picked(f"{whole} {result}", f"{whole} {wide}", order)
+        return result
 
     def _dot_i16_i16x2(self, v: Value, total: Value, a: Value, b: Value) -> str:
         name = _PAIR_DOT[32 * v.lanes]

@@ -5,7 +5,7 @@ float64.
 """
 
 from lanewise.lang.elementary.bits import copy_sign
-from lanewise.lang.elementary.exponential import erf, exp, expm1, tanh
+from lanewise.lang.elementary.exponential import erf, exp, expm1, negative_exp2, normal_cdf, tanh
 from lanewise.lang.elementary.logarithm import log, log1p, power
 from lanewise.lang.elementary.modulo import fmod
 from lanewise.lang.elementary.trigonometry import cos, sin
@@ -19,6 +19,8 @@ __all__ = [
     "fmod",
     "log",
     "log1p",
+    "negative_exp2",
+    "normal_cdf",
     "power",
     "sin",
     "tanh",

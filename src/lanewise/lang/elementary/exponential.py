@@ -6,7 +6,7 @@ Every clamp here has its bound first, which lets NaN through.
 import math
 
 from lanewise.core.dtypes import f32, f64
-from lanewise.lang.arithmetic import absolute, at_least, at_most, multiply_add
+from lanewise.lang.arithmetic import absolute, at_least, at_most, ldexp, multiply_add, rint, select
 from lanewise.lang.conversion import bitcast
 from lanewise.lang.elementary.bits import (
     as_bits,
@@ -16,7 +16,7 @@ from lanewise.lang.elementary.bits import (
     nearest_multiple,
     polynomial,
 )
-from lanewise.lang.elementary.coefficients import ERF, EXP
+from lanewise.lang.elementary.coefficients import ERF, EXP, EXP2, NORMAL_TAIL, PLAIN_EXP
 from lanewise.lang.ir import Value
 
 # ln 2 in two parts. The first is short enough that its product with an exponent is exact.
@@ -29,16 +29,21 @@ EXP_LIMIT = {f32: 105, f64: 750}
 def exp(x: Value) -> Value:
     """e**x."""
     limit = EXP_LIMIT[x.dtype]
-    x = at_most(limit, at_least(-limit, x))
-    return _scaled(*_reduced(x, 2 * exponent_bias(x.dtype)))
+    n, _, r = _reduced(at_most(limit, at_least(-limit, x)))
+    return ldexp(polynomial(r, PLAIN_EXP), n)
 
 
 def exp_of_sum(high: Value, low: Value) -> Value:
     """e**(high + low), for a small `low` that the sum would round, and `high` within the limit."""
-    n, exponent = nearest_multiple(high + low, math.log(2), 2 * exponent_bias(high.dtype))
+    n, _ = nearest_multiple(high + low, math.log(2))
     high, low = multiply_add(n, -LN2_HIGH[n.dtype], high), multiply_add(n, -LN2_LOW[n.dtype], low)
     r = high + low
-    return _scaled(high + multiply_add(r * r, polynomial(r, EXP), low), exponent)
+    return ldexp(1 + (high + multiply_add(r * r, polynomial(r, EXP), low)), n)
+
+
+def negative_exp2(x: Value) -> Value:
+    """2**x for an `x` that is not positive, in little more than half the steps of `exp`."""
+    return _exp2(at_least(-EXP_LIMIT[x.dtype] / math.log(2), x))
 
 
 def expm1(x: Value) -> Value:
@@ -58,26 +63,26 @@ def erf(x: Value) -> Value:
     return flip_sign(absolute(2 * _half_expm1(-t)), as_bits(x))
 
 
-def _reduced(x: Value, offset: int) -> tuple[Value, Value]:
-    """e**r - 1, and n + offset in the low bits of an integer."""
-    n, exponent = nearest_multiple(x, math.log(2), offset)
-    r = multiply_add(n, -LN2_LOW[x.dtype], multiply_add(n, -LN2_HIGH[x.dtype], x))
-    return multiply_add(r * r, polynomial(r, EXP), r), exponent
+def normal_cdf(x: Value) -> Value:
+    """(1 + erf(x / sqrt(2))) / 2, to within a unit in the last place of 1."""
+    size = absolute(x)
+    tail = select(size > (5.5 if x.dtype is f32 else 8.5), 0, _exp2(polynomial(size, NORMAL_TAIL)))
+    return select(x < 0, tail, 1 - tail)
 
 
-def _scaled(excess: Value, exponent: Value) -> Value:
-    """(1 + excess) * 2**n, where `exponent` holds n plus twice the bias.
+def _exp2(x: Value) -> Value:
+    n = rint(x)
+    return ldexp(polynomial(x - n, EXP2), n)
 
-    It takes two factors, since 2**n alone would overflow or vanish before the result does.
-    """
-    dtype, fraction = excess.dtype, fraction_bits(excess.dtype)
-    first = exponent >> 1 << fraction
-    one, other = bitcast(first, dtype), bitcast((exponent << fraction) - first, dtype)
-    return multiply_add(excess, one, one) * other
+
+def _reduced(x: Value, offset: int = 0) -> tuple[Value, Value, Value]:
+    """n, an integer with n + offset in its low bits, and r."""
+    n, bits = nearest_multiple(x, math.log(2), offset)
+    return n, bits, multiply_add(n, -LN2_LOW[x.dtype], multiply_add(n, -LN2_HIGH[x.dtype], x))
 
 
 def _half_expm1(x: Value) -> Value:
     """(e**x - 1) / 2, where 2**(n - 1) is a normal float."""
-    excess, exponent = _reduced(x, exponent_bias(x.dtype) - 1)
+    _, exponent, r = _reduced(x, exponent_bias(x.dtype) - 1)
     scale = bitcast(exponent << fraction_bits(x.dtype), x.dtype)
-    return multiply_add(excess, scale, scale - 0.5)
+    return multiply_add(multiply_add(r * r, polynomial(r, EXP), r), scale, scale - 0.5)
