@@ -63,6 +63,14 @@ def as_sizes(argument: str, value: Any, count: int, minimum: int = 1) -> tuple[i
     return tuple(as_integer(argument, size, minimum) for size in listed)
 
 
+def as_shape(argument: str, value: Any) -> tuple[int, ...]:
+    """Extents, which may be symbolic. A single one needs no tuple."""
+    listed = value if isinstance(value, tuple | list) else [value]
+    return tuple(
+        n if isinstance(n, Extent) and n >= 0 else as_integer(argument, n, 0) for n in listed
+    )
+
+
 def as_element(argument: str, value: Any, dtype: DType) -> Any:
     """Return a number that `dtype` can hold. Only a float type may round it."""
     number: Any

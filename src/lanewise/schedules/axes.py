@@ -16,6 +16,10 @@ def ceil_div(a: Any, b: Any) -> Any:
     return (a + (b - 1)) // b
 
 
+def floor_power_of_two(n: int) -> int:
+    return 1 << n.bit_length() - 1
+
+
 def axes_of(operands: Sequence[Operand], shape: Sequence[int], axes: Iterable[int]) -> list[Axis]:
     return [
         Axis(shape[axis], tuple(x.strides[axis] if isinstance(x, View) else 0 for x in operands))

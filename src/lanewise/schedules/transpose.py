@@ -1,19 +1,20 @@
 """The copy between two views that are contiguous along different axes."""
 
 import math
+from collections.abc import Sequence
 
 from lanewise import lang
 from lanewise.lang import Pointer, Value, at_most, loop, when
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, floor_power_of_two
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
 _GPU_TILE = 32
 _BLOCK_BYTES = 256
-# Interleaving up to four channels has kernels of its own, for images and larger.
-_MOST_CHANNELS, _FEWEST_PIXELS = 4, 1024
+# Interleaving a few channels has kernels of its own, for images and larger.
+_MOST_CHANNELS, _FEWEST_PIXELS = 8, 1024
 
 
 def transpose(plan: Plan, out: View, source: View) -> None:
@@ -21,15 +22,13 @@ def transpose(plan: Plan, out: View, source: View) -> None:
     *batch, rows, columns = out.shape
     source = source.permuted([*range(len(batch)), -1, -2])
     ns = estimate(out.size, [out, source])
-    if not plan.target.is_gpu and max(rows, columns) >= _FEWEST_PIXELS:
-        for packed, planes, packs in (source, out, False), (out, source, True):
-            channels = packed.shape[-1]
-            if channels <= _MOST_CHANNELS and packed.strides[-2] == channels:
-                shape = packed.shape[:-1]
-                tasks, share = split_rows(shape, ns)
-                given = {"packed": packed, "planes": planes, "shape": shape, "share": share}
-                plan.launch(_interleave, channels, packs, tasks=tasks, ns=ns, **given)
-                return
+    sides = [(source, out, False), (out, source, True)]
+    for packed, planar, packs in sides if rows <= columns else sides[::-1]:
+        if can_interleave(plan, packed):
+            channels = [planar.cropped(-2, i, 1) for i in range(packed.shape[-1])]
+            planes = [x.permuted([*range(len(batch)), -1]) for x in channels]
+            interleave(plan, packed, planes, packs)
+            return
     side = _GPU_TILE if plan.target.is_gpu else plan.target.lanes(out.dtype)
     tiles = *batch, ceil_div(rows, side), ceil_div(columns, side)
     given = {"out": out, "source": source, "tiles": tiles, "rows": rows, "columns": columns}
@@ -98,23 +97,41 @@ def _turn_tile(
             (out + (y + i) * out_stride).store(row)
 
 
+def can_interleave(plan: Plan, packed: View) -> bool:
+    """Whether `packed` has many dense pixels, of a few channels along its last axis."""
+    *_, length, channels = packed.shape
+    is_dense = 1 < channels <= _MOST_CHANNELS and packed.strides[-2:] == (channels, 1)
+    is_large = length > 1 and packed.size >= _FEWEST_PIXELS * channels
+    return is_dense and is_large and not plan.target.is_gpu
+
+
+def interleave(plan: Plan, packed: View, planes: Sequence[View], packs: bool) -> None:
+    """Move from a plane for each channel to pixels, if it `packs`, or else the other way."""
+    shape, ns = packed.shape[:-1], estimate(packed.size, [packed, *planes])
+    lanes = min(plan.target.lanes(packed.dtype), floor_power_of_two(shape[-1]))
+    tasks, share = split_rows(shape, ns)
+    given = {"packed": packed, "planes": planes, "shape": shape, "share": share}
+    plan.launch(_interleave, lanes, packs, tasks=tasks, ns=ns, **given)
+
+
 def _interleave(
-    channels: int, packs: bool, *, packed: Ref, planes: Ref, shape: list[Value], share: list[Value]
+    lanes: int,
+    packs: bool,
+    *,
+    packed: Ref,
+    planes: list[Ref],
+    shape: list[Value],
+    share: list[Value],
 ) -> None:
-    """Move between pixels of a few channels and a plane for each."""
-    lanes = lang.current_target().lanes(packed.pointer.dtype)
-    for batch, _, first, last in loops.row_blocks(shape, share, longest=1):
-        length = last - first
-        pixels = packed.at(*batch, first).pointer
-        rows = [planes.at(*batch, channel, first).pointer for channel in range(channels)]
-        for step, begin, end in (lanes, 0, length & -lanes), (1, length & -lanes, length):
-            for x in loop(begin, end, step):
-                if step == 1:
-                    for channel, row in enumerate(rows):
-                        pair = pixels + (x * channels + channel), row + x
-                        pair[not packs].store(pair[packs].load())
-                elif packs:
-                    joined = lang.join([(row + x).load(lanes) for row in (rows * 2)[:4]])
+    channels = len(planes)
+    for (*batch, top), height, first, end in loops.row_blocks(shape, share):
+        for y in loop(top, top + height):
+            pixels = packed.at(*batch, y).pointer
+            rows = [plane.at(*batch, y).pointer for plane in planes]
+            for x in loops.overlapping(first, end, lanes):
+                if packs:
+                    parts = [(row + x).load(lanes) for row in rows]
+                    joined = lang.join((parts * 2)[: floor_power_of_two(2 * channels - 1)])
                     order = (c * lanes + i for i in range(lanes) for c in range(channels))
                     (pixels + x * channels).store(lang.take(joined, order))
                 else:

@@ -1,0 +1,126 @@
+"""Operators that read or write where an array of indices says."""
+
+from collections.abc import Callable
+
+from lanewise import lang
+from lanewise.core.dtypes import DType, i32, i64
+from lanewise.core.errors import invalid, require_choice
+from lanewise.core.shapes import as_axis
+from lanewise.graph.array import Array
+from lanewise.graph.operator import operator
+from lanewise.graph.primitives import custom, elementwise, indexed, literal, reshaped, table
+from lanewise.lang import Formula, Value
+from lanewise.ops.checks import require_axes, require_plain, require_shape
+from lanewise.ops.promotion import wraps
+from lanewise.schedules.scatter import scatter
+
+_Combine = Callable[[Value, Value], Value]
+_REDUCTIONS: dict[str, _Combine] = {
+    "update": lambda old, new: new,
+    "add": Value.__add__,
+    "sub": Value.__sub__,
+    "max": lang.maximum,
+    "min": lang.minimum,
+}
+_SATURATING: dict[str, _Combine] = {"add": lang.saturating_add, "sub": lang.saturating_sub}
+
+
+def _require_indices(indices: Array) -> None:
+    require_plain("indices", indices)
+    if not indices.dtype.is_integer:
+        raise invalid("indices", f"has type {indices.dtype}", "integers")
+
+
+def _from_start(index: Value, extent: Value) -> Value:
+    """A negative index counts from the end."""
+    wide = lang.saturate(index, extent.dtype)
+    return lang.select(wide < 0, wide + extent, wide) if index.dtype.is_signed else wide
+
+
+@operator(acl="Gather", types="any, quantized")
+def take(x: Array, indices: Array, axis: int | None = None) -> Array:
+    """Return `x[..., indices, ...]`, indexed along `axis`, or with None as if it were flat.
+
+    A negative index counts from the end. One that is out of range reads the nearest end.
+
+    >>> lw.take(np.int8([10, 20, 30]), np.int32([2, -3, 99]))
+    array([30, 10, 30], dtype=int8)
+    """
+    _require_indices(indices)
+    if axis is None:
+        x, axis = reshaped(x, (x.size,)), 0
+    axis = as_axis(axis, x.ndim)
+    extent, q = x.shape[axis], x.quantization
+    if extent == 0 and indices.size != 0:
+        raise invalid("x", f"has shape {x.shape}", f"elements to take along axis {axis}")
+    if q is not None and q.axis is not None:
+        if q.axis == axis:
+            raise invalid("axis", f"is {axis}", "one along which `x` has a single scale")
+        q = q.along(q.axis + (indices.ndim - 1) * (q.axis > axis))
+    rows = table(indexed(x, (slice(None),) * (axis + 1) + (None,) * indices.ndim), axis)
+    places = indexed(indices, (..., *[None] * (x.ndim - 1 - axis)))
+    size = literal(extent, i32 if indices.dtype.bits <= 32 and extent <= i32.highest else i64)
+    taken = elementwise(lambda t, i, n: lang.lookup(t, _from_start(i, n)), rows, places, size)
+    return Array(taken.node, q)
+
+
+@operator(acl="Scatter", types="any; quantized except for add and sub")
+def scatter_nd(
+    x: Array,
+    indices: Array,
+    updates: Array,
+    reduction: str = "update",
+    *,
+    overflow: str = "saturate",
+) -> Array:
+    """Return a copy y of `x` after `y[tuple(indices[i])] = updates[i]` for each i in order.
+
+    The last axis of `indices` holds coordinates on the leading axes of `x`. A negative one counts
+    from the end, and an update that is out of range is left out. `reduction` may also be "add",
+    "sub", "max" or "min". Integers saturate at each update, unless `overflow="wrap"`.
+
+    >>> lw.scatter_nd(np.int8([0, 0, 0]), np.int32([[2], [0], [2]]), np.int8([1, 2, 3]), "add")
+    array([2, 0, 4], dtype=int8)
+    """
+    require_choice("reduction", reduction, _REDUCTIONS)
+    _require_indices(indices)
+    require_axes("indices", indices, 1)
+    depth = int(indices.shape[-1])
+    if not 1 <= depth <= x.ndim:
+        expected = f"from 1 to {x.ndim} coordinates along its last axis"
+        raise invalid("indices", f"has shape {indices.shape}", expected)
+    require_shape("updates", updates, indices.shape[:-1] + x.shape[depth:])
+    if updates.dtype is not x.dtype:
+        raise invalid("updates", f"has type {updates.dtype}", f"{x.dtype}, like `x`")
+    if updates.quantization != x.quantization or getattr(x.quantization, "axis", None) is not None:
+        raise invalid("updates", f"has {updates.quantization}", "one scale, the same as in `x`")
+    if reduction in _SATURATING:
+        require_plain("x", x)
+    if reduction != "update" and x.dtype.kind == "b":
+        raise invalid("x", "has type bool", f"numbers, for {reduction!r}")
+    places = literal(0, i64)
+    for axis in range(depth):
+        places = elementwise(
+            _place, places, indexed(indices, (..., axis)), literal(x.shape[axis], i64)
+        )
+    combine = _combination(reduction, x.dtype, wraps(overflow))
+    operands = [x, places, indexed(updates, None)]  # A view, even of a number.
+    [result] = custom(scatter, operands, [(x.shape, x.dtype)], depth, combine)
+    return Array(result.node, x.quantization)
+
+
+def _place(outer: Value, index: Value, extent: Value) -> Value:
+    """A flat index with one more axis, or -1 once any coordinate is out of range."""
+    at = _from_start(index, extent)
+    return lang.select((outer >= 0) & (at >= 0) & (at < extent), outer * extent + at, -1)
+
+
+def _combination(reduction: str, dtype: DType, wrap: bool) -> Formula:
+    saturating = _SATURATING if dtype.is_integer and not wrap else {}
+    combine = (_REDUCTIONS | saturating)[reduction]
+    work = dtype if reduction == "update" else dtype.arithmetic
+
+    def body(old: Value, new: Value) -> Value:
+        return lang.convert(combine(lang.convert(old, work), lang.convert(new, work)), dtype)
+
+    return Formula.trace(body, [dtype, dtype])

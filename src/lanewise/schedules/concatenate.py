@@ -1,0 +1,30 @@
+"""Concatenate: several views side by side along one axis."""
+
+from collections.abc import Sequence
+
+from lanewise.schedules.axes import along, axes_of, merged, padded
+from lanewise.schedules.map import copy
+from lanewise.schedules.operands import View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.transpose import can_interleave, interleave
+
+
+def concatenate_into(plan: Plan, out: View, parts: Sequence[View], axis: int) -> None:
+    if all(part.shape[axis] == 1 for part in parts) and _as_channels(plan, out, parts, axis):
+        return
+    start = 0
+    for part in parts:
+        copy(plan, out.cropped(axis, start, part.shape[axis]), part)
+        start += part.shape[axis]
+
+
+def _as_channels(plan: Plan, out: View, parts: Sequence[View], axis: int) -> bool:
+    """Write whole pixels in one pass, if each part is a plane for one of their few channels."""
+    views = [x.bits for x in (out, *parts)]
+    others = merged(axes_of(views, out.shape, (a for a in range(out.ndim) if a != axis)))
+    packed, *planes = along(views, padded(others, 3, views))
+    packed = packed.restrided((*packed.shape, len(parts)), (*packed.strides, out.strides[axis]))
+    fits = can_interleave(plan, packed) and all(x.strides[-1] == 1 for x in planes)
+    if fits:
+        interleave(plan, packed, planes, packs=True)
+    return fits

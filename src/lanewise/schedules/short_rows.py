@@ -1,0 +1,153 @@
+"""Maps over rows that are too short for a vector, or whose elements lie a few places apart.
+
+These kernels have such extents and strides compiled in, so they serve only large inputs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from lanewise import lang
+from lanewise.core.dtypes import integer, u8
+from lanewise.lang import Formula, Value, loop
+from lanewise.schedules import loops
+from lanewise.schedules.axes import Axis, along, floor_power_of_two, padded
+from lanewise.schedules.operands import Operand, Ref, Source, View
+from lanewise.schedules.patterns import picked
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import estimate, split_rows
+
+_FEWEST_ELEMENTS, _FEWEST_RUNS = 4096, 1024
+_MOST_CHANNELS = 8
+_SPARSEST = 4  # Vector loads pay while at least one in this many loaded elements is used.
+_MOST_STEPS = 400  # In the copies of a formula, one for each channel.
+_LONGEST_RUN_BYTES = 64
+
+
+class Pixels(NamedTuple):
+    """How to read a map as rows of pixels, whose channels follow one another in the output."""
+
+    axes: list[Axis]
+    """The last one counts a row's pixels."""
+    channels: int
+    steps: tuple[tuple[int, int], ...]
+    """Each input's stride from pixel to pixel, and from channel to channel."""
+    lanes: int
+
+
+def as_pixels(
+    plan: Plan, formula: Formula, views: Sequence[Operand], axes: Sequence[Axis]
+) -> Pixels | None:
+    """The plan for `map_pixels`, if it applies and a plain map would not fill its vectors."""
+    out = views[0]
+    assert isinstance(out, View)
+    if plan.target.is_gpu or out.size < _FEWEST_ELEMENTS or axes[-1].strides[0] != 1:
+        return None
+    if axes[-1].extent <= _MOST_CHANNELS:
+        *outer, channel = axes
+    elif any(stride not in (0, 1) for stride in axes[-1].strides):
+        outer, channel = list(axes), Axis(1, (0,) * len(views))
+    else:
+        return None
+    channels, row = channel.extent, outer[-1]
+    steps = tuple(zip(row.strides[1:], channel.strides[1:]))
+    # Tables and coordinates cannot be shuffled, but one that stays the same need not be.
+    is_near = all(
+        max(map(abs, step)) <= _SPARSEST * channels if type(x) is View else step == (0, 0)
+        for x, step in zip(views[1:], steps)
+    )
+    if row.strides[0] != channels or not is_near or channels * len(formula.steps) > _MOST_STEPS:
+        return None
+    narrowest = min(x.dtype.itemsize for x in views if isinstance(x, View))
+    lanes = min(plan.target.vector_bytes // narrowest, floor_power_of_two(row.extent))
+    return Pixels(outer, channels, steps, lanes) if lanes >= 4 else None
+
+
+def map_pixels(plan: Plan, formula: Formula, views: Sequence[Operand], pixels: Pixels) -> None:
+    """The last vector of a row overlaps its neighbour, so then `out` must not be an input."""
+    out, *inputs = along(views, padded(pixels.axes, 4, views))
+    ns = estimate(out.size * pixels.channels, views, len(formula.steps) + 2)
+    tasks, share = split_rows(out.shape, ns)
+    given = {"out": out, "inputs": inputs, "shape": out.shape, "share": share}
+    plan.launch(_map_pixels, formula, *pixels[1:], tasks=tasks, ns=ns, **given)
+
+
+def _map_pixels(
+    formula: Formula,
+    channels: int,
+    steps: Sequence[tuple[int, int]],
+    lanes: int,
+    *,
+    out: Ref,
+    inputs: list[Source],
+    shape: list[Value],
+    share: list[Value],
+) -> None:
+    """`lanes` pixels at a time fill one vector for each channel that they have."""
+
+    def read(row: Source, step: tuple[int, int], x: Value | int) -> list[Value]:
+        if not isinstance(row, Ref) or step == (0, 0):
+            return [row.load(0, lanes) if not isinstance(row, Ref) else row.element(0)] * channels
+        offsets = [i * step[0] + c * step[1] for i in range(lanes) for c in range(channels)]
+        first = row.pointer + x * step[0]
+        return [picked(first, offsets[at : at + lanes]) for at in range(0, len(offsets), lanes)]
+
+    for (*outer, top), height, first, end in loops.row_blocks(shape, share):
+        for y in loop(top, top + height):
+            target, rows = out.at(*outer, y).pointer, [x.at(*outer, y) for x in inputs]
+            fixed = [None if step[0] else read(row, step, 0) for row, step in zip(rows, steps)]
+            for x in loops.overlapping(first, end, lanes):
+                loaded = [
+                    known or read(row, step, x) for known, row, step in zip(fixed, rows, steps)
+                ]
+                for i, values in enumerate(zip(*loaded)):
+                    (target + (x * channels + i * lanes)).store(lang.splat(formula(*values), lanes))
+
+
+def has_short_runs(out: View, source: Operand, axes: Sequence[Axis]) -> bool:
+    """Whether a copy moves many runs of a few neighbouring elements."""
+    run = axes[-1]
+    is_short = run.strides == (1, 1) and run.extent * out.dtype.itemsize <= _LONGEST_RUN_BYTES
+    return is_short and type(source) is View and out.size >= _FEWEST_RUNS * run.extent
+
+
+def widened(view: View) -> View | None:
+    """`view` with each run along its last axis as one element, if a type has that size."""
+    *shape, run = view.shape
+    size = run * view.dtype.itemsize
+    if size not in (2, 4, 8) or any(n % run for n in (view.offset, *view.strides[:-1])):
+        return None
+    wide = view.restrided(shape, [stride // run for stride in view.strides[:-1]])
+    return replace(wide, offset=view.offset // run, dtype=integer(size, signed=False))
+
+
+def copy_runs(plan: Plan, views: Sequence[View], axes: Sequence[Axis]) -> None:
+    """Copy each run as two pieces of a power of two bytes, which may overlap."""
+    *outer, run = axes
+    if len(outer) > 1 and outer[-1].extent < min(_MOST_CHANNELS, outer[-2].extent):
+        outer[-2:] = outer[-1], outer[-2]  # A longer inner loop, over the same cache lines.
+    out, source = along(views, padded(outer, 4, views))
+    size, ns = run.extent * out.dtype.itemsize, estimate(0, views) + out.size / 2
+    tasks, share = split_rows(out.shape, ns)
+    given = {"out": out, "source": source, "shape": out.shape, "share": share, "size": size}
+    piece = floor_power_of_two(size)
+    plan.launch(_copy_runs, piece, piece == size, tasks=tasks, ns=ns, **given)
+
+
+def _copy_runs(
+    piece: int,
+    is_whole: bool,
+    *,
+    out: Ref,
+    source: Ref,
+    shape: list[Value],
+    share: list[Value],
+    size: Value,
+) -> None:
+    starts: list[Value | int] = [0] if is_whole else [0, size - piece]
+    for (*outer, top), height, first, end in loops.row_blocks(shape, share):
+        for y in loop(top, top + height):
+            for x in loop(first, end):
+                writes, reads = (view.at(*outer, y, x).pointer.to(u8) for view in (out, source))
+                for start in starts:
+                    (writes + start).store((reads + start).load(piece))
