@@ -26,12 +26,22 @@ def take(x: Value, order: Iterable[int]) -> Value:
     return shuffle(x, x, order)
 
 
+def permute(x: Value, order: Value) -> Value:
+    """Pick 32-bit lanes by run-time places, modulo the lanes. The target must have "permute"."""
+    return emit("permute", x.dtype, x, order, lanes=x.lanes)
+
+
 def join(parts: Sequence[Value]) -> Value:
     """Concatenate vectors of one width. Their number is a power of two."""
     if len(parts) == 1:
         return parts[0]
     low, high = join(parts[: len(parts) // 2]), join(parts[len(parts) // 2 :])
     return shuffle(low, high, range(2 * low.lanes))
+
+
+def split(x: Value, dtype: DType) -> Value:
+    """The bits of each integer lane as several narrower lanes, the lowest first."""
+    return emit("split", dtype, x, lanes=x.lanes * x.dtype.bits // dtype.bits)
 
 
 def first_true(mask: Value) -> Value:

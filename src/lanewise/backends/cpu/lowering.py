@@ -300,6 +300,13 @@ class _Body:
         order = _numbers("i32", v.detail)
         return self.let(f"shufflevector {self.typed(a)}, {self.typed(b)}, {order}")
 
+    def _permute(self, v: Value, x: Value, order: Value) -> str:
+        floats = _vector("float", v.lanes)
+        name = "x86.avx2.permps" if v.lanes == 8 else "x86.avx512.permvar.sf.512"
+        table = self.let(f"bitcast {self.typed(x)} to {floats}")
+        picked = self.intrinsic(name, floats, f"{floats} {table}", self.typed(order))
+        return self.let(f"bitcast {floats} {picked} to {self.type(v)}")
+
     def _first_true(self, v: Value, mask: Value) -> str:
         bits = f"i{mask.lanes}"
         packed = self.let(f"bitcast {self.typed(mask)} to {bits}")
@@ -311,6 +318,9 @@ class _Body:
     def _allocate(self, v: Value) -> str:
         dtype, length = v.detail
         return self.let(f"alloca [{length * dtype.itemsize} x i8], align 64", self.allocas)
+
+    def _reserve(self, v: Value, size: Value) -> str:
+        return self.let(f"alloca i8, {self.typed(size)}, align 64")
 
     def _variable(self, v: Value) -> str:
         return self.let(f"alloca {_type(*v.detail)}", self.allocas)

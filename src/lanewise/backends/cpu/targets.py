@@ -28,7 +28,7 @@ def _target(name: str, width: int, registers: int, features: str, instructions: 
 _AVX2 = "sse4.2 popcnt avx avx2 fma f16c bmi bmi2"
 _AVX512 = f"{_AVX2} avx512f avx512bw avx512dq avx512vl"
 _MODERN = "multiply_add rint floor from_half to_half"
-_AVX2_OPS = f"{_MODERN} dot_i16_i16x2 mask32 mask64"
+_AVX2_OPS = f"{_MODERN} dot_i16_i16x2 mask32 mask64 permute"
 _AVX512_OPS = f"{_AVX2_OPS} mask8 mask16 ldexp mantissa exponent"
 
 # Each architecture's rows go from the least capable to the most.
