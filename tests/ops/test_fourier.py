@@ -53,7 +53,9 @@ def test_lengths(run, rng, dtype):
                 check(run, name, random_array(rng, (*shape, 2), dtype), axis=axis)
 
 
-@pytest.mark.parametrize("shape", [(1 << 16,), (100_003,), (3, 5000, 3), (5 << 20,)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(1 << 16,), (100_003,), (3, 5000, 3), (9, 2053, 1), (9, 4096, 2), (5 << 20,)], ids=str
+)
 def test_long(run, rng, shape):
     check(run, "fft", random_array(rng, (*shape, 2), "float32"), axis=len(shape) // 2)
 

@@ -92,8 +92,13 @@ class Pointer:
         return f"mask{self.dtype.bits}" in current_target().instructions
 
 
-def private(dtype: DType, length: int) -> Pointer:
-    """Uninitialised memory of this task or work-item."""
+def private(dtype: DType, length: Index) -> Pointer:
+    """Uninitialised memory of this task or work-item.
+
+    Only a CPU takes a length that is known at run time, and only outside loops.
+    """
+    if isinstance(length, Value):
+        return Pointer(emit("reserve", PRIVATE, length * dtype.itemsize), dtype)
     return Pointer(emit("allocate", PRIVATE, detail=(dtype, length)), dtype)
 
 

@@ -20,10 +20,17 @@ _NORMS = {"backward": 0, "ortho": 0.5, "forward": 1}
 
 
 def _schedule(
-    plan: Plan, results: list[View], operands: list[View], axis: int, inverse: bool, power: float
+    plan: Plan,
+    results: list[View],
+    operands: list[View],
+    axes: Sequence[int],
+    inverse: bool,
+    power: float,
 ) -> None:
     [out], [source] = results, operands
-    fourier.transform(plan, out, source, axis, inverse, out.shape[axis] ** -power)
+    for axis in reversed(axes):
+        fourier.transform(plan, out, source, axis, inverse, out.shape[axis] ** -power)
+        source = out
 
 
 def _resized(x: Array, axis: int, length: int) -> Array:
@@ -47,13 +54,19 @@ def _transform(
     norm = "backward" if norm is None else norm
     require_choice("norm", norm, _NORMS)
     power, result = 1 - _NORMS[norm] if inverse else _NORMS[norm], converted(x, x.dtype.arithmetic)
-    for length, given in reversed(list(zip(lengths, axes))):
-        axis = as_axis(given, x.ndim - 1)
+    axes = tuple(as_axis(axis, x.ndim - 1) for axis in axes)
+
+    def along(y: Array, *chosen: int) -> Array:
+        if any(y.shape[axis] == 0 for axis in chosen):
+            raise invalid("x", f"has shape {x.shape}", f"at least one point along axes {axes}")
+        return custom(_schedule, [y], [(y.shape, y.dtype)], chosen, inverse, power)[0]
+
+    if all(length is None for length in lengths):
+        return converted(along(result, *axes), x.dtype)
+    for length, axis in reversed(list(zip(lengths, axes))):  # Lines of padding are not transformed.
         if length is not None:
             result = _resized(result, axis, as_integer(name, length, 1))
-        elif x.shape[axis] == 0:
-            raise invalid("x", f"has shape {x.shape}", f"at least one point along axis {axis}")
-        [result] = custom(_schedule, [result], [(result.shape, result.dtype)], axis, inverse, power)
+        result = along(result, axis)
     return converted(result, x.dtype)
 
 

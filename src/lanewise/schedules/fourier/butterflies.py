@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,9 @@ class Complex:
     @staticmethod
     def read(pairs: Pointer, index: Index) -> Complex:
         return Complex(pairs[2 * index], pairs[2 * index + 1])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.real, self.imag))
 
     def __add__(self, other: Complex) -> Complex:
         return Complex(self.real + other.real, self.imag + other.imag)

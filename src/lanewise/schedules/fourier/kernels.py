@@ -4,14 +4,18 @@ Views have the axes (line, position, part) once a tile is chosen. Exchanging the
 imaginary parts on the way in and out turns the forward transform into the inverse.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from lanewise import lang
-from lanewise.lang import Pointer, Value, at_most, loop, when
+from lanewise.lang import Index, Pointer, Value, at_most, loop, when
 from lanewise.schedules import loops
 from lanewise.schedules.fourier.butterflies import Complex
 from lanewise.schedules.fourier.tile import CAPACITY, Tile, run_passes
 from lanewise.schedules.operands import Ref, Uniform
+
+Results = Callable[[Index, Value, int], Complex]
+"""Takes a line and a frequency, and gives that many lanes of lines from there on."""
 
 
 def fourier_step(
@@ -35,20 +39,41 @@ def fourier_step(
     if target.is_gpu:
         tile = Tile(lang.local(dtype, 2 * CAPACITY), width)
     else:
-        tile = Tile(lang.private(dtype, 2 * CAPACITY * lanes), lanes)
+        tile = Tile(lang.private(dtype, 2 * length * lanes), lanes)
     for *outer, index in _own_tiles(tiles, share):
         first = index * tile.width
         count = at_most(lines - first, tile.width)
         reads, writes = (Ref(x.at(*outer, first).pointer, x.strides[-3:]) for x in (source, out))
         _read(tile, reads, count, length, inverse)
-        _synchronize()
+        if target.is_gpu:
+            lang.barrier()
         run_passes(tile, length, radices, roots)
+        results = partial(_result, tile, order, inverse)
+        with when(is_twisted == 0):
+            _write(writes, count, length, partial(_scaled, results, scale.value))
         with when(is_twisted != 0):
-            for line, k, _ in tile.cells(length, 1):
-                own, shared = tile.line(line), Complex.read(coarse.at(*outer, index).pointer, k)
-                own[order[k]] *= Tile(fine.pointer + line, tile.width)[k] * shared
-        _synchronize()
-        _write(tile, writes, count, length, inverse, order, scale.value)
+            factors = coarse.at(*outer, index).pointer, Tile(fine.pointer, tile.width)
+            _write(writes, count, length, partial(_twisted, results, *factors))
+
+
+def _result(
+    tile: Tile, order: Pointer, inverse: Value, line: Index, k: Value, lanes: int
+) -> Complex:
+    position = order[k]
+    return Complex(
+        *(tile.line(line).part(position, part ^ inverse).load(lanes) for part in range(2))
+    )
+
+
+def _scaled(results: Results, scale: Value, line: Index, k: Value, lanes: int) -> Complex:
+    return results(line, k, lanes).scaled(scale)
+
+
+def _twisted(
+    results: Results, coarse: Pointer, fine: Tile, line: Index, k: Value, lanes: int
+) -> Complex:
+    own = Complex(*(fine.line(line).part(k, part).load(lanes) for part in range(2)))
+    return results(line, k, lanes) * (own * Complex.read(coarse, k))
 
 
 def _own_tiles(tiles: list[Value], share: list[Value]) -> Iterator[list[Value]]:
@@ -58,11 +83,6 @@ def _own_tiles(tiles: list[Value], share: list[Value]) -> Iterator[list[Value]]:
     for outer, _, first, end in loops.row_blocks(tiles, share, longest=1):
         for index in loop(first, end):
             yield [*outer, index]
-
-
-def _synchronize() -> None:
-    if lang.current_target().is_gpu:
-        lang.barrier()
 
 
 def _read(tile: Tile, view: Ref, count: Value, length: Value, inverse: Value) -> None:
@@ -86,29 +106,24 @@ def _read(tile: Tile, view: Ref, count: Value, length: Value, inverse: Value) ->
             tile.part(j, part ^ inverse)[line] = view.element(at_most(line, count - 1), j, part)
 
 
-def _write(
-    tile: Tile, view: Ref, count: Value, length: Value, inverse: Value, order: Pointer, scale: Value
-) -> None:
+def _write(view: Ref, count: Value, length: Value, results: Results) -> None:
     target = lang.current_target()
-    lanes = target.lanes(tile.memory.dtype)
-
-    def parts(k: Value) -> list[Value]:
-        position = order[k]
-        return [tile.part(position, part ^ inverse).load(lanes) * scale for part in range(2)]
-
+    lanes = target.lanes(view.pointer.dtype)
     if not target.is_gpu:
         for k, counts in _across(view, count, length, lanes):
-            real, imag = parts(k)
+            real, imag = results(0, k, lanes)
             for i, n in enumerate(counts):
                 zipped = ((i * lanes + lane) // 2 + lane % 2 * lanes for lane in range(lanes))
                 (view.at(0, k).pointer + i * lanes).store(lang.shuffle(real, imag, zipped), n)
         for k, rows in _along(view, count, length, lanes):
-            turned = lang.transpose_blocks([x for i in range(lanes // 2) for x in parts(k + i)])
+            turned = lang.transpose_blocks(
+                [x for i in range(lanes // 2) for x in results(0, k + i, lanes)]
+            )
             for row, pairs in reversed(list(zip(rows, turned))):  # Spare lines are overwritten.
                 row.store(pairs)
     for line, k in _singly(view, length, count):
-        for part in range(2):
-            view.at(line, k).pointer[part] = tile.part(order[k], part ^ inverse)[line] * scale
+        for part, x in enumerate(results(line, k, 1)):
+            view.at(line, k).pointer[part] = x
 
 
 def _is_across(view: Ref) -> Value:
@@ -138,12 +153,15 @@ def _along(
     """Where lines are dense: a position for each vector, with its address in every line."""
     with when(_is_along(view, length)):
         rows = [view.at(at_most(line, count - 1)).pointer for line in range(lanes)]
-        for start in loop(0, length, lanes // 2):
-            j = at_most(start, length - lanes // 2)  # The last vector overlaps its neighbour.
+        step = lanes // 2
+        skew = rows[0].number() // (2 * view.pointer.dtype.itemsize) & step - 1
+        # The first and last vectors overlap their neighbours, so that the others can be aligned.
+        for start in loop(lang.select(length < 16 * step, 0, -skew), length, step):
+            j = lang.clamp(start, 0, length - step)
             yield j, [row + 2 * j for row in rows]
 
 
-def _singly(view: Ref, length: Value, lines: lang.Index) -> Iterator[tuple[Value, Value]]:
+def _singly(view: Ref, length: Value, lines: Index) -> Iterator[tuple[Value, Value]]:
     """Each line and position, where vectors do not apply."""
     target = lang.current_target()
     if target.is_gpu:  # Neighbouring items take neighbouring elements.

@@ -52,20 +52,26 @@ def _roots(powers: NDArray[Any], length: int) -> NDArray[Any]:
 
 
 def passes(length: int) -> Arrays:
-    """Each pass's radix and stride, the position where each frequency ends up, and the roots."""
+    """Each pass's radix and stride, the position where each frequency ends up, and the roots.
+
+    A pass has its own roots, in the order of use: those of its butterfly, then each one's twiddles.
+    """
     factors = radices(length) or [1]
-    strides = length // np.cumprod(factors)
+    strides, roots = length // np.cumprod(factors), []
+    for radix, stride in zip(factors, strides):
+        powers = np.outer([stride, *range(stride)], range(radix))
+        roots.append(_roots(powers.ravel(), radix * stride))
     order = np.arange(length).reshape(factors).T
-    return np.stack([factors, strides], axis=1), order, _roots(np.arange(length), length)
+    return np.stack([factors, strides], axis=1), order, np.concatenate(roots)
 
 
-def twists(length: int, lines: int, width: int, is_across: bool) -> Arrays:
+def twists(length: int, lines: int, width: int, is_across: bool, inverse: bool) -> Arrays:
     """The roots for frequency k of line j, k * j, as products of two small tables.
 
     One has a row for each tile. The other is shaped like a tile of `width` lines, which are
     neighbours in j if `is_across`, and otherwise have the same j.
     """
-    k, whole = np.arange(length), length * lines
+    k, whole = np.arange(length) * (-1 if inverse else 1), length * lines
     coarse = _roots(np.outer(np.arange(0, lines, width if is_across else 1), k), whole)
     fine = _roots(np.outer(k, np.arange(width) * is_across), whole)
     return coarse, np.stack([fine.real, fine.imag], axis=1)

@@ -10,7 +10,7 @@ from lanewise.lang import Index, Pointer, Value, Variable, loop, when
 from lanewise.schedules.fourier.butterflies import LARGEST_RADIX, UNROLLED, Complex, butterfly
 
 CAPACITY = 2048
-"""The elements of a CPU's tile for each lane, and those of a GPU's whole tile."""
+"""The most elements in a line of a CPU's tile, and in the whole of a GPU's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +53,25 @@ class Tile:
 
 def run_passes(tile: Tile, length: Value, radices: Pointer, roots: Pointer) -> None:
     """Decimate in frequency, which leaves the result with its positions' digits reversed."""
-    blocks, remaining, position = Variable(1), Variable(length), Variable(0)
+    remaining, blocks = Variable(length), Variable(1)
+    position, used = Variable(0), Variable(0)
     with lang.forever():
         lang.leave(remaining.value == 1)
-        radix, stride = radices[position.value], radices[position.value + 1]
+        radix, stride, own = (
+            radices[position.value],
+            radices[position.value + 1],
+            roots + used.value,
+        )
         for fixed in UNROLLED:
             with when(radix == fixed):
-                _unrolled_pass(tile, fixed, blocks.value, stride, roots)
+                _unrolled_pass(tile, fixed, blocks.value, stride, own)
         with when(radix > max(UNROLLED)):
-            _prime_pass(tile, radix, blocks.value, stride, roots)
+            _prime_pass(tile, radix, blocks.value, stride, own)
         if lang.current_target().is_gpu:
             lang.barrier()
-        blocks.value, remaining.value = blocks.value * radix, stride
+        remaining.value, blocks.value = stride, blocks.value * radix
         position.value += 2
+        used.value += 2 * radix * (stride + 1)
 
 
 def _unrolled_pass(tile: Tile, radix: int, blocks: Value, stride: Value, roots: Pointer) -> None:
@@ -78,7 +84,7 @@ def _unrolled_pass(tile: Tile, radix: int, blocks: Value, stride: Value, roots: 
                 own[first + k * stride] = results[k]
         with when(j != 0):
             for k in range(1, radix):
-                own[first + k * stride] = results[k] * Complex.read(roots, k * (j * blocks))
+                own[first + k * stride] = results[k] * Complex.read(roots, (j + 1) * radix + k)
 
 
 def _prime_pass(tile: Tile, radix: Value, blocks: Value, stride: Value, roots: Pointer) -> None:
@@ -97,10 +103,10 @@ def _prime_pass(tile: Tile, radix: Value, blocks: Value, stride: Value, roots: P
             sums, turn = Tile(lang.private(dtype, 4 * lanes), lanes), Variable(k)
             sums[0], sums[1] = start, Complex(zeros, zeros)
             for i in loop(1, half):
-                root = Complex.read(roots, turn.value * (blocks * stride))
+                root = Complex.read(roots, turn.value)
                 sums[0] = sums[0].plus(folded[i], root.real)
                 sums[1] = sums[1].plus(folded[radix - i], root.imag)
                 turn.value += lang.select(turn.value + k < radix, k, k - radix)
             cosines, sines = sums[0], sums[1].times_i()
             for at, x in (k, cosines + sines), (lang.select(k == 0, 0, radix - k), cosines - sines):
-                own[first + at * stride] = x * Complex.read(roots, at * (j * blocks))
+                own[first + at * stride] = x * Complex.read(roots, (j + 1) * radix + at)

@@ -8,19 +8,29 @@ from lanewise.schedules.fourier import kernels, tables
 from lanewise.schedules.fourier.tile import CAPACITY
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Scalar, View
-from lanewise.schedules.plan import Plan
+from lanewise.schedules.plan import Mover, Plan
 from lanewise.schedules.work import estimate, split_rows
 
 _FEWEST_GPU_LINES = 4  # Side by side, they fill a 32-byte sector of memory.
+_FEWEST_REPEATS = 8  # Fewer lines would leave threads idle.
 _SHORTEST_SPLIT = 96  # A shorter line gains less from full vectors than a second step costs.
 
 
 def transform(plan: Plan, out: View, source: View, axis: int, inverse: bool, scale: float) -> None:
-    """Transform along `axis` into the dense `out`, and scale. The last axis has the two parts."""
+    """Transform along `axis` and scale. `out` is dense, and may be `source` itself."""
     shape = math.prod(out.shape[:axis]), out.shape[axis], math.prod(out.shape[axis + 1 : -1]), 2
     source = source if source.strides[-1] == 1 else dense(plan, source, source.shape)
     method = _by_convolution if tables.radices(shape[1]) is None else _by_factors
-    method(plan, reshaped(plan, out, shape), reshaped(plan, source, shape), inverse, scale)
+    out, source = reshaped(plan, out, shape), reshaped(plan, source, shape)
+
+    def one_line(inner: Plan, moving: Mover) -> None:
+        first, second = (moving(x.cropped(0, 0, 1), x.strides[:1]) for x in (out, source))
+        method(inner, first, second, inverse, scale)
+
+    # A long line takes all its steps at once, so that what lies between them stays in cache.
+    is_long_batch = shape[0] >= _FEWEST_REPEATS and shape[1] > CAPACITY
+    if not (is_long_batch and plan.repeat(shape[:1], one_line)):
+        method(plan, out, source, inverse, scale)
 
 
 def _by_factors(plan: Plan, out: View, source: View, inverse: bool, scale: float = 1) -> None:
@@ -29,12 +39,16 @@ def _by_factors(plan: Plan, out: View, source: View, inverse: bool, scale: float
     length = _first_factor(plan, out)
     rest = whole // length
     lines = reshaped(plan, source, (outer, length, rest, inner, 2)).permuted([0, 2, 3, 1, 4])
-    shape = outer, rest, length, inner, 2
-    result = reshaped(plan, out, shape) if rest == 1 else plan.temporary(shape, out.dtype)
-    _step(plan, result.permuted([0, 1, 3, 2, 4]), lines, inverse, scale if rest == 1 else 1)
+    row = length * inner
+    if rest == 1:
+        rows = reshaped(plan, out, (outer, 1, row, 2))
+    else:  # The next step reads down these rows, so they must not all share a set of the cache.
+        gap = plan.target.lanes(out.dtype) // 2 * (row % 32 == 0)
+        rows = plan.temporary((outer, rest, row + gap, 2), out.dtype).cropped(2, 0, row)
+    result = reshaped(plan, rows, (outer, rest, length, inner, 2)).permuted([0, 1, 3, 2, 4])
+    _step(plan, result, lines, inverse, scale)
     if rest > 1:
-        out, result = (reshaped(plan, x, (outer, rest, length * inner, 2)) for x in (out, result))
-        _by_factors(plan, out, result, inverse, scale)
+        _by_factors(plan, reshaped(plan, out, rows.shape), rows, inverse, scale)
 
 
 def _first_factor(plan: Plan, out: View) -> int:
@@ -49,7 +63,7 @@ def _first_factor(plan: Plan, out: View) -> int:
 
 
 def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> None:
-    """Transform the lines of (outer, rest, inner, length, 2), and twist them if there is a rest."""
+    """Transform the lines of (outer, rest, inner, length, 2), and scale or twist them."""
     target, dtype, (_, rest, _, length, _) = plan.target, out.dtype, out.shape
     width = CAPACITY // length if target.is_gpu else target.lanes(dtype)
 
@@ -66,11 +80,12 @@ def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> N
     constants = tables.uploaded(plan.backend, dtype, tables.passes, length)
     coarse = fine = constants[-1]
     if rest > 1:
-        key = length, rest, width, across == 1
+        key = length, rest, width, across == 1, inverse
         coarse, fine = tables.uploaded(plan.backend, dtype, tables.twists, *key)
     steps = [2 * length * (axis == 1 and rest > 1) for axis in order[:3]]
     ns = estimate(out.size, [out, source], 8 * length.bit_length())
-    tasks, share = (math.prod(tiles), (0, 0)) if target.is_gpu else split_rows(tiles, ns, step=1)
+    # Few tasks: each starts by probing the pages of its tile on the stack.
+    tasks, share = (math.prod(tiles), (0, 0)) if target.is_gpu else split_rows(tiles, ns / 12, 1)
     given: dict[str, Any] = {
         "out": out,
         "source": source,
