@@ -96,7 +96,7 @@ def attention(
 
     # With a finite peak, a row that is all masked has weights of 0, and not NaN.
     peak = reduce(scores, [last], Peak(work, True), lambda m: select(m > -math.inf, m, 0), True)
-    weights = elementwise(lambda s, m: lang.exp(s - m), scores, peak)
+    weights = elementwise(lambda s, m: lang.negative_exp2((s - m) * (1 / math.log(2))), scores, peak)
     inverse = elementwise(lambda t: select(t == 0, 0, 1 / t), summed(weights, [last]))
     mixed = matrix_product(weights, v, (*rows, v.shape[-1]))
     return converted(elementwise(Value.__mul__, mixed, inverse), dtype)

@@ -1,5 +1,6 @@
 """Softmax, and its logarithm."""
 
+import math
 from typing import Any
 
 from lanewise import lang
@@ -19,6 +20,10 @@ from lanewise.ops.statistics import require_real, stored, summed
 def _below_peak(x: Array, peak: Array, beta: float) -> Array:
     """beta * x, less the largest such value: never positive."""
     return elementwise(lambda v, m, b: (v - m) * b, real(x), peak, literal(beta, peak.dtype))
+
+
+def _powers(x: Array, peak: Array, beta: float) -> Array:
+    return elementwise(lang.negative_exp2, _below_peak(x, peak, beta / math.log(2)))
 
 
 def _peak(x: Array, axis: int, beta: float) -> Array:
@@ -44,7 +49,7 @@ def softmax(
     """
     require_real("x", x)
     axis, beta = as_axis(axis, x.ndim), as_real("beta", beta)
-    powers = elementwise(lang.exp, _below_peak(x, _peak(x, axis, beta), beta))
+    powers = _powers(x, _peak(x, axis, beta), beta)
     inverse = elementwise(lambda total: 1 / total, summed(powers, [axis]))
     quantization = unit_quantization(x, dtype, quantization, signed=False)
     return stored(elementwise(Value.__mul__, powers, inverse), x, dtype, quantization)
@@ -69,7 +74,7 @@ def log_softmax(
     require_real("x", x)
     axis, beta = as_axis(axis, x.ndim), as_real("beta", beta)
     peak = _peak(x, axis, beta)
-    total = summed(elementwise(lang.exp, _below_peak(x, peak, beta)), [axis])
+    total = summed(_powers(x, peak, beta), [axis])
     result = elementwise(Value.__sub__, _below_peak(x, peak, beta), elementwise(lang.log, total))
     wanted = x.dtype if dtype is None else as_dtype(dtype)
     if quantization is None and x.quantization is not None and wanted.is_integer:

@@ -12,10 +12,11 @@ from lanewise.core.dtypes import i32, integer
 from lanewise.lang import Value, Variable, at_most, loop, when
 from lanewise.schedules import loops
 from lanewise.schedules.operands import Ref, Source
-from lanewise.schedules.reducer import Reduction, State
+from lanewise.schedules.reducer import Reducer, Reduction, State
 
 _CHAINS = 4  # Independent accumulators, to hide the latency of a step.
 _STRIP = 4096  # Outputs whose totals `reduce_across` keeps at once.
+_BATCH = 8  # Short rows whose vectors `reduce_along` folds together.
 _ROWS = 8  # Rows that it reads side by side: as many as a cache set holds.
 
 
@@ -33,6 +34,46 @@ class _Accumulator:
     def state(self, new: State) -> None:
         for part, value in zip(self._parts, new):
             part.value = value
+
+
+class _Batch:
+    """The partials of some rows, each a state of vectors."""
+
+    def __init__(self, reducer: Reducer, rows: int, lanes: int) -> None:
+        self._reducer, self._rows, self._lanes = reducer, rows, lanes
+        self._places = [lang.private(part.dtype, rows * lanes) for part in reducer.empty()]
+        for row in range(rows):
+            self.put(row, reducer.empty())
+
+    def put(self, row: lang.Index, partial: State) -> None:
+        for place, part in zip(self._places, partial):
+            (place + row * self._lanes).store(lang.splat(part, self._lanes))
+
+    def folded(self, count: Value) -> State:
+        """A lane for each of the first `count` rows. Its bits do not depend on the count."""
+        result = _Accumulator(self._reducer.empty(), self._rows)
+        with when(count == 1):
+            result.state = lang.fold_lanes(self._reducer.merge, self._row(0))
+        if self._rows > 1:
+            with when(count != 1):
+                result.state = self._fold_all()
+        return result.state
+
+    def _row(self, row: int) -> State:
+        return [(place + row * self._lanes).load(self._lanes) for place in self._places]
+
+    def _fold_all(self) -> State:
+        """Halve each row again and again, packing two states into one while there are two."""
+        states, width = [self._row(row) for row in range(self._rows)], self._lanes
+        while width := width // 2:
+            pairs = list(zip(states[::2], states[1::2])) or [(states[0], states[0])]
+            lower = [i for i in range(states[0][0].lanes * min(len(states), 2)) if not i & width]
+            sides = lower, [i + width for i in lower]
+            states = [
+                self._reducer.merge(*([lang.shuffle(*x, side) for x in zip(*pair)] for side in sides))
+                for pair in pairs
+            ]
+        return states[0]
 
 
 class _Task:
@@ -81,7 +122,10 @@ class _Task:
 
 
 def reduce_along(reduction: Reduction, **parameters: Any) -> None:
-    """The CPU's form with vectors along the last reduced axis, folded at the end of each block."""
+    """The CPU's form with vectors along the last reduced axis, folded at the end of each block.
+
+    Outputs of a single block go in batches, which share the cost of folding and of finishing.
+    """
     task, reducer = _Task(reduction, **parameters), reduction.reducer
     lanes = task.lanes()
     group = reducer.group if lanes == lang.current_target().lanes(reducer.dtype) else 1
@@ -111,14 +155,20 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
             first.state = reducer.merge(reducer.merge(a, b), reducer.merge(c, d))
         for at, count in loops.vectors(length, lanes, unrolled):
             first.state = reducer.step(first.state, read(at, count))
-        return lang.fold_lanes(reducer.merge, first.state)
+        return first.state
 
     block = reducer.steps * _CHAINS * lanes
-    for output, _, _ in loops.runs(task.kept, *task.outputs, longest=1):
-        total = _Accumulator(reducer.nothing())
+    batch = 1 if reducer.locates else min(_BATCH, lanes // group)
+    staged = _Batch(reducer, batch, lanes // group)
+    most = lang.select(loops.product(task.reduced) <= block, batch, 1)
+    for output, _, height in loops.runs(task.kept, *task.outputs, longest=most):
+        total = _Accumulator(reducer.nothing(), batch)
         for index, position, length in loops.runs(task.reduced, *task.elements, longest=block):
-            partial = block_partial(reader([*output, *index], lanes), length)
-            total.state = reducer.combine(total.state, reducer.widen(partial, position))
+            for row in loop(height):
+                read = reader([*output[:-1], output[-1] + row, *index], lanes)
+                staged.put(row, block_partial(read, length))
+            partials = reducer.widen(staged.folded(height), position)
+            total.state = reducer.combine(total.state, partials)
         if reducer.locates:
             # Only the winning block's start is known. Its element is the first equal from there.
             best, start = total.state
@@ -127,7 +177,7 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
             wide = min(_CHAINS * lanes, 64)
             found = _search(reader([*output, *index], wide), best, length, wide)
             total.state = [best, start + found]
-        task.deliver(total.state, output)
+        task.deliver(total.state, output, height if batch > 1 else None)
 
 
 def _search(
