@@ -104,3 +104,25 @@ def test_linear_with_constant_weights(device, rng, outputs):
     x, weights, bias = (random_array(rng, s, "f4") for s in [(3, 515), (outputs, 515), outputs])
     kernel = lw.linear.configure(lw.Tensor(x).info, weights, bias, device=device)
     assert relative_error(kernel(x), exact(x) @ exact(weights).T + bias) < 2e-6
+
+
+def test_gemm(run, rng):
+    ones = np.float32([[1, 2]]), np.float32([[3], [4]]), np.float32([[10]])
+    assert run(lw.gemm, *ones, alpha=2, beta=0.5).tolist() == [[27]]
+    assert run(lw.gemm, *ones[:2], np.float32([np.nan]), beta=0).tolist() == [[11]]
+    for turn_a, turn_b in np.ndindex(2, 2):
+        a, b, c = (rng.integers(-4, 5, shape) for shape in [(2, 9, 21), (21, 70), (9, 1)])
+        sides = ((x.mT if turn else x).astype("f", "C") for x, turn in [(a, turn_a), (b, turn_b)])
+        options = {"alpha": 0.5, "beta": -2, "transpose_a": turn_a, "transpose_b": turn_b}
+        np.testing.assert_array_equal(
+            run(lw.gemm, *sides, np.float32(c), **options), a @ b / 2 - 2 * c
+        )
+
+
+def test_skinny_and_large_products(run, rng):
+    for m, k, n in (1, 700, 300), (300, 700, 1), (3, 300, 1001), (900, 70, 5), (70, 600, 200):
+        a, b = rng.integers(-4, 5, (m, k)), rng.integers(-4, 5, (k, n))
+        for order in "CF":
+            np.testing.assert_array_equal(
+                run(lw.matmul, np.float32(a), b.astype("f", order)), a @ b
+            )

@@ -9,9 +9,10 @@ from lanewise.core.layout import Layout
 from lanewise.core.window import Window
 from lanewise.graph import nodes
 from lanewise.graph.nodes import Computed, Node, cropped
+from lanewise.graph.placement import homes
 from lanewise.graph.trace import Program
 from lanewise.schedules.indexing import Coordinates, Table
-from lanewise.schedules.map import copy, dense, reshaped
+from lanewise.schedules.map import copy, dense
 from lanewise.schedules.operands import Buffer, Operand, Scalar, View
 from lanewise.schedules.plan import Plan
 
@@ -38,7 +39,10 @@ def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -
             destinations[node] = _view(where.out, Buffer(position), node)
     is_safe = all(same and _works_in_place(program, position) for position, same in where.overlaps)
     if where.overlaps and is_safe:  # Schedules recognise shared memory by its buffer.
-        binder.buffers[where.overlaps[0][0]] = destinations[program.outputs[0]].buffer
+        for position, _ in where.overlaps:
+            binder.buffers[position] = destinations[program.outputs[0]].buffer
+    is_direct = where.window is None and not where.overlaps
+    binder.homes = homes(program, binder.plan, sizes, destinations if is_direct else {})
     for node, view in destinations.items():
         if isinstance(node, nodes.Further):
             binder.destinations[node.operands[0], node.position] = view
@@ -80,6 +84,7 @@ class _Binder:
         self.plan, self.sizes, self.layouts = plan, sizes, layouts
         self.buffers = [Buffer(position) for position in range(len(layouts))]
         self.values: dict[Node, Operand] = {}
+        self.homes: dict[Node, View] = {}
         self.further: dict[Node, list[View]] = {}
         self.destinations: dict[tuple[Node, int], View] = {}
         """Where those results of custom nodes go that are outputs."""
@@ -107,15 +112,36 @@ class _Binder:
         elif isinstance(node, nodes.Rearrange):
             source, arguments = self.values[node.operands[0]], self.sizes.of(node.arguments)
             source = source if isinstance(source, View) else dense(self.plan, source, ())
-            if node.how == "reshaped":
-                value = reshaped(self.plan, source, *arguments)
-            else:
-                value = getattr(source, node.how)(*arguments)
+            if node.how == "reshaped" and source.reshaped(*arguments) is None:
+                scattered, source = source, self.memory_for(node.operands[0])
+                copy(self.plan, source, scattered)
+            value = getattr(source, node.how)(*arguments)
         else:
             assert isinstance(node, Computed)
-            value = self.plan.temporary(self.sizes.of(node.shape), node.dtype)
-            self.compute(node, value, Window.covering(value.shape))
+            value = self.folded(node) or self.memory_for(node)
+            if value.buffer.derived is None:
+                self.compute(node, value, Window.covering(value.shape))
         self.values[node] = value
+
+    def folded(self, node: Computed) -> View | None:
+        """The node's values, computed once, if they come from constants alone."""
+        inputs, backend = [self.values[x] for x in node.inputs], self.plan.backend
+        views = [x for x in inputs if isinstance(x, View) and not isinstance(x, Coordinates)]
+        is_ready = views and all(x.buffer.derived is not None for x in views)
+        if not node.is_fixed or not is_ready or isinstance(node, nodes.Custom):
+            return None
+        if backend not in node.known:
+            whole = Window.covering(node.shape)
+            node.known[backend] = self.plan.computed_now(
+                node.shape,
+                node.dtype,
+                lambda plan, out: node.compute(plan, self.sizes, out, whole, inputs),
+            )
+        view: View = node.known[backend]
+        return view
+
+    def memory_for(self, node: Node) -> View:
+        return self.homes.get(node) or self.plan.temporary(self.sizes.of(node.shape), node.dtype)
 
     def deliver(self, node: Computed, out: View, window: Window | None, is_safe: bool) -> None:
         """Write an output, through scratch memory if it is not safe or possible to do directly."""

@@ -15,9 +15,9 @@ from lanewise.core.window import Window
 from lanewise.graph import nodes
 from lanewise.graph.nodes import Computed, Fusable, MatMul, Node, Reduce, Step, cropped, in_order
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.contract import Panels, pack_matrices
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import View
+from lanewise.schedules.packing import Panels
 from lanewise.schedules.plan import Mover, Plan
 
 # The size of a band's widest array: for the first-level cache, or with a matrix product, which
@@ -42,7 +42,7 @@ class Chain(Computed):
         }
         for member, values in given.items():
             if isinstance(member, MatMul):  # Pack the right side once for all bands.
-                values[1] = pack_matrices(step.plan, values[1])
+                values[1] = member.panels(step.plan, step.sizes, values[: len(member.operands)])
         rows = step.window.bounds[: self.depth]
         counts = any(isinstance(x, Coordinates) for x in step.operands)
         if step.plan.target.is_gpu or counts or not self._run_in_bands(step, given):
@@ -148,6 +148,7 @@ def chain(outputs: Sequence[Node]) -> list[Node]:
         c.operands = tuple(
             dict.fromkeys(x for m in c.members for x in m.inputs if x not in c.members)
         )
+        c.is_fixed = c.members[-1].is_fixed
     return [kept.get(node, node) for node in outputs]
 
 
@@ -157,10 +158,8 @@ def _own_depth(node: Fusable) -> int:
         return node.axes[0] if node.axes else len(node.shape)
     if isinstance(node, MatMul):
         # A layer's weights are too large to read again for every band.
-        weights = node.operands[1]
-        while isinstance(weights, nodes.Rearrange):
-            weights = weights.operands[0]
-        return 0 if isinstance(weights, nodes.Constant) else len(node.shape) - 1
+        is_layer = node.operands[1].is_fixed or len(node.operands) > 2
+        return 0 if is_layer else len(node.shape) - 1
     return len(node.shape) if isinstance(node, nodes.Map) else 0
 
 

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 from lanewise.core.dtypes import DType
-from lanewise.core.extents import Sizes
+from lanewise.core.extents import Sizes, is_symbolic
 from lanewise.core.layout import dense_strides
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.lang import Formula
-from lanewise.schedules.contract import matmul_into, pack_matrices
+from lanewise.schedules.concatenate import concatenate_into
+from lanewise.schedules.contract import contract_into
 from lanewise.schedules.convolve import Geometry, convolve_into
 from lanewise.schedules.map import copy, map_into
 from lanewise.schedules.operands import Operand, View
+from lanewise.schedules.packing import Panels, pack
 from lanewise.schedules.pad import pad_into
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.reduce import reduce_into, runs_along
 from lanewise.schedules.reducer import Reducer, Reduction
+from lanewise.schedules.terms import Floats, choose_terms
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +33,13 @@ class Node:
     shape: Shape
     dtype: DType
     operands: tuple[Node, ...]
+
+    def __post_init__(self) -> None:
+        fixed_inputs = all(x.is_fixed for x in self.inputs) and not isinstance(self, Input)
+        self.is_fixed: bool = fixed_inputs and not is_symbolic(tuple(vars(self).values()))
+        """Whether it is the same in every call."""
+        self.known: dict[Any, Any] = {}
+        """What has been made of a fixed node: its values on a device, a folded form."""
 
     @property
     def inputs(self) -> tuple[Node, ...]:
@@ -50,8 +61,6 @@ class Literal(Node):
 @dataclass(eq=False, repr=False)
 class Constant(Node):
     data: NDArray[Any]
-    known: dict[Any, Any] = field(default_factory=dict)
-    """What has been made from `data`: its copy on a device, a folded form."""
 
 
 @dataclass(eq=False, repr=False)
@@ -177,38 +186,76 @@ class Pad(Computed):
 
 
 @dataclass(eq=False, repr=False)
-class MatMul(Fusable):
-    def hull(self, window: Window, shape: Shape) -> Window:
-        return Window(*window.bounds[:-1], (0, shape[-1]))  # The right side is packed whole.
+class Contraction(Fusable):
+    """The operands are the two sides and then, for bytes, their zero points."""
 
-    def run(self, step: Step) -> None:
-        left, right = step.operands
-        left = cropped(
-            left.broadcast((*step.sizes.of(self.shape[:-1]), left.shape[-1])),
-            step.window.bounds[:-1],
-        )
-        right = pack_matrices(step.plan, right)
-        for axis in range(right.ndim - 3):
-            if right.shape[axis] > 1:
-                right = right.cropped(axis, step.window[axis].start, len(step.window[axis]))
-        matmul_into(step.plan, step.out, left, right, self.epilogue, step.extras)
+    is_symmetric: bool
+    """Whether the right side's zero point is the middle of its range."""
+
+    def terms(self, plan: Plan, operands: Sequence[Operand]) -> Floats:
+        return choose_terms(plan.target, self.operands[0].dtype, operands[2:], self.is_symmetric)
 
 
 @dataclass(eq=False, repr=False)
-class Convolve(Fusable):
+class Concatenate(Computed):
+    axis: int
+
+    def run(self, step: Step) -> None:
+        parts, start, bounds = [], 0, list(step.window.bounds)
+        first, end, _ = bounds[self.axis]
+        for part in step.operands:
+            length = part.shape[self.axis]
+            low, high = max(first - start, 0), min(end - start, length)
+            bounds[self.axis], start = (low, high, 1), start + length
+            if low < high:
+                parts.append(cropped(part, bounds))
+        concatenate_into(step.plan, step.out, parts, self.axis)
+
+
+@dataclass(eq=False, repr=False)
+class MatMul(Contraction):
+    def hull(self, window: Window, shape: Shape) -> Window:
+        return Window(*window.bounds[:-1], (0, shape[-1]))  # The right side is packed whole.
+
+    def panels(self, plan: Plan, sizes: Sizes, operands: Sequence[Any]) -> Panels:
+        """The right side packed, unless the caller has done so."""
+        right, shape = operands[1], sizes.of(self.shape)
+        if isinstance(right, Panels):
+            return right
+        rows = math.prod(shape[right.ndim - 2 : -1])
+        return pack(plan, right, right.ndim - 2, self.terms(plan, operands), rows)
+
+    def run(self, step: Step) -> None:
+        panels = self.panels(step.plan, step.sizes, step.operands)
+        for axis in range(panels.ndim - 3):
+            if panels.shape[axis] > 1:
+                panels = panels.cropped(axis, step.window[axis].start, len(step.window[axis]))
+        left = step.operands[0].broadcast(
+            (*step.sizes.of(self.shape[:-1]), step.operands[0].shape[-1])
+        )
+        left = panels.terms.left(step.plan, cropped(left, step.window.bounds[:-1]))
+        contract_into(step.plan, step.out, left, panels, self.epilogue, step.extras)
+
+
+@dataclass(eq=False, repr=False)
+class Convolve(Contraction):
     geometry: Geometry
 
     def hull(self, window: Window, shape: Shape) -> Window:
         rows = window[1].start // 4 * 4, window[1].stop  # Winograd's tiles stay where they are.
-        return Window(window[0], rows, (0, shape[2]), (0, shape[3]))
+        return Window(window[0], rows, *Window.covering(shape[2:]))
 
     def run(self, step: Step) -> None:
-        image, weights = step.operands
-        geometry = step.sizes.of(self.geometry)
-        top, left = geometry.before
-        geometry = geometry._replace(before=(top - step.window[1].start * geometry.stride[0], left))
+        image, weights = step.operands[:2]
+        geometry, terms = step.sizes.of(self.geometry), self.terms(step.plan, step.operands)
+        top, *rest = geometry.before
+        geometry = geometry._replace(
+            before=(top - step.window[1].start * geometry.stride[0], *rest)
+        )
         image = cropped(image, step.window.bounds[:1])
-        convolve_into(step.plan, step.out, image, weights, geometry, self.epilogue, step.extras)
+        convolve_into(
+            step.plan, step.out, image, weights, terms, geometry, self.epilogue, step.extras
+        )
 
 
 @dataclass(eq=False, repr=False)

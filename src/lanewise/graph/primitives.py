@@ -8,7 +8,7 @@ import numpy as np
 from lanewise.core import shapes
 from lanewise.core.dtypes import DType, as_dtype, i32
 from lanewise.core.errors import ValidationError
-from lanewise.core.quantization import Quantization
+from lanewise.core.quantization import Quantization, fitted
 from lanewise.core.quantized_views import after_permuting, after_picking, after_reshaping
 from lanewise.core.shapes import Shape
 from lanewise.graph import nodes
@@ -70,14 +70,29 @@ def refilled(x: Array, widths: Sequence[tuple[int, int]], border: str, value: An
     return Array(node, x.quantization)
 
 
-def matrix_product(a: Array, b: Array, shape: Shape) -> Array:
-    """`b` is a matrix, or has the rank of the result's `shape`."""
-    return Array(nodes.MatMul(shape, a.dtype, (a.node, b.node), Formula.identity(a.dtype), ()))
+def matrix_product(
+    a: Array, b: Array, shape: Shape, zeros: Sequence[Array] = (), is_symmetric: bool = False
+) -> Array:
+    """`b` is a matrix, or has the rank of the result's `shape`. Bytes have their `zeros`."""
+    return Array(nodes.MatMul(shape, *_contraction([a, b, *zeros]), is_symmetric))
 
 
-def convolution(x: Array, weights: Array, shape: Shape, geometry: Geometry) -> Array:
-    operands = x.node, weights.node
-    return Array(nodes.Convolve(shape, x.dtype, operands, Formula.identity(x.dtype), (), geometry))
+def convolution(
+    x: Array,
+    weights: Array,
+    shape: Shape,
+    geometry: Geometry,
+    zeros: Sequence[Array] = (),
+    is_symmetric: bool = False,
+) -> Array:
+    return Array(nodes.Convolve(shape, *_contraction([x, weights, *zeros]), is_symmetric, geometry))
+
+
+def _contraction(
+    operands: Sequence[Array],
+) -> tuple[DType, tuple[nodes.Node, ...], Formula, tuple[()]]:
+    dtype = operands[0].dtype if operands[0].dtype.is_float else i32
+    return dtype, tuple(x.node for x in operands), Formula.identity(dtype), ()
 
 
 def _view(x: Array, shape: Shape, quantization: Quantization | None, how: str, *args: Any) -> Array:
@@ -93,6 +108,22 @@ def permuted(x: Array, axes: Sequence[int]) -> Array:
 
 def reshaped(x: Array, shape: Shape) -> Array:
     return _view(x, shape, after_reshaping(x.quantization, x.shape, shape), "reshaped", shape)
+
+
+def broadcast(x: Array, shape: Shape) -> Array:
+    q = x.quantization
+    if q is not None and q.axis is not None:
+        q = q.along(q.axis + len(shape) - x.ndim)
+    return _view(x, shape, fitted(q, shape, x.dtype), "broadcast", shape)
+
+
+def concatenated(parts: Sequence[Array], axis: int) -> Array:
+    """The stored values of arrays that have one type, and differ only in their length on `axis`."""
+    shape = list(parts[0].shape)
+    shape[axis] = sum(x.shape[axis] for x in parts)
+    return Array(
+        nodes.Concatenate(tuple(shape), parts[0].dtype, tuple(x.node for x in parts), axis)
+    )
 
 
 def indexed(x: Array, index: Any) -> Array:

@@ -1,4 +1,4 @@
-"""What surrounds a sum of products, in a matrix product or a convolution: types, bias and scaling."""
+"""What surrounds the sums of a matrix product or a convolution: types, bias and scaling."""
 
 from typing import Any
 
@@ -61,11 +61,22 @@ class Product:
         return _per_channel(self._right.zero_point, i32)
 
     @property
+    def right_zero_points(self) -> Any:
+        return self._right.zero_point if self.is_integer else 0
+
+    def zeros(self, repeats: int = 1) -> list[Array]:
+        """The zero points as a contraction takes them, for channels repeated that many times."""
+        if not self.is_integer:
+            return []
+        distinct = np.unique(self._right.zero_point)
+        right = distinct[0] if len(distinct) == 1 else np.tile(self._right.zero_point, repeats)
+        return [literal(self.zero, i32), _per_channel(right, i32)]
+
+    @property
     def is_symmetric(self) -> bool:
         """Whether the right side of bytes is int8 with zero point 0, or the same moved by 128."""
-        return bool(
-            np.all(np.array(self._right.zero_point) == (0 if self.right.dtype is i8 else 128))
-        )
+        middle = self.right.dtype.lowest + 128
+        return self.is_integer and bool(np.all(np.array(self._right.zero_point) == middle))
 
     def finish(
         self,

@@ -1,32 +1,24 @@
-"""The kernels of the contract schedule. A task has a block of rows and one panel."""
+"""The kernels of the contract schedule. A task has a block of rows and some panels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import i64
+from lanewise.core.dtypes import boolean, i64
 from lanewise.lang import Formula, Pointer, Value, Variable, at_most, loop, select, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Ref, Source
+from lanewise.schedules.packing import Tile
 
 MOST_TILES = 10  # In a CPU task's block of rows.
 _SHORT_TILE = 2  # Rows of the tile that finishes a block.
+_SHORT_EPILOGUE = 12  # Steps.
 _LINE_BYTES = 64
 
 
-@dataclass(frozen=True)
-class Tile:
-    """The sums that stay in registers, and how many terms they take before they are set aside."""
-
-    rows: int
-    columns: int
-    depth: int
-
-
 class _Task:
-    """The parameters that both forms have, narrowed to this task's rows and panel."""
+    """The parameters that both forms have, narrowed to this task's rows and panels."""
 
     def __init__(
         self,
@@ -41,22 +33,32 @@ class _Task:
         row_shape: list[Value],
         depth_shape: list[Value],
         columns: Value,
-        share: Value,
+        last_start: Value,
+        share: list[Value],
         shares_panel: Value,
     ) -> None:
         rows, by_panel = loops.product(row_shape), shares_panel != 0
-        blocks = ceil_div(rows, share), ceil_div(columns, tile.columns)
+        blocks = ceil_div(rows, share[0]), ceil_div(columns, share[1] * tile.columns)
         order = select(by_panel, blocks[1], blocks[0]), select(by_panel, *blocks)
         *index, slow, fast = loops.unravel(lang.task(), [*batch, *order])
-        panel = select(by_panel, slow, fast)
-        self.top, self.first_column = select(by_panel, fast, slow) * share, panel * tile.columns
-        self.height = at_most(rows - self.top, share)
-        self.width = at_most(columns - self.first_column, tile.columns)
+        self.top = select(by_panel, fast, slow) * share[0]
+        self.height = at_most(rows - self.top, share[0])
         self.row_shape, self.depth_shape = row_shape, depth_shape
         self.depth = loops.product(depth_shape)
-        self.left, self.panel = left.at(*index), panels.at(*index, panel).pointer
+        self.left, self.panel_stride = left.at(*index), panels.strides[-2]
         self.out, self.extras = out.at(*index), [x.at(*index) for x in extras]
-        self._epilogue = epilogue
+        self.epilogue, self._tile, self._panels = epilogue, tile, panels.at(*index)
+        self._columns, self._last_start = columns, last_start
+        self._first_panel, self._panel_count = select(by_panel, slow, fast) * share[1], share[1]
+
+    def each_panel(self) -> Iterator[None]:
+        """Loop over the task's panels, setting `panel`, `first_column` and `width`."""
+        size, first = self._tile.columns, self._first_panel
+        for panel in loop(first, at_most(first + self._panel_count, ceil_div(self._columns, size))):
+            self.first_column = at_most(panel * size, self._last_start)
+            self.width = at_most(self._columns - self.first_column, size)
+            self.panel = self._panels.at(panel).pointer + (self.first_column - panel * size)
+            yield
 
     def depth_offset(self, index: Sequence[Value]) -> lang.Index:
         return self.left.offset([0] * len(self.row_shape) + list(index))
@@ -64,15 +66,21 @@ class _Task:
     def finish(self, sums: Value, row: Value, column: lang.Index, count: Value | None) -> None:
         y, x = self.top + row, self.first_column + column
         extras = [extra.at(y).load(x, sums.lanes, count) for extra in self.extras]
-        self.out.at(y).store(x, lang.splat(self._epilogue(sums, *extras), sums.lanes), count)
+        self.out.at(y).store(x, lang.splat(self.epilogue(sums, *extras), sums.lanes), count)
 
 
 def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
-    """Blocks of depth outside, so that a piece of the panel stays in cache for all the rows."""
     task = _Task(tile, epilogue, **parameters)
     offsets = lang.private(i64, MOST_TILES * tile.rows)
-    for index, row, _ in loops.runs(task.row_shape, task.top, task.top + task.height, longest=1):
-        offsets[row - task.top] = task.left.offset(index)
+    for index, row, length in loops.runs(task.row_shape, task.top, task.top + task.height):
+        for i in loop(length):
+            offsets[row - task.top + i] = task.left.offset([*index[:-1], index[-1] + i])
+    for _ in task.each_panel():
+        _rows_by_panel(task, tile, offsets)
+
+
+def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
+    """Blocks of depth outside, so that a piece of the panel stays in cache for all the rows."""
     sums = lang.private(task.panel.dtype, MOST_TILES * tile.rows * tile.columns)
     # A tall tile may lack one row, and repeats the last in its place.
     tall = (task.height + 1) // tile.rows * tile.rows
@@ -80,54 +88,72 @@ def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
         stop = at_most(start + tile.depth, task.depth)
         for height, first, last in (tile.rows, 0, tall), (_SHORT_TILE, tall, task.height):
             for top in loop(first, last, height):
-                rows = [
-                    task.left.pointer + offsets[at_most(top + i, task.height - 1)]
-                    for i in range(height)
-                ]
-                _multiply(
-                    task, tile, rows, start, stop, sums + top * tile.columns, top // tile.rows
-                )
-                with when(stop == task.depth):
-                    for row in loop(top, at_most(top + height, task.height)):
-                        for at, count in loops.vectors(task.width, tile.columns):
-                            task.finish(
-                                (sums + row * tile.columns).load(tile.columns), row, at, count
-                            )
+                places = [offsets[at_most(top + i, task.height - 1)] for i in range(height)]
+                rows = [task.left.pointer + place for place in places]
+                partials = _multiply(task, tile, rows, start, stop, top // tile.rows)
+                _put_away(task, tile, partials, sums + top * tile.columns, top, start, stop)
 
 
 def _multiply(
-    task: _Task,
-    tile: Tile,
-    rows: list[Pointer],
-    start: Value,
-    stop: Value,
-    sums: Pointer,
-    turn: Value,
-) -> None:
-    """Add terms `start` to `stop` to one tile's sums."""
+    task: _Task, tile: Tile, rows: list[Pointer], start: Value, stop: Value, turn: Value
+) -> list[Variable]:
+    """The sums of terms `start` to `stop` for one tile."""
     dtype = task.panel.dtype
     partials = [Variable(lang.constant(0, dtype), tile.columns) for _ in rows]
     # Weights mostly come from main memory. Each tile fetches a part of the next block of them.
     line = _LINE_BYTES // dtype.itemsize
     parts = max(tile.columns // line, 1)
-    ahead = task.panel + (stop * tile.columns + (turn % parts * tile.depth - start) * line)
+    ahead = task.panel + (stop * task.panel_stride + (turn % parts * tile.depth - start) * line)
     for index, position, length in loops.runs(task.depth_shape, start, stop):
         run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
         for k in loop(length):
             (ahead + (position + k) * line).prefetch()
-            weights = (task.panel + (position + k) * tile.columns).load(tile.columns)
+            weights = (task.panel + (position + k) * task.panel_stride).load(tile.columns)
             for partial, row in zip(partials, run):
-                partial.value = lang.multiply_add(row.load(k), weights, partial.value)
+                partial.value = tile.step(partial.value, row.load(k), weights)
+    return partials
+
+
+def _put_away(
+    task: _Task,
+    tile: Tile,
+    partials: list[Variable],
+    sums: Pointer,
+    top: Value,
+    start: Value,
+    stop: Value,
+) -> None:
+    """Add a tile's sums to those of earlier terms, and finish them if these were the last."""
     with when(start > 0):
         for i, partial in enumerate(partials):
             partial.value += (sums + i * tile.columns).load(tile.columns)
-    for i, partial in enumerate(partials):
-        (sums + i * tile.columns).store(partial.value)
+    is_last, is_whole = stop == task.depth, top + len(partials) <= task.height
+    # Straight from the registers, where writing the epilogue out for each row is little code.
+    is_direct = lang.constant(False, boolean)
+    if len(partials) == tile.rows and len(task.epilogue.steps) <= _SHORT_EPILOGUE:
+        is_direct = is_last & is_whole & (task.width == tile.columns)
+        with when(is_direct):
+            for i, partial in enumerate(partials):
+                task.finish(partial.value, top + i, 0, None)
+    with when(~is_direct):
+        for i, partial in enumerate(partials):
+            (sums + i * tile.columns).store(partial.value)
+        with when(is_last):
+            for row in loop(at_most(task.height - top, len(partials))):
+                for at, count in loops.vectors(task.width, tile.columns):
+                    task.finish(
+                        (sums + row * tile.columns).load(tile.columns), top + row, at, count
+                    )
 
 
 def contract_on_gpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
     """A group stages both sides in local memory, and each work-item keeps a small tile of sums."""
     task = _Task(tile, epilogue, **parameters)
+    for _ in task.each_panel():
+        _tile_by_group(task, tile)
+
+
+def _tile_by_group(task: _Task, tile: Tile) -> None:
     dtype, size, item = task.panel.dtype, lang.current_target().group_size, lang.item()
     across = tile.columns // 4
     down = size // across
@@ -157,7 +183,7 @@ def contract_on_gpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
         for k in range(tile.depth):
             weights = (right + (k * tile.columns + x)).gather(across, 4)
             for i, partial in enumerate(partials):
-                partials[i] = lang.multiply_add(left[k * stride + i * down + y], weights, partial)
+                partials[i] = tile.step(partial, left[k * stride + i * down + y], weights)
         for total, partial in zip(sums, partials):
             total.value += partial
         lang.barrier()

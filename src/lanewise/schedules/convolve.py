@@ -1,23 +1,31 @@
 """Convolution: a contraction over a view of windows, or Winograd's algorithm where that wins."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from lanewise.lang import Formula
 from lanewise.schedules import winograd
-from lanewise.schedules.contract import choose_tile, contract_into, pack
-from lanewise.schedules.operands import Operand, Scalar, View
+from lanewise.schedules.contract import contract_into
+from lanewise.schedules.map import dense
+from lanewise.schedules.operands import Operand, View
+from lanewise.schedules.packing import pack
 from lanewise.schedules.pad import pad_into
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.terms import Floats, Pairs
 
 
 class Geometry(NamedTuple):
-    """Each field has a value for the height and one for the width."""
+    """The tuples have a value for each spatial axis."""
 
     stride: tuple[int, ...]
     dilation: tuple[int, ...]
     before: tuple[int, ...]
     """The padding before the image. What the output needs after it is padding too."""
+    groups: int = 1
+    method: str = "auto"
+    """Or "direct", or "winograd" for a layer that allows it."""
 
 
 def convolve_into(
@@ -25,27 +33,45 @@ def convolve_into(
     out: View,
     image: View,
     weights: View,
+    terms: Floats,
     geometry: Geometry,
     epilogue: Formula,
     extras: Sequence[Operand],
 ) -> None:
-    """Correlate an NHWC image with OHWI weights."""
-    if out.size == 0:
-        return
-    if geometry.stride == geometry.dilation == (1, 1) and winograd.suits(plan.target, weights):
+    """Correlate an image with weights. Both have their channels last, after any spatial axes."""
+    is_plain = set(geometry.stride + geometry.dilation) == {1} and geometry.groups == 1
+    is_quicker = geometry.method == "auto" and is_plain and winograd.pays(plan.target, weights)
+    if is_quicker or geometry.method == "winograd":
         winograd.convolve_into(plan, out, image, weights, geometry.before, epilogue, extras)
         return
-    counts, taps = out.shape[1:3], weights.shape[1:3]
-    steps = list(zip(counts, geometry.stride, taps, geometry.dilation))
-    reach = [(count - 1) * stride + (size - 1) * gap + 1 for count, stride, size, gap in steps]
-    overhangs = any(needed > extent for needed, extent in zip(reach, image.shape[1:3]))
-    if any(geometry.before) or overhangs or (image.strides[-1] != 1 and image.shape[-1] > 1):
-        framed = plan.temporary((image.shape[0], *reach, image.shape[-1]), image.dtype)
-        pad_into(
-            plan, framed, image, (0, *geometry.before, 0), "constant", Scalar.of(0, image.dtype)
+    if image.strides[-1] != 1 and image.shape[-1] > 1:
+        image = dense(plan, image, image.shape)
+    # Groups become a batch: the first axis of everything.
+    groups, rank = geometry.groups, image.ndim - 2
+    extras = [
+        _by_group(x.broadcast(out.shape), groups) if isinstance(x, View) else x for x in extras
+    ]
+    out, image = _by_group(out, groups), terms.left(plan, _by_group(image, groups))
+    right = weights.permuted([*range(1, rank + 2), 0])
+    if isinstance(terms, Pairs) and isinstance(terms.right_zero, View):
+        terms = replace(
+            terms, right_zero=_by_group(terms.right_zero.broadcast(right.shape), groups)
         )
+
+    steps = list(zip(out.shape[2:-1], geometry.stride, weights.shape[1:-1], geometry.dilation))
+    reach = [(count - 1) * stride + (size - 1) * gap + 1 for count, stride, size, gap in steps]
+    if any(geometry.before) or any(n > extent for n, extent in zip(reach, image.shape[2:-1])):
+        framed = plan.temporary((*image.shape[:2], *reach, image.shape[-1]), image.dtype)
+        pad_into(plan, framed, image, (0, 0, *geometry.before, 0), "constant", terms.padding)
         image = framed
-    patches = image.windows(1, *steps[0]).windows(2, *steps[1]).permuted([0, 1, 2, 4, 5, 3])
-    right = weights.permuted([1, 2, 3, 0])
-    tile = choose_tile(plan.target, right)
-    contract_into(plan, out, patches, pack(plan, right, 0, tile), tile, epilogue, extras)
+    for axis, step in enumerate(steps, 2):
+        image = image.windows(axis, *step)
+    patches = image.permuted([*range(rank + 2), *range(rank + 3, image.ndim), rank + 2])
+    panels = pack(plan, _by_group(right, groups), 1, terms, math.prod(out.shape[1:-1]))
+    contract_into(plan, out, patches, panels, epilogue, extras)
+
+
+def _by_group(x: View, groups: int) -> Any:
+    """Split the last axis into groups, and put those first."""
+    size = x.shape[-1] // groups
+    return x.windows(-1, groups, size, size, 1).permuted([-2, *range(x.ndim - 1), -1])

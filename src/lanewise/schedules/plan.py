@@ -52,25 +52,31 @@ class Plan:
         return View.dense(Buffer(nbytes=math.prod(shape) * dtype.itemsize), shape, dtype)
 
     def derive(
-        self, source: View, purpose: str, shape: Shape, fill: Callable[[Plan, View], None]
+        self,
+        source: View,
+        purpose: Hashable,
+        shape: Shape,
+        dtype: DType,
+        fill: Callable[[Plan, View], None],
     ) -> View:
         """Return a new view that `fill` computes from `source`: once, if that is a constant."""
         known = source.buffer.derived
         if known is None:
-            result = self.temporary(shape, source.dtype)
+            result = self.temporary(shape, dtype)
             fill(self, result)
             return result
         key = purpose, shape, source.shape, source.strides, source.offset
         if key not in known:
-            memory = self.backend.empty(shape, source.dtype).memory
-            result, once = (
-                View.dense(Buffer(memory, derived={}), shape, source.dtype),
-                Plan(self.backend),
-            )
-            fill(once, result)
-            once.link()(())
-            known[key] = result
+            known[key] = self.computed_now(shape, dtype, fill)
         return known[key]
+
+    def computed_now(self, shape: Shape, dtype: DType, fill: Callable[[Plan, View], None]) -> View:
+        """A new constant, which `fill` makes from others."""
+        memory, once = self.backend.empty(shape, dtype).memory, Plan(self.backend)
+        result = View.dense(Buffer(memory, derived={}), shape, dtype)
+        fill(once, result)
+        once.link()(())
+        return result
 
     def repeat(self, grid: Shape, body: Callable[[Plan, Mover], None]) -> bool:
         """Run the launches that `body` adds as one task for each index of `grid`, if it can.
@@ -85,7 +91,9 @@ class Plan:
             return replace(view, buffer=Buffer(len(arrays) - 1))
 
         body(inner, moving)
-        launch = self.backend.repeated(*inner._placed(), grid, arrays)
+        launches, size = inner._placed()
+        scratch = Address(Buffer(nbytes=size), 0)
+        launch = self.backend.repeated(launches, scratch, size, grid, arrays)
         if launch is not None:
             self._launches.append(launch)
         return launch is not None

@@ -131,6 +131,10 @@ class _Source:
     def _shuffle(self, v: Value, a: Sequence[str], b: Sequence[str]) -> list[str]:
         return [[*a, *b][lane] for lane in v.detail]
 
+    def _split(self, v: Value, x: Sequence[str]) -> list[str]:
+        shifts = range(0, v.args[0].dtype.bits, v.dtype.bits)
+        return self.let(v, [f"({_type(v.dtype)})({name} >> {n})" for name in x for n in shifts])
+
     def _first_true(self, v: Value, mask: Sequence[str]) -> list[str]:
         choices = "".join(f"{name} ? {lane} : " for lane, name in enumerate(mask))
         return self.let(v, [f"{choices}{len(mask)}"])

@@ -1,0 +1,111 @@
+"""Matrix products of floats and of bytes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.bench.case import Case, Peer, Settings
+from lanewise.bench.routes import OnnxNode, configured, onnx_peer
+from lanewise.bench.samples import TYPES, uniform
+
+_SQUARE = [(n, n, n) for n in (256, 512, 1024, 2048)]
+_SMALL = [(16, 16, 16), (33, 47, 29), (64, 64, 64), (100, 100, 100), (128, 128, 128)]
+_SKINNY = [(1, 1024, 1024), (4, 1024, 1024), (16, 768, 3072), (1024, 1024, 1), (4096, 256, 8)]
+_SKINNY += [(10000, 32, 32), (32, 4096, 32), (512, 8, 512)]
+
+
+def cases(settings: Settings) -> Iterator[Case]:
+    for kind, sizes in ("square", _SQUARE), ("small", _SMALL), ("skinny", _SKINNY):
+        for size in sizes:
+            yield _matmul(kind, *size, settings)
+    for size in (32, 64, 48), (512, 512, 512):
+        yield _gemm(*size, settings)
+    for size in (1, 2048, 1000), (128, 384, 1536):
+        yield _linear(*size, settings)
+    for size in (32, 64, 48), (1, 1024, 1000), (1024, 1024, 1024):
+        yield _bytes(*size, settings)
+
+
+def _floats(*shapes: tuple[int, ...]) -> list[Any]:
+    return [uniform(shape, TYPES["f32"], -1, 1, seed) for seed, shape in enumerate(shapes)]
+
+
+def _matmul(kind: str, m: int, k: int, n: int, settings: Settings) -> Case:
+    peers = [
+        Peer("numpy", "matmul", lambda np, a, b: a @ b),
+        Peer("torch", "matmul", lambda torch, a, b: torch.mm(a, b)),
+        onnx_peer(settings, "MatMul", lambda a, b: OnnxNode("MatMul", [a, b])),
+    ]
+    return Case(
+        "matmul",
+        f"f32 {kind} {m}x{k}x{n}",
+        lambda: _floats((m, k), (k, n)),
+        lw.matmul,
+        peers,
+        lambda a, b: np.float64(a) @ b,
+        flops=2 * m * k * n,
+        tolerance=1e-5,
+    )
+
+
+def _gemm(m: int, k: int, n: int, settings: Settings) -> Case:
+    scales = {"alpha": 0.5, "beta": 2.0}
+    peers = [
+        Peer("cv2", "gemm", lambda cv2, a, b, c: cv2.gemm(a, b, 0.5, c, 2.0)),
+        Peer("torch", "addmm", lambda torch, a, b, c: torch.addmm(c, a, b, **scales)),
+        onnx_peer(settings, "Gemm", lambda *inputs: OnnxNode("Gemm", inputs, scales)),
+    ]
+    return Case(
+        "gemm",
+        f"f32 {m}x{k}x{n}",
+        lambda: _floats((m, k), (k, n), (m, n)),
+        lambda a, b, c: lw.gemm(a, b, c, **scales),
+        peers,
+        lambda a, b, c: np.float64(a) @ b / 2 + 2 * c,
+        flops=2 * m * k * n,
+        tolerance=1e-5,
+    )
+
+
+def _linear(m: int, k: int, n: int, settings: Settings) -> Case:
+    peers = [
+        Peer("numpy", "matmul, add", lambda np, x, w, b: x @ w.T + b, chain=True),
+        Peer("torch", "linear", lambda torch, *inputs: torch.nn.functional.linear(*inputs)),
+        onnx_peer(
+            settings, "Gemm", lambda *x: OnnxNode("Gemm", x, {"transB": 1}, constants=(1, 2))
+        ),
+    ]
+    return Case(
+        "linear",
+        f"f32 {m}x{k}x{n}",
+        lambda: _floats((m, k), (n, k), (n,)),
+        configured(lw.linear, settings),
+        peers,
+        lambda x, w, b: np.float64(x) @ w.T + b,
+        flops=2 * m * k * n,
+        tolerance=1e-5,
+    )
+
+
+def _bytes(m: int, k: int, n: int, settings: Settings) -> Case:
+    """Its share is of the float32 peak, which integer instructions can pass."""
+
+    def inputs() -> list[Any]:
+        rng = np.random.default_rng(0)
+        a, b = rng.integers(0, 256, (m, k), np.uint8), rng.integers(-128, 128, (k, n), np.int8)
+        return [lw.Tensor(a, lw.Quantization(1, 9)), lw.Tensor(b, lw.Quantization(1))]
+
+    def node(a: Any, b: Any) -> OnnxNode:
+        return OnnxNode("MatMulInteger", [a, b, np.uint8(9)], constants=(1, 2))
+
+    return Case(
+        "quantized_matmul",
+        f"u8 x i8 {m}x{k}x{n}",
+        inputs,
+        configured(lw.quantized_matmul, settings),
+        [onnx_peer(settings, "MatMulInteger", node)],
+        lambda a, b: ((a - 9.0) @ b).astype(np.int32),
+        flops=2 * m * k * n,
+    )

@@ -1,0 +1,97 @@
+"""The right side of a contraction as panels: strips of columns, one tile wide."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lanewise.core.layout import Layout
+from lanewise.lang import Target, Value
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.map import copy
+from lanewise.schedules.operands import Scalar, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.terms import Floats
+
+_LARGE_LEFT = 1 << 15  # Elements. From here on a narrow product gets a tile of its own.
+# A right side is read where it lies if few rows use it, or if the second-level cache holds it.
+_FEW_ROWS, _CACHED_BYTES = 32, 256 << 10
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The sums that stay in registers, and how many terms they take before they are set aside."""
+
+    rows: int
+    columns: int
+    depth: int
+    step: Callable[[Value, Value, Value], Value]
+    """Adds the products of one term."""
+
+
+@dataclass(frozen=True)
+class Panels(View):
+    """Its axes are those of a batch, the panels, the depth, and the columns of a panel."""
+
+    tile: Tile
+    terms: Floats
+    is_packed: bool = True
+    """Packed panels end in zeros. Otherwise the last overlaps the one before it."""
+    restrided = Layout.restrided
+
+
+def choose_tile(target: Target, terms: Floats, columns: int | None) -> Tile:
+    """`columns` is the width of the product, if that may be compiled in."""
+    if target.is_gpu:
+        side = 4 * math.isqrt(target.group_size)
+        return Tile(side, side, 64 // terms.dtype.itemsize, terms.step)
+    lanes, vectors = target.lanes(terms.dtype), target.registers // 8
+    if columns is not None:
+        vectors = min(vectors, 1 << (max(ceil_div(columns, lanes), 1) - 1).bit_length())
+    # The accumulators leave room for a row of the panel and two broadcasts.
+    rows = min((target.registers - vectors - 2) // vectors, 8)
+    return Tile(rows, vectors * lanes, 256, terms.step)
+
+
+def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panels:
+    """`right` has `batch` axes, those of depth, and the columns. It will meet `rows` rows."""
+    *taps, channels, columns = right.shape[batch:]
+    depth = math.prod(taps) * ceil_div(channels, terms.group)
+    is_constant = right.buffer.derived is not None
+    is_known = is_constant or rows * depth >= _LARGE_LEFT
+    tile = choose_tile(plan.target, terms, columns if is_known else None)
+    shape = panel_shape(tile, right.shape[:batch], depth, columns)
+
+    def fill(plan: Plan, panels: View) -> None:
+        pack_into(plan, panels, terms.right(plan, right))
+
+    is_plain = not taps and terms.group == 1 and right.strides[-1] == 1 and columns >= tile.columns
+    is_cheap = rows <= _FEW_ROWS or depth * columns * right.dtype.itemsize <= _CACHED_BYTES
+    if is_plain and is_cheap and not is_constant and not plan.target.is_gpu:
+        unused = Plan(plan.backend)  # Compiled all the same, so that a later size need not.
+        fill(unused, unused.temporary(shape, terms.dtype))
+        strides = *right.strides[:batch], tile.columns, *right.strides[-2:]
+        return Panels(
+            **vars(right.restrided(shape, strides)), tile=tile, terms=terms, is_packed=False
+        )
+    purpose = "panels", terms.group, getattr(terms, "right_zero", None)
+    return Panels(
+        **vars(plan.derive(right, purpose, shape, terms.dtype, fill)), tile=tile, terms=terms
+    )
+
+
+def panel_shape(tile: Tile, batch: Sequence[int], depth: int, columns: int) -> tuple[int, ...]:
+    return *batch, ceil_div(columns, tile.columns), depth, tile.columns
+
+
+def pack_into(plan: Plan, panels: View, right: View) -> None:
+    """Fill dense `panels` with the terms of `right`."""
+    batch, width = panels.ndim - 3, panels.shape[-1]
+    shaped = panels.reshaped((*panels.shape[: batch + 1], *right.shape[batch:-1], width))
+    assert shaped is not None
+    shaped = shaped.permuted([*range(batch), *range(batch + 1, shaped.ndim - 1), batch, -1])
+    whole, rest = divmod(right.shape[-1], width)
+    for first, count, size in (0, whole, width), (whole, int(rest > 0), rest):
+        part = right.cropped(-1, first * width, count * size).windows(-1, count, width, size, 1)
+        copy(plan, shaped.cropped(-2, first, count).cropped(-1, 0, size), part)
+    unused = shaped.cropped(-2, whole, int(rest > 0)).cropped(-1, rest, width - rest)
+    copy(plan, unused, Scalar.of(0, right.dtype))
