@@ -51,6 +51,7 @@ class Backend(Protocol):
     def repeated(
         self,
         launches: Sequence[Launch],
+        arena: Address,
         arena_bytes: int,
         grid: Sequence[int],
         arrays: Sequence[tuple[Address, Sequence[int]]],
@@ -58,6 +59,7 @@ class Backend(Protocol):
         """One launch that runs all of `launches` for each index of `grid`, or None if it cannot.
 
         They take `arrays` as their arguments, each moved by its steps, in bytes, along the grid.
+        `arena` is theirs on the calling thread.
         """
 
     def empty(self, shape: Shape, dtype: DType) -> Tensor: ...

@@ -13,6 +13,10 @@ class ValidationError(Error, ValueError):
     """An argument is wrong. No output has been touched."""
 
 
+class OutOfMemoryError(Error, MemoryError):
+    """There is no room for a result, or for what it takes to compute it."""
+
+
 def invalid(argument: str, came: str, expected: str) -> ValidationError:
     """Return the error for a bad argument. An operator adds its own name in front."""
     return ValidationError(f"`{argument}` {came}; expected {expected}")

@@ -56,6 +56,11 @@ class Sizes(list[int]):
         return value
 
 
+def is_symbolic(value: Any) -> bool:
+    """Whether `value`, which may be a tuple of any depth, holds an extent."""
+    return any(map(is_symbolic, value)) if isinstance(value, tuple) else isinstance(value, Extent)
+
+
 def _recorded(operation: Operation, reflected: bool = False, neutral: int | None = None) -> Any:
     def method(self: Extent, other: Any) -> Any:
         if isinstance(other, float):
@@ -99,6 +104,19 @@ class Extent:
     __pow__, __rpow__ = _pinning(operator.pow), _pinning(operator.pow, True)
     __lshift__, __rlshift__ = _recorded(operator.lshift), _recorded(operator.lshift, True)
     __rshift__, __rrshift__ = _recorded(operator.rshift), _recorded(operator.rshift, True)
+
+    __and__ = __rand__ = _recorded(operator.and_)
+    __or__ = __ror__ = _recorded(operator.or_)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self if digits is None else round(int(self), digits)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.example, specification)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        numbers = (int(x) if isinstance(x, Extent) else x for x in inputs)
+        return getattr(ufunc, method)(*numbers, **options)
 
     def __neg__(self) -> Any:
         return 0 - self

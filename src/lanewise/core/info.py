@@ -24,6 +24,8 @@ class TensorInfo:
             raise invalid("shape", f"is {shape!r}", "a tuple of integers")
         extents = tuple(as_integer("shape", extent, minimum=0) for extent in shape)
         element = as_dtype(dtype)
+        if math.prod(max(extent, 1) for extent in extents) * element.itemsize >= 2**62:
+            raise invalid("shape", f"is {extents}", "a tensor of fewer than 2**62 bytes")
         object.__setattr__(self, "shape", extents)
         object.__setattr__(self, "dtype", element.dtype)
         object.__setattr__(self, "quantization", fitted(quantization, extents, element))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lanewise.core import shapes
-from lanewise.core.dtypes import DType, as_dtype
+from lanewise.core.dtypes import DType, as_dtype, bf16
 from lanewise.core.errors import Error, invalid
 from lanewise.core.info import TensorInfo
 from lanewise.core.layout import Layout
@@ -29,6 +30,8 @@ def host_array(data: Any, argument: str = "data") -> NDArray[Any]:
     """Return `data` as a NumPy array that kernels can address, copying only if they cannot."""
     try:
         foreign = hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray | Tensor)
+        if foreign and str(getattr(data, "dtype", "")) == "torch.bfloat16":  # Unknown to NumPy.
+            return np.from_dlpack(data.view(sys.modules["torch"].int16)).view(bf16.dtype)
         array = np.from_dlpack(data) if foreign else np.asarray(data)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         came = f"is a {type(data).__name__} that cannot be read ({error})"

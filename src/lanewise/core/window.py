@@ -52,6 +52,8 @@ class Window:
 
     def contains(self, other: Window) -> bool:
         """The sub-window rule: inside on every axis, with equal steps, and on the same grid."""
+        if not isinstance(other, Window):
+            raise invalid("other", f"is {other!r}", "a Window")
         return len(self) == len(other) and all(
             full.start <= part.start
             and part.stop <= full.stop

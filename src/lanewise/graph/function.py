@@ -75,6 +75,17 @@ class Function(Runner):
         names = [*self._signature.parameters, *(f"argument {i}" for i in range(len(args)))]
         return [*zip(names, args), *kwargs.items()]
 
+    def _simplified(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any], bool]:
+        """The arguments in the form that is traced, and whether that differs from how they came."""
+        items = [self._simple(name, item) for name, item in self._named(args, kwargs)]
+        is_changed = any(new is not old for new, old in zip(items, [*args, *kwargs.values()]))
+        return tuple(items[: len(args)]), dict(zip(kwargs, items[len(args) :])), is_changed
+
+    def _simple(self, name: str, item: Any) -> Any:
+        return item
+
     def _option(self, name: str, kwargs: dict[str, Any]) -> Any:
         """Take out a keyword that every function has, unless this one has its own of that name."""
         return None if name in self._signature.parameters else kwargs.pop(name, None)
@@ -87,13 +98,20 @@ class Function(Runner):
             out, window = self._option("out", options), self._option("window", options)
             if getattr(out, "quantization", None) and "quantization" in self._signature.parameters:
                 options.setdefault("quantization", out.quantization)
+            call = args, kwargs
+            args, options, is_changed = self._simplified(args, options)
+            given: list[Any] = []
             inputs: list[Tensor] = []
             explicit: dict[str, str] = {}  # The devices of Tensors, and an argument on each.
+            if (asked := self._option("device", options)) is not None:
+                require_choice("device", asked, DEVICES)
+                explicit[asked] = "device"
 
             def describe(item: Any, name: str) -> Hashable:
                 if isinstance(item, Tensor):
                     explicit.setdefault(item.device, name)
                 x = item if isinstance(item, Tensor) else Tensor(host_array(item, name))
+                given.append(item)
                 inputs.append(x)
                 return x.element, x.ndim, x.quantization
 
@@ -107,7 +125,15 @@ class Function(Runner):
             if self.in_place and out is None:
                 out_name, out = next(iter(self._bound(args, options).arguments.items()))
             device = next(iter(explicit), out.device if isinstance(out, Tensor) else "cpu")
-            request = (args, kwargs), program, sizes, inputs, device, bool(explicit)
+            request = (
+                None if is_changed else call,
+                program,
+                sizes,
+                given,
+                inputs,
+                device,
+                bool(explicit),
+            )
             return self._run(Request(*request, out, window, out_name))
 
     def _apply_nested(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

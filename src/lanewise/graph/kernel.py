@@ -34,7 +34,8 @@ class Kernel(Runner):
         border_size: BorderSize,
     ) -> None:
         super().__init__(name)
-        self._program, self._sizes, self._inputs, self._in_place = program, sizes, inputs, in_place
+        self._program, self._sizes, self._inputs = program, sizes, inputs
+        self._in_place = in_place and bool(inputs)
         self.device, self.border_size = device, border_size
         self.is_parallelisable = is_parallelisable(program)
         layouts = tuple(Layout(x.shape, dense_strides(x.shape), 0) for _, x in inputs)
@@ -55,7 +56,15 @@ class Kernel(Runner):
             if self._in_place and out is None:
                 out, out_name = given[0], names[0]
             tensors = any(isinstance(x, Tensor) for x in given)
-            request = (args, kwargs), self._program, self._sizes, inputs, self.device, tensors
+            request = (
+                (args, kwargs),
+                self._program,
+                self._sizes,
+                given,
+                inputs,
+                self.device,
+                tensors,
+            )
             return self._run(Request(*request, out, kwargs.get("window"), out_name))
 
     def _checked(self, given: Any, name: str, info: TensorInfo) -> Tensor:

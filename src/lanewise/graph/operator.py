@@ -2,13 +2,18 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
 
 from lanewise.core.border import BorderSize
+from lanewise.core.errors import invalid
 from lanewise.core.extents import Extent
-from lanewise.graph.arguments import mapped
+from lanewise.core.tensor import host_array
+from lanewise.graph.arguments import is_traced, mapped
 from lanewise.graph.array import OPERATORS, Array
 from lanewise.graph.function import Function
+from lanewise.graph.nodes import Rearrange
 from lanewise.graph.trace import Call, as_array, current_trace
 
 Operand: TypeAlias = Array | int | float
@@ -34,9 +39,13 @@ class Operator(Function):
         trace, bound = current_trace(), self._bound(args, kwargs)
         bound.apply_defaults()
         arguments = {
-            name: _coerced(item, name, self._signature.parameters[name].annotation)
+            name: _coerced(
+                self._simple(name, item), name, self._signature.parameters[name].annotation
+            )
             for name, item in bound.arguments.items()
         }
+        if self.in_place and isinstance((target := next(iter(arguments.values()))).node, Rearrange):
+            raise invalid(next(iter(arguments)), "is a view", "a whole array, inside lw.compile")
         trace.depth += 1
         try:
             result = self._body(**arguments)
@@ -45,8 +54,19 @@ class Operator(Function):
         if trace.depth == 0:
             trace.calls.append(Call(self, mapped(_snapshot, arguments), mapped(_snapshot, result)))
         if self.in_place:
-            next(iter(arguments.values())).node = result.node
+            target.node = result.node
         return mapped(_snapshot, result)
+
+    def _simple(self, name: str, item: Any) -> Any:
+        """A NumPy array given as an option becomes a list, and a list given as an array, one."""
+        parameter = self._signature.parameters.get(name)
+        if parameter is None or parameter.annotation == Sequence[Array]:
+            return item
+        if Array not in (parameter.annotation, *get_args(parameter.annotation)):
+            return item.tolist() if isinstance(item, np.ndarray) else item
+        if isinstance(item, tuple | list) and not is_traced(item):
+            return host_array(item, name)
+        return item
 
     def _apply_nested(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         # Only the operator that the user called puts its name to an error.

@@ -10,7 +10,7 @@ from lanewise.backends import backend_for, compiler_lock
 from lanewise.backends.cpu.memory import new_result
 from lanewise.backends.interface import MOST_RESULTS, Executable
 from lanewise.core.dtypes import as_dtype
-from lanewise.core.errors import ValidationError, invalid
+from lanewise.core.errors import OutOfMemoryError, ValidationError, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
@@ -24,9 +24,12 @@ from lanewise.graph.trace import Program
 class Request(NamedTuple):
     """One call, once its program is known."""
 
-    call: tuple[tuple[Any, ...], dict[str, Any]]
+    call: tuple[tuple[Any, ...], dict[str, Any]] | None
+    """The arguments as they came, unless they must come through Python every time."""
     program: Program
     sizes: Sizes
+    given: Sequence[Any]
+    """The inputs as the caller holds them."""
     inputs: Sequence[Tensor]
     device: str
     gives_tensors: bool
@@ -59,18 +62,21 @@ class Runner:
         except ValidationError as error:
             error.args = (f"{self.__name__}: {error}",)
             raise
+        except MemoryError as error:
+            raise OutOfMemoryError(f"{self.__name__}: {error}") from None
 
     def _bind(
         self, program: Program, sizes: Sizes, device: str, where: Arrangement
     ) -> tuple[Executable, list[TensorInfo]]:
         def make() -> tuple[Executable, list[TensorInfo]]:
-            return bind(program, sizes, backend_for(device), where), program.infos(sizes)
+            infos = program.infos(sizes)
+            return bind(program, sizes, backend_for(device), where), infos
 
         with compiler_lock:
             return self._bindings.get((program, device, where), make)
 
     def _run(self, request: Request) -> Any:
-        _, program, sizes, inputs, device, _, out, window, _ = request
+        _, program, sizes, _, inputs, device, _, out, window, _ = request
         backend = backend_for(device)
         inputs = [x if x.device == device else backend.upload(x.memory) for x in inputs]
         where = Arrangement(tuple(x.layout for x in inputs))
@@ -85,7 +91,7 @@ class Runner:
         is_plain = program.returns_one or (program.returns_tuple and len(outputs) <= MOST_RESULTS)
         if device == "cpu" and is_plain:
             result = outputs[0] if program.returns_one else tuple(outputs)
-            self._remember(request, executable, memories[: len(inputs)], result)
+            self._remember(request, executable, result)
         elif device != "cpu" and not request.gives_tensors:
             outputs = [
                 Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs
@@ -113,17 +119,22 @@ class Runner:
             part = (*window.slices, ...) if window is not None else ...
             wanted.memory[part] = out[part].numpy()
         elif device == "cpu":
-            self._remember(request, executable, memories, None)
+            self._remember(request, executable, None)
         return request.out
 
-    def _remember(
-        self, request: Request, executable: Executable, given: Sequence[Any], result: Any
-    ) -> None:
+    def _remember(self, request: Request, executable: Executable, result: Any) -> None:
+        given = [*request.given, request.out] if result is None else request.given
+        if request.call is None or not all(map(_is_used_as_it_is, request.given, request.inputs)):
+            return
         with compiler_lock:
             if self._shortcuts is None:
                 self._shortcuts = backend_for("cpu").shortcuts(self._call)  # type: ignore[attr-defined]
                 self.__call__ = self._shortcuts.entry
             self._shortcuts.remember(request.call, executable, given, result)
+
+
+def _is_used_as_it_is(given: Any, x: Tensor) -> bool:
+    return given is x or given is x.memory
 
 
 def _new_output(info: TensorInfo, device: str, as_tensor: bool) -> Any:

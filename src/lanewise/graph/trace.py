@@ -40,14 +40,19 @@ class Captures:
     """The copies that a function has taken of arrays from outside, shared by all its traces."""
 
     def __init__(self) -> None:
-        self._copies: dict[int, tuple[Any, list[Constant]]] = {}
+        self._copies: dict[Any, tuple[Any, list[Constant]]] = {}
 
-    def node(self, original: Any, data: np.ndarray[Any, Any], use: int) -> Constant:
-        """The constant for the `use`-th time that one trace meets `original`."""
-        key, entries = id(original), self._copies
+    def node(self, original: Any, data: np.ndarray[Any, Any], uses: Counter[Any]) -> Constant:
+        """The constant for `original`. `uses` counts how often this trace has met each array."""
+        owner, place, entries = original, None, self._copies
+        if isinstance(original, np.ndarray):  # Each trace makes its own views of the same memory.
+            owner = original.base if isinstance(original.base, np.ndarray) else original
+            place = original.ctypes.data, original.shape, original.strides, original.dtype
+        key = id(owner), place
         if key not in entries:
-            entries[key] = weakref.ref(original, lambda _: entries.pop(key, None)), []
-        copies = entries[key][1]
+            entries[key] = weakref.ref(owner, lambda _: entries.pop(key, None)), []
+        copies, use = entries[key][1], uses[key]
+        uses[key] += 1
         if use == len(copies):
             # The function may have changed the array since its last use.
             unchanged = copies and copies[-1].data.tobytes() == data.tobytes()
@@ -61,7 +66,7 @@ class Trace:
     calls: list[Call] = field(default_factory=list)
     depth: int = 0
     """How many operators' bodies are running."""
-    uses: Counter[int] = field(default_factory=Counter)
+    uses: Counter[Any] = field(default_factory=Counter)
     met: list[Any] = field(default_factory=list)  # Keeps the ids in `uses` taken.
 
 
@@ -93,8 +98,7 @@ def as_array(item: Any, argument: str) -> Array:
         )
     trace = current_trace()
     trace.met.append(item)
-    trace.uses[id(item)] += 1
-    node = trace.captures.node(item, data, trace.uses[id(item)] - 1)
+    node = trace.captures.node(item, data, trace.uses)
     return Array(node, item.quantization if isinstance(item, Tensor) else None)
 
 

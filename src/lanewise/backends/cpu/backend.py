@@ -71,7 +71,7 @@ class Shortcuts:
         given: Sequence[Any],
         result: Any,
     ) -> None:
-        """`given` are the arrays that `commands` takes from `call`.
+        """`given` are the arrays and Tensors that `commands` takes from `call`.
 
         `result` is what the call made: an output, or a tuple of them. If it is None, the last of
         `given` is the output.
@@ -79,10 +79,10 @@ class Shortcuts:
         description = self._runtime.describe(*call)
         if description is None:
             return
-        key, *arrays = description
-        identities = list(map(id, arrays))
-        if all(id(array) in identities for array in given):  # Else one had to be converted.
-            order = np.array([identities.index(id(array)) for array in given], np.int64)
+        key, *found = description
+        identities = list(map(id, found))
+        if set(identities) == set(map(id, given)):  # Else one was converted, or is an option.
+            order = np.array([identities.index(id(item)) for item in given], np.int64)
             if len(self._known) >= _MOST_SHORTCUTS:
                 del self._known[next(iter(self._known))]
             several = isinstance(result, tuple)
@@ -131,6 +131,7 @@ class Cpu:
     def repeated(
         self,
         launches: Sequence[Launch],
+        arena: Address,
         arena_bytes: int,
         grid: Sequence[int],
         arrays: Sequence[tuple[Address, Sequence[int]]],
@@ -139,7 +140,7 @@ class Cpu:
             return None
         inner, tasks = self.link(launches, arena_bytes, threaded=False), math.prod(grid)
         moving: list[Any] = [word for address, steps in arrays for word in (address, *steps)]
-        arguments = [len(grid), *grid, len(arrays), *moving, *inner.record.tolist()]
+        arguments: list[Any] = [arena, len(grid), *grid, len(arrays), *moving, *inner.record.tolist()]
         nanoseconds = tasks * sum(launch.nanoseconds for launch in launches)
         return Launch(Code(self._runtime.run_band, inner), arguments, tasks, nanoseconds)
 

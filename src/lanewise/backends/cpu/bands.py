@@ -1,26 +1,29 @@
 """The kernel that runs a whole command list for each band of some arrays.
 
-Its words are: the number of axes of the grid of bands and their extents; the number of arrays,
-and for each its address and its step in bytes along each axis; then the command list.
+Its words are: the address of the calling thread's scratch memory; the number of axes of the grid
+of bands and their extents; the number of arrays, and for each its address and its step in bytes
+along each axis; then the command list.
 """
 
 from lanewise.backends.cpu import entry, pool
 from lanewise.core.dtypes import i64, u8
-from lanewise.lang import Pointer, Variable, loop, parameter, private
+from lanewise.lang import Pointer, Variable, loop, parameter, private, select
 from lanewise.lang.ir import GLOBAL
 from lanewise.lang.system import null
 
-SCRATCH_BYTES = 384 << 10  # A band's arena lies on the stack of whichever thread runs it.
+SCRATCH_BYTES = 1 << 20  # What each worker has for a band's arena.
 MOST_ARRAYS = 128
 
 
 def run_band() -> None:
     words, outer = Pointer(parameter(GLOBAL), i64), Pointer(parameter(GLOBAL), GLOBAL)
-    task, axes = parameter(i64), words[0]
+    task, scratch = parameter(i64), parameter(GLOBAL)
+    callers, words = Pointer(outer[words[0]], u8) + words[1], words + 2
+    axes = words[0]
     arrays, first = words[axes + 1], words + (axes + 2)
     bases = private(GLOBAL, entry.FIRST_BASE + MOST_ARRAYS)
     bases[entry.ABSOLUTE_BASE] = null()
-    bases[entry.ARENA_BASE] = private(u8, SCRATCH_BYTES).address
+    bases[entry.ARENA_BASE] = select(scratch == null(), callers.address, scratch)
     moving = bases + entry.FIRST_BASE
     for i in loop(arrays):
         array = first + i * (axes + 2)

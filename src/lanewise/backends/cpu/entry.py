@@ -38,7 +38,7 @@ MOST_ARRAYS = 4096
 
 _LARGEST_SPARE_ARENA = 256 << 20
 # Calls beyond these sizes take no shortcut.
-_MOST_OBJECTS, _MOST_AXES = 64, 8
+_MOST_OBJECTS, _MOST_AXES, _MOST_WORDS = 128, 8, 1024
 
 
 def commands(words: Pointer) -> Iterator[Pointer]:
@@ -106,7 +106,7 @@ class _Description:
         self._fallback = fallback
         self.pending, self.visited = _List(GLOBAL, _MOST_OBJECTS), Variable(0)
         self.arrays, self.values = _List(GLOBAL, _MOST_OBJECTS), _List(GLOBAL, _MOST_OBJECTS)
-        self.words = _List(i64, _MOST_OBJECTS * (3 + 2 * _MOST_AXES + _MOST_OBJECTS))
+        self.words = _List(i64, _MOST_WORDS)
         self.holders = private(GLOBAL, _MOST_OBJECTS)  # Each array, or the Tensor around it.
         self.lows, self.highs = private(GLOBAL, _MOST_OBJECTS), private(GLOBAL, _MOST_OBJECTS)
         self._add_call(args, kwargs)
@@ -134,6 +134,7 @@ class _Description:
             self.visited.value += 1
 
     def _visit(self, item: Value) -> None:
+        self.give_up(self.words.length.value > _MOST_WORDS - (3 + 2 * _MOST_AXES + _MOST_OBJECTS))
         self.words.append(objects.field(item, -8, i64))  # The type tells 1 from True and 1.0.
         with forever():  # Runs once: `leave` skips the other cases.
             array = _array_in(item)
@@ -147,6 +148,10 @@ class _Description:
                 self.words.append(objects.length(item))
                 for i in loop(objects.length(item)):
                     self.add(objects.tuple_items(item)[i])
+                leave()
+            with when(is_exactly(item, "PySlice_Type")):
+                for offset in 0, 8, 16:  # Its start, stop and step.
+                    self.add(objects.field(item, offset))
                 leave()
             with when(is_exactly(item, "PyFloat_Type")):
                 self.words.append(objects.field(item, 0, i64))  # The bits tell 0.0 from -0.0.
@@ -207,14 +212,14 @@ def run() -> None:
 
 
 def describe() -> None:
-    """`describe(args, kwargs)` returns a call's key and then its arrays, or None."""
+    """`describe(args, kwargs)` returns a call's key and then its arrays and Tensors, or None."""
     arguments = _arguments()
     call_ = _Description(arguments[0], arguments[1], lambda: retained(_none()))
     key, count = call_.key(), call_.arrays.length.value
     result = checked(call("PyTuple_New", GLOBAL, count + 1), key)
     objects.tuple_items(result)[0] = key
     for i in loop(count):
-        objects.tuple_items(result)[i + 1] = retained(call_.arrays.items[i])
+        objects.tuple_items(result)[i + 1] = retained(call_.holders[i])
     give(result)
 
 

@@ -34,7 +34,7 @@ _UNFINISHED = 2 * LINE
 SEATS = 3 * LINE
 STATE_WORDS = SEATS + MOST_THREADS * LINE
 # A thread's seat. Its range is one word, (end << 32) | next, so that one atomic claims a task.
-_RANGE, _ASLEEP, LOCK = 0, 1, 2
+_RANGE, _ASLEEP, LOCK, SCRATCH = range(4)
 
 # A command: these words, then the kernel's arguments.
 CODE, TASKS, IS_PARALLEL, LENGTH, ARGUMENTS = range(5)
@@ -57,8 +57,10 @@ def _has_tasks(word: Value) -> Value:
     return (word & 0xFFFFFFFF) < (word >> 32)
 
 
-def run_task(command: Pointer, bases: Value, task: Value) -> None:
-    call(command.to(GLOBAL)[CODE], VOID, command + ARGUMENTS, bases, task)
+def run_task(command: Pointer, bases: Value, task: Value, me: Index = 0) -> None:
+    """Only `bands` takes the last argument: a worker's own scratch memory, or null."""
+    scratch = _seat(me).to(GLOBAL)[SCRATCH]
+    call(command.to(GLOBAL)[CODE], VOID, command + ARGUMENTS, bases, task, scratch)
 
 
 def _work(me: Index) -> None:
@@ -75,6 +77,7 @@ def _work(me: Index) -> None:
                 Pointer(shared[_COMMAND], i64),
                 shared[_BASES],
                 select(turn == 0, claimed & 0xFFFFFFFF, (claimed >> 32) - 1),
+                me,
             )
             done.value += 1
     with when(done.value > 0):

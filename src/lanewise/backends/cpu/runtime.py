@@ -21,7 +21,7 @@ from lanewise.lang import building
 
 # Types whose equal instances mean the same to every operator, and cannot change.
 _VALUE_TYPES = frozenset(
-    [int, bool, str, type, type(None), dtypes.DType, Quantization, BorderSize, Window]
+    [int, bool, str, type, type(None), type(...), dtypes.DType, Quantization, BorderSize, Window]
     + [type(dtype.dtype) for dtype in dtypes.ALL if dtype is not dtypes.bf16]
     + [dtype.dtype.type for dtype in dtypes.ALL if dtype.is_integer]
 )
@@ -88,6 +88,7 @@ class Runtime:
     def _forget_workers(self) -> None:
         self._state[:] = 0
         self._threads = 1
+        self._scratch: dict[int, Any] = {}
         self._starting = threading.Lock()
 
     def _recount(self) -> None:
@@ -103,6 +104,10 @@ class Runtime:
                 lock = _python_api("PyThread_allocate_lock", ctypes.c_void_p)()
                 _python_api("PyThread_acquire_lock", None, ctypes.c_void_p, ctypes.c_int)(lock, 0)
                 self._state[pool.SEATS + me * pool.LINE + pool.LOCK] = lock
+                self._scratch[me] = aligned_bytes(bands.SCRATCH_BYTES)
+                self._state[pool.SEATS + me * pool.LINE + pool.SCRATCH] = self._scratch[
+                    me
+                ].ctypes.data
                 threading.Thread(target=work, args=[me], name=f"lanewise-{me}", daemon=True).start()
                 self._threads = me + 1
             self._state[pool.THREADS] = wanted
