@@ -167,7 +167,8 @@ def lstm_cell(
     gates = Gates(x, c, coupled_input_gate)
     require_shapes(x, h, gates.rows, weights, recurrent_weights, bias)
     gates.require_options(h, peephole, layer_norm, projection, projection_bias, projection_clip)
-    _require_floats(c=c, peephole=peephole, layer_norm=layer_norm, projection=projection)
+    _require_floats(c=c, peephole=peephole, layer_norm=layer_norm)
+    _require_floats(projection=projection, projection_bias=projection_bias)
     sums = _sums(x, h, weights, recurrent_weights, bias if layer_norm is None else None)
 
     def gate(name: str, cell: Array) -> Array:

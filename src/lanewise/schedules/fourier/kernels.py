@@ -33,6 +33,7 @@ def fourier_step(
     inverse: Value,
     scale: Uniform,
 ) -> None:
+    """`tables` and `twists` are those of `tables.passes` and `tables.twists`."""
     radices, order, roots = (table.pointer for table in tables)
     target, dtype = lang.current_target(), out.pointer.dtype
     lanes, (coarse, fine) = target.lanes(dtype), twists

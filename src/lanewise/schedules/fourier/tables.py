@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,21 +9,24 @@ from numpy.typing import NDArray
 
 from lanewise.backends.interface import Backend
 from lanewise.core.dtypes import DType, i64
+from lanewise.core.lru import Lru
 from lanewise.schedules.fourier.butterflies import LARGEST_RADIX
 from lanewise.schedules.operands import Buffer, View
 
 Arrays = tuple[NDArray[Any], ...]
 
+_known: Lru[list[View]] = Lru(32)
 
-@lru_cache(64)
+
 def uploaded(backend: Backend, dtype: DType, make: Callable[..., Arrays], *args: int) -> list[View]:
     """`make(*args)` as flat constants of a device: indices, numbers, or interleaved pairs."""
-    views = []
-    for array in make(*args):
+
+    def upload(array: NDArray[Any]) -> View:
         element = i64 if array.dtype.kind == "i" else dtype
         flat = array.ravel().view(array.real.dtype).astype(element.dtype)
-        views.append(View.dense(Buffer(backend.upload(flat).memory), flat.shape, element))
-    return views
+        return View.dense(Buffer(backend.upload(flat).memory), flat.shape, element)
+
+    return _known.get((backend.target, dtype, make, args), lambda: list(map(upload, make(*args))))
 
 
 def radices(length: int) -> list[int] | None:

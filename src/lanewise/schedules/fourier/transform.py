@@ -69,7 +69,7 @@ def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> N
 
     def cost(axis: int) -> float:
         """Of an element, with tiles along this axis: spare lanes, and moves without vectors."""
-        filled = out.shape[axis] / ceil_div(out.shape[axis], width) / width
+        filled: float = out.shape[axis] / ceil_div(out.shape[axis], width) / width
         return 1 / filled + sum(2 not in (x.strides[axis], x.strides[3]) for x in (out, source))
 
     across = min([2, 1, 0], key=cost)

@@ -112,7 +112,7 @@ def _integer_lstm(settings: Settings, name: str, dtype: str, batch: int, cells: 
         node = in_floats(*stored)
         x, *weights = node.inputs[:3]
         given = [x, *(np.int8(w.mT / _WEIGHT_STEP) for w in weights), *node.inputs[3:], None]
-        given += [np.float32([_WEIGHT_STEP]), np.int8([0])] * 2
+        given += [np.full(1, _WEIGHT_STEP, np.float32), np.zeros(1, np.int8)] * 2
         constants = 1, 2, 3, 8, 9, 10, 11
         return OnnxNode(
             "DynamicQuantizeLSTM", given, node.attributes, constants, 3, "com.microsoft"
