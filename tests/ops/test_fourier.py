@@ -163,3 +163,10 @@ def test_correlation(run, rng, dtype):
         got, want = run(correlate, x, weights), reference.conv2d(exact(x), exact(weights))
         assert got.dtype == dtype
         assert relative_error(got, want) <= (0.5 if dtype == "float16" else 16) * epsilon(dtype)
+
+
+def test_the_spectra_of_constant_weights_are_the_same(device, rng):
+    x, weights = (random_array(rng, shape, "float32") for shape in [(1, 20, 31, 3), (4, 5, 7, 3)])
+    x = lw.asarray(x, device)
+    configured = lw.conv2d.configure(x.info, weights, method="fft", device=device)
+    assert relative_error(configured(x).numpy(), lw.conv2d(x, weights, method="fft").numpy()) < 1e-6

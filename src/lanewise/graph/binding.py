@@ -128,15 +128,17 @@ class _Binder:
         inputs, backend = [self.values[x] for x in node.inputs], self.plan.backend
         views = [x for x in inputs if isinstance(x, View) and not isinstance(x, Coordinates)]
         is_ready = views and all(x.buffer.derived is not None for x in views)
-        if not node.is_fixed or not is_ready or isinstance(node, nodes.Custom):
+        if not node.is_fixed or not is_ready or (isinstance(node, nodes.Custom) and node.further):
             return None
+
+        def fill(plan: Plan, out: View) -> None:
+            if isinstance(node, nodes.Custom):
+                node.fill(plan, self.sizes, [out], inputs)
+            else:
+                node.compute(plan, self.sizes, out, Window.covering(node.shape), inputs)
+
         if backend not in node.known:
-            whole = Window.covering(node.shape)
-            node.known[backend] = self.plan.computed_now(
-                node.shape,
-                node.dtype,
-                lambda plan, out: node.compute(plan, self.sizes, out, whole, inputs),
-            )
+            node.known[backend] = self.plan.computed_now(node.shape, node.dtype, fill)
         view: View = node.known[backend]
         return view
 
