@@ -48,6 +48,7 @@ from lanewise.ops.comparison import equal, greater, greater_equal, less, less_eq
 from lanewise.ops.conversion import cast, depth_convert, dequantize, quantize
 from lanewise.ops.convolution import conv1d, conv2d, conv3d
 from lanewise.ops.creation import arange, full
+from lanewise.ops.cropping import crop, crop_and_resize
 from lanewise.ops.depthwise import depthwise_conv2d
 from lanewise.ops.devices import asarray
 from lanewise.ops.division import divide, floor_divide, power, remainder
@@ -83,11 +84,13 @@ from lanewise.ops.quantized_recurrent import qlstm_cell, quantized_lstm_cell
 from lanewise.ops.recurrent import lstm_cell, rnn_cell
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
 from lanewise.ops.requantization import requantize
+from lanewise.ops.resizing import resize, upsample
 from lanewise.ops.selection import clip, maximum, minimum, where
 from lanewise.ops.slicing import flip, slice, split, strided_slice, unstack
 from lanewise.ops.softmax import log_softmax, softmax
 from lanewise.ops.transposed_convolution import conv_transpose2d
 from lanewise.ops.unary import abs, ceil, floor, negative, round
+from lanewise.ops.unpooling import max_unpool2d
 from lanewise.passes import compile
 
 __all__ = [
@@ -133,6 +136,8 @@ __all__ = [
     "conv_transpose2d",
     "copy",
     "cos",
+    "crop",
+    "crop_and_resize",
     "depth_convert",
     "depth_to_space",
     "depthwise_conv2d",
@@ -183,6 +188,7 @@ __all__ = [
     "max",
     "max_pool2d",
     "max_pool3d",
+    "max_unpool2d",
     "maximum",
     "mean",
     "min",
@@ -204,6 +210,7 @@ __all__ = [
     "reorg",
     "requantize",
     "reshape",
+    "resize",
     "rms_norm",
     "rnn_cell",
     "round",
@@ -233,5 +240,6 @@ __all__ = [
     "tile",
     "transpose",
     "unstack",
+    "upsample",
     "where",
 ]

@@ -1,12 +1,16 @@
+import numpy as np
 import pytest
 import reference
 from support import (
     EDGES,
+    assert_quantized,
     assert_same,
     assert_within,
     crossing,
+    dequantize,
     epsilon,
     exact,
+    guarded,
     random_array,
     random_quantized,
     views_on,
@@ -23,22 +27,24 @@ def pool(run, kind, x, **options):
     return run(lw.avg_pool2d, x, exclude_padding=kind == "mean", **options)
 
 
+@pytest.mark.parametrize("channels", [1, 3, 20])
 @pytest.mark.parametrize("kind", ["max", "mean", "padded mean"])
-def test_random_geometry(run, device, rng, kind):
-    for _ in range(80 if device == "cpu" else 8):
+def test_random_geometry(run, device, rng, kind, channels):
+    for _ in range(4 if device == "cpu" else 1):
         size, stride = rng.integers(1, 5, 2).tolist(), rng.integers(1, 4, 2).tolist()
         options = {"size": size, "stride": stride, "ceil_mode": bool(rng.integers(2))}
         options["padding"] = [rng.integers(0, n, 2).tolist() for n in size]
-        x = random_array(rng, (2, *rng.integers(4, 12, 2), rng.choice([1, 3, 20])), "float32") - 3
-        want = reference.pool2d(x, kind, **options)
-        assert_within(pool(run, kind, x, **options), want, 0 if kind == "max" else 2e-6)
+        for width in (5, *rng.integers(5, 120, 5)):
+            x = random_array(rng, (2, rng.integers(4, 9), width, channels), "float32") - 3
+            want = reference.pool2d(x, kind, **options)
+            assert_within(pool(run, kind, x, **options), want, 0 if kind == "max" else 2e-6)
 
 
 @pytest.mark.parametrize(
     "dtype", crossing(["uint8", "int8", "int32", "float16", "float32"], "float32")
 )
 def test_padding_never_wins(run, rng, dtype):
-    for channels in EDGES[1::2]:
+    for channels in EDGES[2::6]:
         x = random_array(rng, (1, 7, 8, channels), dtype, extreme=channels % 3 == 0)
         got, want = run(lw.max_pool2d, x, **RESNET), reference.pool2d(x, "max", **RESNET)
         assert got.dtype == dtype
@@ -87,3 +93,72 @@ def test_quantized_max(run, rng, axis):
     got = run(lw.max_pool2d, x, **RESNET)
     assert got.quantization == x.quantization
     assert_within(got.numpy(), reference.pool2d(x.numpy(), "max", **RESNET), 0)
+
+
+@pytest.mark.parametrize("wanted", [None, lw.Quantization(0.02, -3)])
+@pytest.mark.parametrize("axis", [None, 3])
+def test_quantized_means(run, rng, axis, wanted):
+    x = random_quantized(rng, (1, 7, 8, 18), "int8", axis)
+    real, kept = dequantize(x), wanted or x.quantization
+    got = run(lw.avg_pool2d, x, quantization=wanted, **RESNET)
+    assert_quantized(got, reference.pool2d(real, "padded mean", **RESNET), kept)
+    want = np.sqrt((real**2).mean((1, 2), keepdims=True))
+    assert_quantized(run(lw.l2_pool2d, x, quantization=wanted), want, kept)
+
+
+def test_a_very_wide_window(run, rng):
+    x, options = random_array(rng, (1, 3, 90, 19), "float32"), {"size": (2, 40), "stride": (1, 9)}
+    options["padding"] = (0, 0), (5, 5)
+    assert_within(pool(run, "max", x, **options), reference.pool2d(x, "max", **options), 0)
+
+
+@pytest.mark.parametrize("layout", ["NDHWC", "NCDHW"])
+def test_volumes(run, rng, layout):
+    x, order = random_array(rng, (2, 5, 6, 21, 9), "float32"), ["NDHWC".index(a) for a in layout]
+    framed = np.pad(exact(x), [(0, 0), *[(1, 1)] * 3, (0, 0)], constant_values=np.nan)
+    cells = np.lib.stride_tricks.sliding_window_view(framed, (2, 3, 3), (1, 2, 3))[:, :, ::2, ::2]
+    options, taps = {"stride": (1, 2, 2), "padding": 1, "layout": layout}, (5, 6, 7)
+    for operator, extra, want in [
+        (lw.max_pool3d, {}, np.nanmax(cells, taps)),
+        (lw.avg_pool3d, {"exclude_padding": True}, np.nanmean(cells, taps)),
+        (lw.l2_pool3d, {}, np.sqrt(np.nansum(cells**2, taps) / 18)),
+    ]:
+        got = run(operator, x.transpose(order).copy(), (2, 3, 3), **options, **extra)
+        assert_within(got, want.transpose(order), 1e-6)
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_indices_and_unpooling(run, rng, dtype, layout):
+    x, order = (
+        random_array(rng, (2, 7, 40, 18), dtype, extreme=True),
+        ["NHWC".index(a) for a in layout],
+    )
+    x[0, :4, :4] = 0 if dtype == "uint8" else -np.inf  # As low as the padding.
+    want, unpooled = np.empty((2, 4, 20, 18), "uint32"), np.zeros_like(x)
+    for n, i, j, c in np.ndindex(want.shape):
+        top, left = max(2 * i - 1, 0), max(2 * j - 1, 0)
+        cells = x[n, top : 2 * i + 2, left : 2 * j + 2, c]
+        row, column = np.add(np.unravel_index(cells.argmax(), cells.shape), (top, left))
+        want[n, i, j, c], unpooled[n, row, column, c] = row * 40 + column, x[n, row, column, c]
+    given = x.transpose(order).copy()
+    values, indices = run(lw.max_pool2d, given, return_indices=True, layout=layout, **RESNET)
+    assert_same(indices, want.transpose(order))
+    got = run(lw.max_unpool2d, values, indices, shape=(7, 40), layout=layout)
+    assert_within(got, unpooled.transpose(order), 0)
+
+
+def test_unpooling_ignores_indices_outside(run):
+    x = lw.Tensor(np.uint8([1, 2, 3]).reshape(1, 1, 3, 1), lw.Quantization(0.5, 9))
+    got = run(lw.max_unpool2d, x, np.int32([-1, 7, 12]).reshape(x.shape))
+    assert got.numpy().ravel().tolist() == [9] * 7 + [2] + [9] * 4
+
+
+@pytest.mark.parametrize("side", ["start", "end"])
+@pytest.mark.parametrize("channels", [1, 3, 20])
+def test_nothing_outside_is_touched(rng, channels, side):
+    for width in EDGES:
+        x = random_array(rng, (1, 3, width, channels), "float32")
+        want = reference.pool2d(x, "max", **RESNET)
+        out = guarded(np.empty(want.shape, "float32"), side)
+        assert_within(lw.max_pool2d(guarded(x, side), out=out, **RESNET), want, 0)

@@ -44,6 +44,11 @@ def _fill(x: Array, widths: Widths, value: Any, argument: str = "value") -> Any:
     return as_element(argument, value, x.dtype)
 
 
+def border_value(x: Array, value: Any) -> Any:
+    """The stored value around the pixels of an image."""
+    return _fill(x, [(0, 0)] * x.ndim, value)
+
+
 @operator(acl="PadLayer", types="any, quantized")
 def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Array:
     """Extend each axis, like `numpy.pad`, in mode "constant", "edge", "reflect" or "symmetric".

@@ -18,6 +18,7 @@ from lanewise.lang import Value, convert
 from lanewise.ops.checks import as_sizes, require_rank
 from lanewise.ops.products import Product
 from lanewise.ops.quantized import converted
+from lanewise.ops.resizing import upsample
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
 from lanewise.schedules.fold import Fold, Span, Tap
 
@@ -59,7 +60,12 @@ def depthwise_sums(
     if 0 in extents:  # Kernels read the nearest pixel in place of padding, so there must be one.
         x = primitives.padded(x, [(0, 0), *[(0, 1)] * len(taps), (0, 0)], "constant", product.zero)
     if outputs != channels:
-        x = _repeated_channels(x, outputs // channels)
+        pixels = primitives.reshaped(
+            x, (x.shape[0], math.prod(x.shape[1:-2]), x.shape[-2] * channels, 1)
+        )
+        x = primitives.reshaped(
+            upsample(pixels, (1, outputs // channels)), (*x.shape[:-1], outputs)
+        )
     if product.is_integer:
         work = f32 if math.prod(taps) <= _EXACT_TAPS else i32
         weights = elementwise(
@@ -68,12 +74,6 @@ def depthwise_sums(
     before, fold = [width[0] for width in widths], _WeightedSum(weights.dtype)
     sums = stencil(x, 1, spans, before, counts, fold, product.zero, [weights])
     return converted(sums, i32) if product.is_integer else sums
-
-
-def _repeated_channels(x: Array, times: int) -> Array:
-    column = primitives.reshaped(x, (*x.shape, 1))
-    copies = elementwise(lambda v: v, column, shape=(*x.shape, times))
-    return primitives.reshaped(copies, (*x.shape[:-1], x.shape[-1] * times))
 
 
 @operator(acl="DepthwiseConvolutionLayer", types="floats, 8-bit integers, quantized")
@@ -92,8 +92,8 @@ def depthwise_conv2d(
 ) -> Array:
     """Correlate each channel with its own filters. In any layout, weights are (H, W, C * m).
 
-    out[n, y, x, o] = bias[o] + the sum over i and j of
-    x[n, y * stride + i * dilation - top, x * stride + j * dilation - left, o // m] * weights[i, j, o]
+    out[n, y, x, o] = bias[o] + the sum over i and j of weights[i, j, o] *
+    x[n, y * stride + i * dilation - top, x * stride + j * dilation - left, o // m]
 
     The keywords are those of `conv2d`. Weights may be quantized along their last axis.
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from lanewise import lang
 from lanewise.core.dtypes import boolean, f32, u8, u32
-from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -15,14 +14,13 @@ from lanewise.ops import reduction
 from lanewise.ops.checks import as_flag, require_float
 from lanewise.ops.pooling_windows import FirstLargest, Largest, Total, Windows
 from lanewise.ops.quantized import converted, quantized, real, require_no_quantization, to_steps
+from lanewise.ops.spatial import require_whole_channels
 
 
 def _output_quantization(x: Array, windows: Windows, quantization: Any) -> Any:
     if x.quantization is None:
         require_no_quantization(quantization)
-    elif x.quantization.axis in windows.axes:
-        came = f"is quantized along axis {x.quantization.axis}"
-        raise invalid("x", came, "one scale, or one for each channel")
+    require_whole_channels(x, windows.axes)
     return x.quantization if quantization is None else quantization
 
 

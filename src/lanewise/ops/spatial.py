@@ -21,6 +21,12 @@ def in_layout(x: Array, layout: str) -> Array:
     return x if layout.endswith("C") else permuted(x, [0, x.ndim - 1, *range(1, x.ndim - 1)])
 
 
+def require_whole_channels(x: Array, spatial: tuple[int, ...]) -> None:
+    if x.quantization is not None and x.quantization.axis in spatial:
+        came = f"is quantized along axis {x.quantization.axis}"
+        raise invalid("x", came, "one scale, or one for each channel")
+
+
 def as_padding(
     padding: Any, extents: tuple[int, ...], reaches: list[int], strides: tuple[int, ...]
 ) -> list[tuple[int, int]]:

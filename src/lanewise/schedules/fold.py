@@ -29,7 +29,7 @@ class Tap(NamedTuple):
     """The stored value that padding holds."""
     weights: Sequence[Value]
     position: Value
-    """For a fold that `locates`, the flat int32 index over the spatial axes of the nearest pixel."""
+    """For a fold that `locates`, the nearest pixel's flat int32 index over the spatial axes."""
 
 
 @dataclass(frozen=True)

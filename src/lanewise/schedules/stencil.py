@@ -9,6 +9,7 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.fold import Stencil
 from lanewise.schedules.map import copy, dense
 from lanewise.schedules.operands import Operand, Scalar, View
+from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
@@ -36,13 +37,13 @@ def stencil_into(
     is_tiled = not plan.target.is_gpu and max(across.size, across.stride) <= _WIDEST
     kernel: Any
     if is_tiled and channels <= _FEW_CHANNELS:
-        if not _is_packed(out):
+        if not is_packed(out):
             staged = plan.temporary(out.shape, out.dtype)
             stencil_into(plan, staged, stencil, source, before, fill, weights, extras)
             copy(plan, out, staged)
             return
         source, *weights = (
-            x if _is_packed(x) else dense(plan, x, x.shape) for x in (source, *weights)
+            x if is_packed(x) else dense(plan, x, x.shape) for x in (source, *weights)
         )
         extras = [x if _steps(x) else dense(plan, x, out.shape) for x in extras]
         kernel = kernels.by_rows, stencil, lanes, channels, before[-1], tuple(map(_steps, extras))
@@ -74,11 +75,6 @@ def stencil_into(
         before=before,
         share=share,
     )
-
-
-def _is_packed(x: View) -> bool:
-    """Whether the pixels of a row follow one another without gaps."""
-    return x.strides[-2] == x.shape[-1] and (x.strides[-1] == 1 or x.shape[-1] == 1)
 
 
 def _steps(x: Operand) -> tuple[int, int] | None:

@@ -59,8 +59,7 @@ class _Job:
 
     def channels(self) -> Iterator[Value]:
         """Loop over whole vectors of channels. The last may overlap the one before it."""
-        for channel in loop(0, self.shape[-1], self.lanes):
-            yield at_most(channel, self.shape[-1] - self.lanes)
+        return loops.overlapping(lang.as_value(0), self.shape[-1], self.lanes)
 
     def windows(self, index: Sequence[Value]) -> tuple[Ref, list[_Range]]:
         """The image for an index of the output, and a range for each spatial axis in the index."""

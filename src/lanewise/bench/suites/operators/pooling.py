@@ -1,0 +1,170 @@
+"""Pooling and depthwise convolution. Each peer gets the layout that it is fastest in."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.bench.case import Case, Peer, Prepared, Settings
+from lanewise.bench.routes import OnnxNode, configured, onnx_peer
+from lanewise.bench.samples import TYPES, uniform, written
+from lanewise.core.shapes import Shape
+
+# The operator, the type, the shape with channels last, the size, the stride, the padding.
+_POOLINGS: list[tuple[str, str, Shape, int, int, int]] = [
+    ("max", "f32", (1, 14, 14, 64), 2, 2, 0),
+    ("max", "f32", (1, 112, 112, 64), 3, 2, 1),
+    ("max", "f32", (1, 480, 640, 3), 2, 2, 0),
+    ("max", "u8", (1, 112, 112, 64), 3, 2, 1),
+    ("avg", "f32", (1, 7, 7, 2048), 7, 7, 0),
+    ("avg", "f32", (1, 35, 35, 192), 3, 1, 1),
+    ("avg", "f32", (1, 480, 640, 1), 2, 2, 0),
+    ("l2", "f32", (1, 14, 14, 64), 2, 2, 0),
+    ("l2", "f32", (1, 56, 56, 128), 3, 2, 1),
+    *((kind, "f32", (1, 4, 8, 8, 32), 2, 2, 0) for kind in ("max", "avg", "l2")),
+    *((kind, "f32", (1, 16, 28, 28, 64), 3, 2, 1) for kind in ("max", "avg", "l2")),
+]
+_ONNX = {
+    "max": ("MaxPool", {}),
+    "avg": ("AveragePool", {"count_include_pad": 1}),
+    "l2": ("LpPool", {}),
+}
+# The type, the shape, the size and the stride: layers of MobileNet and EfficientNet.
+_DEPTHWISE = [
+    ("f32", (1, 7, 7, 960), 3, 1),
+    ("f32", (1, 28, 28, 240), 5, 1),
+    ("f32", (1, 56, 56, 144), 3, 1),
+    ("f32", (1, 112, 112, 96), 3, 2),
+    ("u8", (1, 56, 56, 144), 3, 1),
+]
+
+
+def cases(settings: Settings) -> Iterator[Case]:
+    yield from (_pooling(settings, *row) for row in _POOLINGS)
+    yield from (_depthwise(settings, *row) for row in _DEPTHWISE)
+    yield from map(_unpooling, [(1, 7, 7, 32), (1, 56, 56, 64)])
+
+
+def _planar(x: Any) -> Any:
+    """A view with the channels second, of an array or of a PyTorch tensor."""
+    return (np.moveaxis if isinstance(x, np.ndarray) else type(x).movedim)(x, -1, 1)
+
+
+def _interleaved(x: Any) -> Any:
+    if isinstance(x, np.ndarray):
+        return x.transpose(0, *range(2, x.ndim), 1)
+    return x.movedim(1, -1)
+
+
+def _torch_peers(route: str, bind: Any) -> list[Peer]:
+    """`bind(functional, *inputs)` returns the call, for inputs of four or five axes as planes."""
+
+    def prepare(is_planar: bool, torch: Any, *inputs: Any) -> Any:
+        views = [_planar(x) if x.ndim > 3 else x for x in inputs]
+        call = bind(torch.nn.functional, *(x.contiguous() if is_planar else x for x in views))
+        return lambda: _interleaved(call())
+
+    layouts = {"channels last": False, "planar": True}
+    return [
+        Peer("torch", f"{route}, {k}", Prepared(partial(prepare, v))) for k, v in layouts.items()
+    ]
+
+
+def _pooling(
+    settings: Settings, kind: str, name: str, shape: Shape, size: int, stride: int, padding: int
+) -> Case:
+    rank, (op, extra) = len(shape) - 2, _ONNX[kind]
+    operator = f"{kind}_pool{rank}d"
+    window = {
+        "kernel_shape": [size] * rank,
+        "strides": [stride] * rank,
+        "pads": [padding] * 2 * rank,
+    }
+
+    def in_torch(functional: Any, x: Any) -> Any:
+        if kind == "l2":
+            mean = getattr(functional, f"avg_pool{rank}d")
+            return lambda: mean(x.square(), size, stride, padding).sqrt_()
+        return partial(getattr(functional, operator), x, size, stride, padding)
+
+    def node(x: Any) -> OnnxNode:
+        if name == "u8":
+            return OnnxNode("NhwcMaxPool", [x], window, domain="com.microsoft")
+        if size == shape[1]:
+            return OnnxNode(f"Global{op}", [_planar(x)])
+        # LpPool takes the root of the sum, so its input is scaled beforehand.
+        return OnnxNode(
+            op, [_planar(x / size ** (rank / 2) if kind == "l2" else x)], window | extra
+        )
+
+    peers = [onnx_peer(settings, op, node, (lambda y: y) if name == "u8" else _interleaved)]
+    if (kind, size, stride, shape[-1]) == ("avg", 2, 2, 1):
+        halve = lambda cv2, x: cv2.resize(x[0], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # noqa: E731
+        peers.append(Peer("cv2", "resize", lambda cv2, x: halve(cv2, x)[None, ..., None]))
+    return Case(
+        operator,
+        f"{name} {written(shape)} size {size} stride {stride}",
+        lambda: [uniform(shape, TYPES[name], 0, 255)],
+        partial(getattr(lw, operator), size=size, stride=stride, padding=padding),
+        [*peers, *_torch_peers(operator, in_torch)],
+        bytes_read=int(np.prod(shape)) * TYPES[name].itemsize,
+        bytes_written=int(np.prod(shape)) * TYPES[name].itemsize // stride**rank,
+        tolerance=1e-5 * (kind != "max"),
+    )
+
+
+def _depthwise(settings: Settings, name: str, shape: Shape, size: int, stride: int) -> Case:
+    channels, padding = shape[-1], size // 2
+    taps, wanted = (size, size, channels), lw.Quantization(0.1, 128) if name == "u8" else None
+    window = {"group": channels, "strides": [stride] * 2, "pads": [padding] * 4}
+
+    def inputs() -> list[Any]:
+        if wanted is None:
+            shapes = [shape, taps, (channels,)]
+            return [uniform(s, TYPES[name], -1, 1, seed) for seed, s in enumerate(shapes)]
+        return [
+            lw.Tensor(uniform(shape, TYPES["u8"], 0, 255), lw.Quantization(0.02, 120)),
+            lw.Tensor(uniform(taps, TYPES["i8"], -127, 127), lw.Quantization(0.01)),
+            uniform((channels,), TYPES["i32"], -999, 999),
+        ]
+
+    def node(x: Any, w: Any, bias: Any) -> OnnxNode:
+        w = w.transpose(2, 0, 1)[:, None]
+        if wanted is None:
+            return OnnxNode("Conv", [_planar(x), w, bias], window, (1, 2))
+        f, u = np.float32, np.uint8
+        given = [x, f(0.02), u(120), w, f(0.01), np.int8(0), f(0.1), u(128), bias]
+        options = window | {"channels_last": 1}
+        return OnnxNode("QLinearConv", given, options, range(1, 9), domain="com.microsoft")
+
+    def in_torch(functional: Any, x: Any, w: Any, bias: Any) -> Any:
+        w = w.permute(2, 0, 1)[:, None].contiguous()
+        return partial(functional.conv2d, x, w, bias, stride, padding, 1, channels)
+
+    options = {"stride": stride, "padding": padding, "quantization": wanted, "rule": "float"}
+    outputs = int(np.prod(shape)) // stride**2
+    return Case(
+        "depthwise_conv2d",
+        f"{name} {written(shape)} size {size} stride {stride}",
+        inputs,
+        configured(lw.depthwise_conv2d, settings, **options),
+        [onnx_peer(settings, "QLinearConv", node)]
+        if wanted
+        else [onnx_peer(settings, "Conv", node, _interleaved), *_torch_peers("conv2d", in_torch)],
+        bytes_read=int(np.prod(shape)) * TYPES[name].itemsize,
+        bytes_written=outputs * TYPES[name].itemsize,
+        flops=2 * outputs * size * size,
+        tolerance=0 if wanted else 1e-5,
+        steps=1 if wanted else 0,
+    )
+
+
+def _unpooling(shape: Shape) -> Case:
+    def inputs() -> list[Any]:
+        rows, columns = np.indices(shape)[1:3] * 2 + uniform((2, *shape), TYPES["i32"], 0, 1)
+        return [uniform(shape, TYPES["f32"], -1, 1), rows * 2 * shape[2] + columns]
+
+    peers = _torch_peers("max_unpool2d", lambda f, x, at: partial(f.max_unpool2d, x, at, 2))
+    return Case("max_unpool2d", f"f32 {written(shape)}", inputs, lw.max_unpool2d, peers)

@@ -1,0 +1,94 @@
+"""The inverse of max pooling, as far as it has one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise import lang
+from lanewise.core.dtypes import i64
+from lanewise.core.errors import invalid
+from lanewise.graph import primitives
+from lanewise.graph.array import Array
+from lanewise.graph.operator import operator
+from lanewise.lang import Value
+from lanewise.ops.borders import border_value
+from lanewise.ops.checks import as_sizes, require_shape
+from lanewise.ops.resizing import as_image_size
+from lanewise.ops.spatial import as_padding, channels_last, require_whole_channels
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.map import copy, reshaped
+from lanewise.schedules.operands import Ref, View
+from lanewise.schedules.plan import Plan
+
+_CHANNELS = 64  # For each task on a CPU. Whole cache lines, so that tasks share none.
+
+
+def _unpool(plan: Plan, results: list[View], operands: Sequence[Any], layout: str) -> None:
+    x, indices, zero = operands
+    copy(plan, results[0], zero)
+    out = results[0] if layout == "NHWC" else results[0].permuted([0, 2, 3, 1])
+    out = reshaped(plan, out, (x.shape[0], out.shape[1] * out.shape[2], x.shape[3]))
+    group = 1 if plan.target.is_gpu or layout == "NCHW" else _CHANNELS
+    jobs = x.shape[0] * ceil_div(x.shape[3], group)
+    plan.launch(
+        _place,
+        group,
+        tasks=ceil_div(jobs, plan.target.group_size),
+        ns=x.size / 2,
+        out=out.bits,
+        x=x.bits,
+        indices=indices,
+        shape=x.shape,
+        area=out.shape[1],
+    )
+
+
+def _place(group: int, *, out: Ref, x: Ref, indices: Ref, shape: list[Value], area: Value) -> None:
+    """A channel's pixels are placed in order by one item, so the last of equal indices wins."""
+    for batch, part in loops.own_element([shape[0], ceil_div(shape[3], group)]):
+        for row in lang.loop(shape[1]):
+            for column in lang.loop(shape[2]):
+                for channel in lang.loop(part * group, lang.at_most((part + 1) * group, shape[3])):
+                    at = lang.convert(indices.element(batch, row, column, channel), i64)
+                    with lang.when((at >= 0) & (at < area)):
+                        value = x.element(batch, row, column, channel)
+                        out.at(batch, at, channel).pointer.store(value)
+
+
+@operator(acl="MaxUnpoolingLayer", types="any, quantized")
+def max_unpool2d(
+    x: Array,
+    indices: Array,
+    size: Any = 2,
+    *,
+    stride: Any = None,
+    padding: Any = 0,
+    shape: Any = None,
+    layout: str = "NHWC",
+) -> Array:
+    """Put each element where `max_pool2d(..., return_indices=True)` found it, among zeros.
+
+    `shape` is the output's (height, width): by default the least that pools to that of `x`, with
+    this `size`, `stride` and `padding`. An index outside it places nothing.
+
+    >>> x, indices = lw.max_pool2d(np.int8([1, 4, 3, 2]).reshape(1, 2, 2, 1), 2, return_indices=True)
+    >>> lw.max_unpool2d(x, indices).ravel()
+    array([0, 4, 0, 0], dtype=int8)
+    """
+    require_shape("indices", indices, x.shape)
+    if not indices.dtype.is_integer:
+        raise invalid("indices", f"has type {indices.dtype}", "integers")
+    images, places = channels_last("x", x, layout), channels_last("indices", indices, layout)
+    require_whole_channels(x, (1, 2) if layout == "NHWC" else (2, 3))
+    if shape is None:
+        sizes = as_sizes("size", size, 2)
+        strides = sizes if stride is None else as_sizes("stride", stride, 2)
+        reaches = [(n - 1) * by + k for n, by, k in zip(images.shape[1:3], strides, sizes)]
+        widths = as_padding(padding, tuple(reaches), list(sizes), strides)
+        shape = [max(reach - sum(pair), 0) for reach, pair in zip(reaches, widths)]
+    plane, (batch, _, _, channels) = as_image_size("shape", shape), images.shape
+    whole = (batch, *plane, channels) if layout == "NHWC" else (batch, channels, *plane)
+    operands = images, places, primitives.literal(border_value(x, None), x.dtype)
+    return Array(
+        primitives.custom(_unpool, operands, [(whole, x.dtype)], layout)[0].node, x.quantization
+    )
