@@ -4,12 +4,14 @@ This is what makes softmax, the norms and attention single passes over memory, t
 written as several primitives.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lanewise.core.layout import dense_strides
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph import nodes
@@ -19,10 +21,19 @@ from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import View
 from lanewise.schedules.packing import Panels
 from lanewise.schedules.plan import Mover, Plan
+from lanewise.schedules.work import outgrows_cache
 
 # The size of a band's widest array: for the first-level cache, or with a matrix product, which
-# needs more rows to pay, for the second.
-_BAND_BYTES, _PRODUCT_BAND_BYTES = 16 << 10, 128 << 10
+# needs more rows to pay, for the second. It may fill that to have a few of the product's tiles.
+_BAND_BYTES, _PRODUCT_BAND_BYTES, _TALL_BAND_BYTES = 16 << 10, 128 << 10, 768 << 10
+_SHARED_BAND_BYTES = 16 << 20  # Where all threads work on one band, for the last level.
+# Whole batches of a reduction, and whole tiles of a product.
+_BAND_ROWS, _PRODUCT_BAND_ROWS, _FEWEST_PRODUCT_ROWS = 8, 24, 6
+_SHORT_ROW = 128  # In place, a row's first load would wait for the last store of the one before.
+
+Bounds = Sequence[tuple[int, int, int]]
+Given = dict[Fusable, list[Any]]
+"""Each member's inputs from outside the chain, and None for those from inside."""
 
 
 @dataclass(eq=False, repr=False)
@@ -37,58 +48,97 @@ class Chain(Computed):
 
     def run(self, step: Step) -> None:
         outside = dict(zip(self.operands, step.operands))
-        given: dict[Fusable, list[Any]] = {
-            m: [outside.get(x) for x in m.inputs] for m in self.members
-        }
+        given = {m: [outside.get(x) for x in m.inputs] for m in self.members}
         for member, values in given.items():
             if isinstance(member, MatMul):  # Pack the right side once for all bands.
                 values[1] = member.panels(step.plan, step.sizes, values[: len(member.operands)])
-        rows = step.window.bounds[: self.depth]
-        counts = any(isinstance(x, Coordinates) for x in step.operands)
-        if step.plan.target.is_gpu or counts or not self._run_in_bands(step, given):
-            self._run_rows(step.plan, step, given, step.out, rows, lambda view, _: view)
-
-    def _run_in_bands(self, step: Step, given: dict[Fusable, list[Any]]) -> bool:
-        rows, counts = step.window.bounds[: self.depth], step.window.shape[: self.depth]
         widest = max(
-            math.prod(step.sizes.of(_space(m))[self.depth :]) * max(m.dtype.itemsize, 4)
+            max(math.prod(step.sizes.of(_space(m))[self.depth :]), 1) * max(m.dtype.itemsize, 4)
             for m in self.members
         )
-        has_product = any(isinstance(member, MatMul) for member in self.members)
-        wanted = max((_PRODUCT_BAND_BYTES if has_product else _BAND_BYTES) // max(widest, 1), 1)
-        axis = self.depth - 1
-        while axis >= 0 and counts[axis] <= wanted:
-            wanted, axis = wanted // counts[axis], axis - 1
-        if axis < 0:
+        if step.plan.target.is_gpu:
+            self._run_rows(step.plan, step, given, step.out, [])
+        elif not self._run_as_tasks(step, given, widest):
+            self._run_in_turn(step, given, max(_SHARED_BAND_BYTES // widest, 1))
+
+    def _run_as_tasks(self, step: Step, given: Given, widest: int) -> bool:
+        """Make each band a task, unless there is just one, or a thread has no room for it."""
+        wanted, multiple = max(_BAND_BYTES // widest, 1), _BAND_ROWS
+        if any(isinstance(member, MatMul) for member in self.members):
+            multiple = _PRODUCT_BAND_ROWS
+            wanted = max(_PRODUCT_BAND_BYTES // widest, min(multiple, _TALL_BAND_BYTES // widest))
+            if wanted < _FEWEST_PRODUCT_ROWS:
+                return False
+        counts = step.window.shape[: self.depth]
+        axis, length = _cut(counts, wanted, multiple)
+        if axis < 0 or any(isinstance(x, Coordinates) for x in step.operands):
             return False
-        length = ceil_div(counts[axis], ceil_div(counts[axis], wanted))
         whole, rest = divmod(counts[axis], length)
         spacing = [1] * axis + [length]
+        streams = outgrows_cache([step.out, *step.operands])
 
         def repeat(first: int, bands: int, size: int) -> bool:
             part = [(0, 1, 1)] * axis + [(first, first + size, 1)]
-            band = [(a + at, b + at, 1) for (a, b, _), (at, _, _) in zip(part, rows)]
 
             def body(plan: Plan, moving: Mover) -> None:
                 def moved(view: View, strides: Sequence[int]) -> View:
                     return moving(view, [s * n for s, n in zip(strides, spacing)])
 
                 out = moved(cropped(step.out, part), step.out.strides)
-                self._run_rows(plan, step, given, out, [*band, *rows[axis + 1 :]], moved)
+                plan.streamed = out.buffer if streams else None
+                self._run_rows(plan, step, given, out, part, moved)
 
             return step.plan.repeat((*counts[:axis], bands), body)
 
         return repeat(0, whole, length) and (rest == 0 or repeat(whole * length, 1, rest))
 
+    def _run_in_turn(self, step: Step, given: Given, wanted: int) -> None:
+        """Launch the members anew for each band. This bounds the memory, if nothing more."""
+        counts = step.window.shape[: self.depth]
+        axis, length = _cut(counts, wanted, _PRODUCT_BAND_ROWS)
+        spacing = [1] * axis + [length] * (axis >= 0)
+        for corner in itertools.product(*(range(0, n, s) for n, s in zip(counts, spacing))):
+            part = [(at, min(at + s, n), 1) for at, s, n in zip(corner, spacing, counts)]
+            self._run_rows(step.plan, step, given, cropped(step.out, part), part)
+
+    def _overwriters(self) -> dict[Node, Fusable]:
+        """For a member whose last reader is a map of its shape and type, that map."""
+        last_readers = {x: member for member in self.members for x in member.inputs}
+        pairs = {
+            reader: x
+            for x in self.members[:-1]
+            if isinstance(reader := last_readers[x], nodes.Map)
+            and (x.shape, x.dtype) == (reader.shape, reader.dtype)
+        }
+        return {x: reader for reader, x in pairs.items()}
+
+    def _places(self, plan: Plan, step: Step, out: View) -> dict[Node, View]:
+        """Memory for each member's rows. Maps work in place, so that a band takes less cache."""
+        last, overwriters = self.members[-1], self._overwriters()
+        is_dense = step.out.strides == dense_strides(step.sizes.of(self.shape))
+        is_scratch = is_dense and plan.streamed is not out.buffer
+        places: dict[Node, View] = {last: out}
+        for member in reversed(self.members[:-1]):
+            row = step.sizes.of(member.shape)[self.depth :]
+            place = places.get(overwriters.get(member, member))
+            if place is None or math.prod(row) < _SHORT_ROW or (place is out and not is_scratch):
+                place = plan.temporary((*out.shape[: self.depth], *row), member.dtype)
+            places[member] = place
+        return places
+
     def _run_rows(
         self,
         plan: Plan,
         step: Step,
-        given: dict[Fusable, list[Any]],
+        given: Given,
         out: View,
-        rows: Sequence[tuple[int, int, int]],
-        moved: Mover,
+        part: Bounds,
+        moved: Mover = lambda view, _: view,
     ) -> None:
+        """Compute into `out` the `part` of the step's window, which has just its leading axes."""
+        rows = [(a + at, b + at, 1) for (a, b, _), (at, _, _) in zip(part, step.window.bounds)]
+        rows += step.window.bounds[len(part) : self.depth]
+        places = self._places(plan, step, out)
         inside: dict[Node, View] = {}
         for member in self.members:
             shape, values = step.sizes.of(member.shape), []
@@ -97,11 +147,22 @@ class Chain(Computed):
                 is_view = isinstance(x, View)
                 values.append(moved(x, _row_strides(x, rank)) if is_view else x or inside[node])
             window = Window(*rows, *Window.covering(shape[self.depth :]))
-            part = out if member is self.members[-1] else plan.temporary(window.shape, member.dtype)
-            member.compute(plan, step.sizes, part, window, values)
+            place = places[member]
+            member.compute(plan, step.sizes, place, window, values)
             # Later members crop to the same rows, so only those need to exist.
-            shift = -sum(start * stride for (start, _, _), stride in zip(rows, part.strides))
-            inside[member] = part.restrided(shape, part.strides, shift)
+            shift = -sum(start * stride for (start, _, _), stride in zip(rows, place.strides))
+            inside[member] = place.restrided(shape, place.strides, shift)
+
+
+def _cut(counts: Shape, wanted: int, multiple: int) -> tuple[int, int]:
+    """The axis to cut, or -1, and the length along it of even bands of at most `wanted` rows."""
+    for axis in reversed(range(len(counts))):
+        if counts[axis] > wanted:
+            unit = multiple if wanted >= multiple else 1
+            units = ceil_div(counts[axis], unit)
+            return axis, ceil_div(units, ceil_div(units, wanted // unit)) * unit
+        wanted, multiple = wanted // counts[axis], 1
+    return -1, 0
 
 
 def _space(node: Fusable) -> Shape:
@@ -158,7 +219,8 @@ def _own_depth(node: Fusable) -> int:
         return node.axes[0] if node.axes else len(node.shape)
     if isinstance(node, MatMul):
         # A layer's weights are too large to read again for every band.
-        is_layer = node.operands[1].is_fixed or len(node.operands) > 2
+        right = node.operands[1]
+        is_layer = (right.is_fixed and len(right.shape) == 2) or len(node.operands) > 2
         return 0 if is_layer else len(node.shape) - 1
     return len(node.shape) if isinstance(node, nodes.Map) else 0
 

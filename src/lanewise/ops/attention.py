@@ -75,6 +75,8 @@ def attention(
     [[2.0], [3.0]]
     """
     batch = _batch_shape(q, k, v)
+    if not batch:  # A lone matrix of constant keys would pass for a layer's weights.
+        return indexed(attention(indexed(q, None), k, v, mask, scale=scale, causal=causal), 0)
     dtype = promote(promote(q.dtype, k.dtype), v.dtype)
     work, last = dtype.arithmetic, len(batch) + 1
     rows, keys = (*batch, q.shape[-2]), k.shape[-2]
@@ -96,7 +98,9 @@ def attention(
 
     # With a finite peak, a row that is all masked has weights of 0, and not NaN.
     peak = reduce(scores, [last], Peak(work, True), lambda m: select(m > -math.inf, m, 0), True)
-    weights = elementwise(lambda s, m: lang.negative_exp2((s - m) * (1 / math.log(2))), scores, peak)
+    weights = elementwise(
+        lambda s, m: lang.negative_exp2((s - m) * (1 / math.log(2))), scores, peak
+    )
     inverse = elementwise(lambda t: select(t == 0, 0, 1 / t), summed(weights, [last]))
     mixed = matrix_product(weights, v, (*rows, v.shape[-1]))
     return converted(elementwise(Value.__mul__, mixed, inverse), dtype)

@@ -26,6 +26,8 @@ class Plan:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.target = backend, backend.target
         self._launches: list[Launch] = []
+        self.streamed: Buffer | None = None
+        """A band of a result that is, as a whole, better written past the cache."""
 
     def launch(
         self, kernel: Callable[..., None], *fixed: Hashable, tasks: int, ns: float, **given: Any

@@ -1,0 +1,124 @@
+"""Scaled dot-product attention."""
+
+import numpy as np
+import pytest
+from support import (
+    FLOATS,
+    assert_same,
+    crossing,
+    epsilon,
+    exact,
+    random_array,
+    run_python,
+    views_on,
+)
+
+import lanewise as lw
+
+
+def expected(q, k, v, mask=None, scale=None, causal=False):
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    scores = exact(q) @ exact(k).mT * scale
+    if mask is not None:
+        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
+    if causal:
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    return weights @ exact(v) / np.maximum(weights.sum(-1, keepdims=True), 1)
+
+
+def inputs(rng, queries, keys, dtype="float32", batches=((2, 3),) * 3):
+    tails = (queries, 20), (keys, 20), (keys, 9)
+    return [random_array(rng, (*batch, *tail), dtype) for batch, tail in zip(batches, tails)]
+
+
+def assert_close(got, want, dtype="float32"):
+    assert (got.shape, got.dtype) == (want.shape, np.dtype(dtype))
+    work = "float64" if dtype == "float64" else "float32"
+    np.testing.assert_allclose(exact(got), want, rtol=epsilon(dtype), atol=30 * epsilon(work))
+
+
+@pytest.mark.parametrize("dtype", crossing(FLOATS, "float32"))
+def test_attention(run, rng, dtype):
+    for queries, keys in (17, 33), (5, 2), (130, 301):
+        arrays = inputs(rng, queries, keys, dtype)
+        assert_close(run(lw.attention, *arrays), expected(*arrays), dtype)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(1, 70), (70, 1), (61, 9000), (140, 40_000)])
+def test_bands_of_every_height(rng, queries, keys):
+    arrays = inputs(rng, queries, keys, batches=[(2,)] * 3)
+    mask = rng.random((queries, keys)) < 0.8
+    assert_close(lw.attention(*arrays, mask, scale=0.3), expected(*arrays, mask, 0.3))
+
+
+@pytest.mark.parametrize(
+    "batches", [((), (), ()), ((2, 3), (2, 1), (2, 1)), ((3,), (), (2, 1))], ids=str
+)
+def test_batches_and_heads_broadcast(run, rng, batches):
+    arrays = inputs(rng, 150, 250, batches=batches)
+    assert_close(run(lw.attention, *arrays), expected(*arrays))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("is_additive", [False, True])
+def test_masks(run, rng, is_additive, causal):
+    arrays = inputs(rng, 150, 250)
+    for shape in (2, 1, 1, 250), (150, 250):
+        mask = rng.random(shape) < 0.7
+        mask[1] = False
+        if is_additive:
+            mask = np.where(mask, random_array(rng, shape, "float32"), np.float32(-np.inf))
+        got = run(lw.attention, *arrays, mask, causal=causal)
+        assert_close(got, expected(*arrays, mask, causal=causal))
+        assert not (got[1] if len(shape) == 4 else got[:, :, 1]).any()
+
+
+def test_large_scores_and_nan(run):
+    q, k, v = np.float32([[1e4], [-1e4], [np.nan]]), np.float32([[1], [2]]), np.float32([[3], [5]])
+    assert_same(run(lw.attention, q, k, v), np.float32([[5], [3], [np.nan]]))
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(0, 4), (4, 0)])
+def test_nothing(run, rng, queries, keys):
+    got = run(lw.attention, *inputs(rng, queries, keys))
+    assert_same(got, np.zeros((2, 3, queries, 9), "float32"))
+
+
+def test_layouts(device, rng):
+    arrays = inputs(rng, 7, 19)
+    for views in zip(*(views_on(device, x) for x in arrays)):
+        assert_close(lw.attention(*views).numpy(), expected(*arrays))
+
+
+def test_the_scores_are_never_all_in_memory():
+    pytest.importorskip("resource")
+    code = """
+        import resource, sys
+        q, k = np.ones((1000, 2), "f4"), np.ones((100_000, 2), "f4")
+        lw.attention(q[:9], k[:9], k[:9], causal=True)
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        assert np.allclose(lw.attention(q, k, k, causal=True), 1)
+        assert np.allclose(lw.attention.configure(lw.Tensor(q).info, k, k)(q), 1)
+        grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+        print(grown if sys.platform == "darwin" else 1024 * grown)
+    """
+    assert int(run_python(code)) < 200e6  # Half of what they take.
+
+
+@pytest.mark.parametrize(
+    ("argument", "bad"),
+    [
+        ("q", np.zeros(20, "f4")),
+        ("k", np.zeros((5, 21), "f4")),
+        ("k", np.zeros((4, 5, 20), "f4")),
+        ("v", np.zeros((6, 9), "f4")),
+        ("v", np.zeros((5, 9), "i4")),
+        ("mask", np.zeros((5, 4), bool)),
+        ("mask", np.zeros((4, 5), "i4")),
+        ("scale", "1"),
+    ],
+)
+def test_bad_arguments(rng, argument, bad):
+    with pytest.raises(lw.ValidationError, match=f"`{argument}`"):
+        lw.attention(**dict(zip("qkv", inputs(rng, 4, 5))) | {argument: bad})
