@@ -219,3 +219,14 @@ def test_python_operators(run, rng):
 def test_refusals(call, message):
     with pytest.raises(lw.ValidationError, match=message):
         call(np.int8([1, 2, 3]))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int32"])
+def test_floor_divide_by_a_number(run, rng, dtype):
+    info = np.iinfo(dtype)
+    x = np.concatenate([np.arange(-256, 256), info.max - np.arange(600), info.min + np.arange(600)])
+    large = [2**30, 2**30 + 1, info.max, *rng.integers(2, 2**31, 20).tolist()]
+    for divisor in [*range(1, 128), *(large if dtype == "int32" else range(128, info.max + 1))]:
+        last = info.max // divisor * divisor
+        values = np.append(x, [last, last - 1, -last, -last - 1]).astype(dtype)
+        assert_same(run(lw.floor_divide, values, divisor), values // divisor)

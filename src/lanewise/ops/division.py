@@ -4,19 +4,30 @@ import functools
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import f64
+from lanewise.core.dtypes import f64, u32
 from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
+from lanewise.graph.primitives import literal
 from lanewise.lang import Value, select
 from lanewise.ops.integers import (
     floor_quotient,
     floor_remainder,
     integer_power,
+    inverse_of,
+    quotient_by_inverse,
     saturating_multiply,
 )
-from lanewise.ops.promotion import Body, combine, common_type, numeric_type, wraps
+from lanewise.ops.promotion import (
+    Body,
+    combine,
+    common_type,
+    first_quantized,
+    numeric_type,
+    result_type,
+    wraps,
+)
 
 
 def _float_divmod(a: Value, b: Value) -> tuple[Value, Value]:
@@ -27,6 +38,14 @@ def _float_divmod(a: Value, b: Value) -> tuple[Value, Value]:
     whole = lang.floor(nearly)
     whole = lang.copy_sign(select(nearly - whole > 0.5, whole + 1, whole), a / b)
     return select(b == 0, a / b, whole), lang.copy_sign(select(borrows, rest + b, rest), b)
+
+
+def _inverse(operands: dict[str, Operand], dtype: Any) -> list[Array]:
+    """The numbers by which to multiply in place of dividing by a plain integer `b`, if any."""
+    b = operands["b"]
+    if type(b) is not int or first_quantized(operands) is not None:
+        return []
+    return [literal(n, u32) for n in inverse_of(b, result_type(operands, dtype)) or ()]
 
 
 @operator(acl="ElementwiseDivision", types="any, quantized")
@@ -60,9 +79,17 @@ def floor_divide(
     >>> lw.floor_divide(np.int8([7, -7, 7, -128]), np.int8([2, 2, 0, -1]))
     array([  3,  -4,   0, 127], dtype=int8)
     """
-    operands, integers = {"a": a, "b": b}, functools.partial(floor_quotient, wrap=wraps(overflow))
+    operands, wrap = {"a": a, "b": b}, wraps(overflow)
     dtype = numeric_type(operands, dtype)
-    return combine(operands, lambda p, q: _float_divmod(p, q)[0], integers, dtype, quantization)
+    inverse = _inverse(operands, dtype)
+
+    def integers(p: Value, q: Value, *numbers: Value) -> Value:
+        return quotient_by_inverse(p, *numbers) if numbers else floor_quotient(p, q, wrap)
+
+    def floats(p: Value, q: Value) -> Value:
+        return _float_divmod(p, q)[0]
+
+    return combine(operands, floats, integers, dtype, quantization, parameters=inverse)
 
 
 @operator(types="any, quantized")

@@ -1,7 +1,7 @@
 """Integer formulas that are exact over the whole range of a type, and never trap."""
 
 from lanewise import lang
-from lanewise.core.dtypes import f32, i32, integer, u32, unsigned
+from lanewise.core.dtypes import DType, f32, i32, integer, u16, u32, unsigned
 from lanewise.lang import Value, bitcast, convert, select
 
 
@@ -58,6 +58,25 @@ def _quotient32(a: Value, b: Value) -> Value:
     rest = a - first * b
     second = convert(convert(convert(rest, f32) * inverse, i32), u32)
     return first + second + convert(rest - second * b >= b, u32)
+
+
+def inverse_of(divisor: int, dtype: DType) -> tuple[int, int] | None:
+    """The factor and the shift for `quotient_by_inverse`, where that is the quicker way."""
+    if not 2 <= divisor <= dtype.highest or not (dtype.bits == 8 or dtype is i32):
+        return None
+    shift = 16 if dtype.bits == 8 else 31 + (divisor - 1).bit_length()
+    return -(-(1 << shift) // divisor), shift
+
+
+def quotient_by_inverse(a: Value, factor: Value, shift: Value) -> Value:
+    """floor(a / divisor). The factor is rounded up by too little to carry any quotient over."""
+    sign = a >> a.dtype.bits - 1 if a.dtype.is_signed else 0  # floor(a / d) is ~(~a / d).
+    size = bitcast(a ^ sign, unsigned(a.dtype))
+    if a.dtype.bits == 8:  # A constant shift makes it the upper half of a 16-bit product.
+        return (
+            convert(convert(size, u32) * convert(convert(factor, u16), u32) >> 16, a.dtype) ^ sign
+        )
+    return convert(widened(size) * widened(factor) >> widened(shift), a.dtype) ^ sign
 
 
 def floor_remainder(a: Value, b: Value) -> Value:

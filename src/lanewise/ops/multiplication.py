@@ -12,7 +12,7 @@ from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
-from lanewise.graph.primitives import constant, indexed, literal, permuted
+from lanewise.graph.primitives import constant, indexed, literal
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import as_real, require_float
 from lanewise.ops.integers import rounded_shift, saturating_multiply, widened
@@ -20,6 +20,7 @@ from lanewise.ops.promotion import (
     Body,
     combine,
     first_quantized,
+    require_broadcast,
     result_type,
     wraps,
 )
@@ -93,20 +94,23 @@ def complex_multiply(a: Array, b: Array) -> Array:
     >>> lw.complex_multiply(np.float32([[1, 2]]), np.float32([[3, 4]]))
     array([[-5., 10.]], dtype=float32)
     """
-    parts: dict[str, Operand] = {}
     for name, x in ("a", a), ("b", b):
         require_float(name, x)
         if x.shape[-1:] != (2,):
             raise invalid(name, f"has shape {x.shape}", "a last axis of 2: real and imaginary")
-        parts |= {f"{name}[..., {i}]": indexed(x, (..., i)) for i in range(2)}
+    require_broadcast({"a": a, "b": b})
 
-    def product(p: Value, q: Value, r: Value, s: Value, is_real: Value) -> Value:
-        return lang.select(is_real, p * r - q * s, p * s + q * r)
+    def product(p: Value, q: Value, own: Value, other: Value, sign: Value) -> Value:
+        return p * own + q * other * convert(sign, p.dtype)
 
-    # Two planes, interleaved afterwards: rows of 2 would leave the vectors nearly empty.
-    rank = max(a.ndim, b.ndim)
-    is_real = constant(np.reshape([True, False], (2,) + (1,) * (rank - 1)))
-    return permuted(combine(parts, product, parameters=[is_real]), [*range(1, rank), 0])
+    # (p + q i) b is p b + q (i b), and i b is b with its parts swapped and one negated.
+    parts: dict[str, Operand] = {
+        "real": indexed(a, (..., slice(0, 1))),
+        "imaginary": indexed(a, (..., slice(1, 2))),
+        "b": b,
+        "swapped": indexed(b, (..., slice(None, None, -1))),
+    }
+    return combine(parts, product, parameters=[constant(np.float32([-1, 1]))])
 
 
 @operator(acl="AddMulAdd", types="numbers, quantized")

@@ -36,7 +36,8 @@ subtract            2 f32,i16,i32  =            =           =              Sub
 multiply            2 f32,u8,i16   =            =           =              Mul
 divide              2 f32,f16,f32  =            =           =              Div
 floor_divide        2 f32,u8,i32   =            -           =              -
-remainder           2 f32,u8,i32   =            -           =              Mod
+remainder           2 f32,f32      =            -           =              -
+remainder           2 u8,i32       =            -           =              Mod
 power               2 f32,f32      =            -           pow            Pow
 maximum             2 f32,u8,i16   =            max         =              Max
 minimum             2 i32,f32,u8   =            min         =              Min
@@ -83,7 +84,7 @@ _WITH_NUMBERS = {
     "bitwise_left_shift  1 u8,i32   =     -  =  -": (3,),
     "bitwise_right_shift 1 i16,u8   =     -  =  -": (3,),
     "clip                1 f32,u8   =     -  =  Clip": (2, 6),
-    "power               1 f32      =   pow  =  Pow": (2.2,),
+    "power               1 f32      =     pow  pow  Pow": (2.2,),
 }
 
 
