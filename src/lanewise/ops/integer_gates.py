@@ -6,38 +6,21 @@ Where they pass through float32 they only add and multiply, which all targets ro
 import math
 from typing import Any
 
-import numpy as np
-
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, i16, i32, i64
+from lanewise.core.dtypes import f32, i16, i32, i64
 from lanewise.graph.array import Array
-from lanewise.graph.primitives import constant, elementwise, literal
+from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, bitcast, convert
 from lanewise.ops import reduction
 from lanewise.ops.integers import widened
 from lanewise.ops.quantized import converted, to_steps
-from lanewise.ops.requantization import fixed_point, split_multiplier
+from lanewise.ops.requantization import fixed_point, rescaled
 
 GATE_STEP = 2.0**-12
 """The usual scale of a gate before its activation: 16 bits span -8 to 8."""
 UNIT_BITS = 15
 """The fraction bits of a gate after its activation."""
 _NORM_BITS = 10  # The fraction bits of a normalized value.
-
-
-def rescaled(x: Array, scale: Any, dtype: DType = i16, zero: int = 0) -> Array:
-    """The int32 `x` times one real scale, or one for each last index, in fixed point."""
-    multipliers, shifts = np.vectorize(split_multiplier, [np.int32, np.int32])(scale)
-    numbers = [constant(n) if n.ndim else literal(n.item(), i32) for n in (multipliers, shifts)]
-    may_grow = bool(np.any(shifts < 0))
-
-    def scaled(v: Value, multiplier: Value, shift: Value, offset: Value) -> Value:
-        steps = fixed_point(v, multiplier, shift, may_grow)
-        return convert(
-            lang.clamp(steps, dtype.lowest - offset, dtype.highest - offset) + offset, dtype
-        )
-
-    return elementwise(scaled, x, *numbers, literal(zero, i32))
 
 
 def product(a: Array, b: Array) -> Array:

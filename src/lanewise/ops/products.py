@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lanewise import lang
 from lanewise.core.dtypes import DType, as_dtype, f32, i8, i32, promote, u8
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
-from lanewise.graph.primitives import constant, elementwise, literal
+from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import require_float, require_shape
 from lanewise.ops.quantized import converted, require_no_quantization, to_steps
-from lanewise.ops.requantization import fixed_point, split_multiplier
+from lanewise.ops.requantization import per_channel, rescaled
 
 _PLAIN = Quantization(1.0)
 
@@ -58,7 +57,7 @@ class Product:
     @property
     def right_zero(self) -> Array:
         """The zero point of the right side of bytes, as int32: one, or one for each channel."""
-        return _per_channel(self._right.zero_point, i32)
+        return per_channel(self._right.zero_point, i32)
 
     @property
     def right_zero_points(self) -> Any:
@@ -70,7 +69,7 @@ class Product:
             return []
         distinct = np.unique(self._right.zero_point)
         right = distinct[0] if len(distinct) == 1 else np.tile(self._right.zero_point, repeats)
-        return [literal(self.zero, i32), _per_channel(right, i32)]
+        return [literal(self.zero, i32), per_channel(right, i32)]
 
     @property
     def is_symmetric(self) -> bool:
@@ -111,7 +110,7 @@ class Product:
             return sums
         if quantization is None and dtype.is_float:
             return converted(
-                elementwise(lambda v, s: convert(v, f32) * s, sums, _per_channel(step, f32)), dtype
+                elementwise(lambda v, s: convert(v, f32) * s, sums, per_channel(step, f32)), dtype
             )
         out = fitted(quantization, sums.shape, dtype)
         if out is None or out.axis is not None or dtype.bits > 16:
@@ -119,26 +118,9 @@ class Product:
             raise invalid("quantization", f"is {quantization}", expected)
         scale = step / np.float32(out.scale)
         if rule == "float":
-            numbers = _per_channel(scale, f32), literal(out.zero_point, f32)
+            numbers = per_channel(scale, f32), literal(out.zero_point, f32)
             stored = elementwise(
                 lambda v, s, z: to_steps(convert(v, f32) * s, z, dtype), sums, *numbers
             )
             return Array(stored.node, out)
-        multipliers, shifts = np.vectorize(split_multiplier, [int, int])(scale.astype(float))
-        may_grow = bool(np.any(shifts < 0))
-
-        def requantized(v: Value, multiplier: Value, shift: Value, zero: Value) -> Value:
-            steps = fixed_point(v, multiplier, shift, may_grow)
-            return convert(
-                lang.clamp(steps, dtype.lowest - zero, dtype.highest - zero) + zero, dtype
-            )
-
-        scaling = _per_channel(multipliers, i32), _per_channel(shifts, i32)
-        return Array(
-            elementwise(requantized, sums, *scaling, literal(out.zero_point, i32)).node, out
-        )
-
-
-def _per_channel(values: Any, dtype: DType) -> Array:
-    array = np.array(values, dtype.dtype)
-    return constant(array) if array.ndim else literal(array.item(), dtype)
+        return Array(rescaled(sums, scale, dtype, out.zero_point).node, out)

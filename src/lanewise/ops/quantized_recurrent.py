@@ -20,13 +20,13 @@ from lanewise.ops.integer_gates import (
     UNIT_BITS,
     normalized,
     product,
-    rescaled,
     shifted_product,
     sigmoid,
     tanh,
 )
 from lanewise.ops.matrix import linear
 from lanewise.ops.recurrent import Gates, as_limit, require_shapes
+from lanewise.ops.requantization import rescaled
 
 
 def _scale(argument: str, x: Array, *dtypes: DType, by_row: bool = False) -> Any:

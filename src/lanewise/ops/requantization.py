@@ -3,13 +3,15 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from lanewise import lang
-from lanewise.core.dtypes import DType, as_dtype, f32, i32
+from lanewise.core.dtypes import DType, as_dtype, f32, i16, i32
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
-from lanewise.graph.primitives import elementwise, literal
+from lanewise.graph.primitives import constant, elementwise, literal
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import as_element
 from lanewise.ops.integers import saturating_shift, widened
@@ -43,6 +45,26 @@ def fixed_point(v: Value, multiplier: Value, shift: Value, may_grow: bool = True
     high = convert(widened(v) * widened(multiplier) + (1 << 30) >> 31, i32)
     mask = (lang.constant(1, i32) << shift) - 1
     return (high >> shift) + convert(high & mask > (mask >> 1) - (high >> 31), i32)
+
+
+def per_channel(values: Any, dtype: DType) -> Array:
+    """One number, or one for each index of the last axis."""
+    array = np.array(values, dtype.dtype)
+    return constant(array) if array.ndim else literal(array.item(), dtype)
+
+
+def rescaled(x: Array, scale: Any, dtype: DType = i16, zero: int = 0) -> Array:
+    """The int32 `x` times one real scale, or one for each last index, in fixed point."""
+    multipliers, shifts = np.vectorize(split_multiplier, [int, int])(np.float64(scale))
+    may_grow = bool(np.any(shifts < 0))
+
+    def scaled(v: Value, multiplier: Value, shift: Value, offset: Value) -> Value:
+        steps = fixed_point(v, multiplier, shift, may_grow)
+        inside = lang.clamp(steps, dtype.lowest - offset, dtype.highest - offset)
+        return convert(inside + offset, dtype)
+
+    numbers = per_channel(multipliers, i32), per_channel(shifts, i32), literal(zero, i32)
+    return elementwise(scaled, x, *numbers)
 
 
 def _by_fixed_point(v: Value, multiplier: Value, shift: Value, offset: Value) -> Value:
