@@ -41,7 +41,10 @@ def test_layouts_and_promotion(device, rng):
 @pytest.mark.parametrize("dtype", crossing(BY_SIZE))
 def test_planes_become_pixels(run, rng, dtype):
     planes = [random_array(rng, (41, 67), dtype) for _ in range(3)]
-    assert_same(run(lw.stack, planes, -1), np.stack(planes, -1))
+    image = np.stack(planes, -1)
+    assert_same(run(lw.stack, planes, -1), image)
+    for parts in [image, planes[0][..., None]], [image[..., ::-1], image]:
+        assert_same(run(lw.concatenate, parts, 2), np.concatenate(parts, 2))
 
 
 def test_requantizes_only_what_differs(run, rng):
@@ -94,3 +97,18 @@ def test_errors(rng):
         for arrays in ([], [x, x.T], [x, x[0]], [x, q]):
             with pytest.raises(lw.ValidationError, match="`arrays`"):
                 join(arrays)
+
+
+def test_every_kind_of_kernel_writes_into_a_part(rng):
+    x, weights = (random_array(rng, s, "float32") for s in [(2, 9, 9, 16), (24, 3, 3, 16)])
+    branches = [
+        lambda x: lw.conv2d(x, weights, padding=1),
+        lambda x: lw.max_pool2d(x, 3, stride=1, padding=1),
+        lambda x: lw.linear(x, weights[:, 0, 0]),
+        lambda x: lw.pad(x, ((0, 0), (0, 0), (0, 0), (1, 2))),
+        lambda x: lw.scatter_nd(x, np.int32([[1]]), x[:1]),
+        lw.softmax,
+    ]
+    joined = lw.compile(lambda x: lw.concatenate([branch(x) for branch in branches], 3))
+    want = np.concatenate([lw.compile(branch)(x) for branch in branches], 3)
+    assert_same(joined(x), want)

@@ -47,6 +47,13 @@ def test_operands_of_each_channel_and_each_pixel(rng, set_threads, channels):
     assert_same(function(x, a, b, c, out=x), want)
 
 
+@pytest.mark.parametrize("width", [3, 8])
+def test_narrow_rows_of_a_table(rng, width):
+    x, indices = random_array(rng, (50, width), "uint8"), rng.integers(0, 50, 3000)
+    out = guarded(np.ones((3000, width), "uint8"), "end")
+    assert_same(lw.take(guarded(x, "end"), indices, 0, out=out), x[indices])
+
+
 def test_mixed_types(rng):
     x, limits = random_array(rng, (2001, 3), "uint8"), np.float32([50, 100, 200])
     mask = lw.greater(x, limits)

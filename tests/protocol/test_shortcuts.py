@@ -154,8 +154,9 @@ def test_nothing_leaks(rng):
             lw.sum(x, axis=axes)
             lw.softmax(x)
             lw.max(tensor)
-        for _ in range(count // 20):  # These fall back to Python.
             lw.strided_slice(x, index)
+        for _ in range(count // 20):  # These fall back to Python.
+            lw.transpose(x, range(2))
             with pytest.raises(lw.ValidationError):
                 lw.add(x, tensor)
         gc.collect()
@@ -169,3 +170,9 @@ def test_nothing_leaks(rng):
         assert tracemalloc.get_traced_memory()[0] < 40_000
     finally:
         tracemalloc.stop()
+
+
+def test_slices_that_differ_in_one_part_are_told_apart():
+    x = np.arange(24).reshape(4, 6)
+    for index in [*np.s_[1:3, 2:3, 1:4, 1:3:2, 1:, :1], np.s_[..., 1:], np.s_[None, 1:]] * 2:
+        assert lw.strided_slice(x, index).tolist() == x[index].tolist()

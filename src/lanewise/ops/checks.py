@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.core.dtypes import DType
 from lanewise.core.errors import as_integer, invalid
 from lanewise.core.extents import Extent
+from lanewise.core.shapes import as_extent
 from lanewise.graph.array import Array
 
 
@@ -66,9 +67,10 @@ def as_sizes(argument: str, value: Any, count: int, minimum: int = 1) -> tuple[i
 def as_shape(argument: str, value: Any) -> tuple[int, ...]:
     """Extents, which may be symbolic. A single one needs no tuple."""
     listed = value if isinstance(value, tuple | list) else [value]
-    return tuple(
-        n if isinstance(n, Extent) and n >= 0 else as_integer(argument, n, 0) for n in listed
-    )
+    extents = tuple(as_extent(argument, extent) for extent in listed)
+    if any(extent < 0 for extent in extents):
+        raise invalid(argument, f"is {value!r}", "no negative number")
+    return extents
 
 
 def as_element(argument: str, value: Any, dtype: DType) -> Any:

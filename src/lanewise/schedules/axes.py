@@ -45,6 +45,12 @@ def padded(axes: Sequence[Axis], rank: int, operands: Sequence[Operand]) -> list
     return [unit] * (rank - len(axes)) + list(axes)
 
 
+def longer_inside(axes: Sequence[Axis]) -> list[Axis]:
+    """Swap the last two axes if the inner one is too short to pay for its loop."""
+    swaps = len(axes) > 1 and axes[-1].extent < min(axes[-2].extent, 5)
+    return [*axes[:-2], axes[-1], axes[-2]] if swaps else list(axes)
+
+
 def extents(axes: Sequence[Axis]) -> tuple[int, ...]:
     return tuple(axis.extent for axis in axes)
 

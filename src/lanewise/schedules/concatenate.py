@@ -10,7 +10,7 @@ from lanewise.schedules.transpose import can_interleave, interleave
 
 
 def concatenate_into(plan: Plan, out: View, parts: Sequence[View], axis: int) -> None:
-    if all(part.shape[axis] == 1 for part in parts) and _as_channels(plan, out, parts, axis):
+    if _as_channels(plan, out, parts, axis):
         return
     start = 0
     for part in parts:
@@ -19,12 +19,17 @@ def concatenate_into(plan: Plan, out: View, parts: Sequence[View], axis: int) ->
 
 
 def _as_channels(plan: Plan, out: View, parts: Sequence[View], axis: int) -> bool:
-    """Write whole pixels in one pass, if each part is a plane for one of their few channels."""
+    """Write whole pixels in one pass, if each part has some of their few channels."""
     views = [x.bits for x in (out, *parts)]
     others = merged(axes_of(views, out.shape, (a for a in range(out.ndim) if a != axis)))
     packed, *planes = along(views, padded(others, 3, views))
-    packed = packed.restrided((*packed.shape, len(parts)), (*packed.strides, out.strides[axis]))
-    fits = can_interleave(plan, packed) and all(x.strides[-1] == 1 for x in planes)
+    packed = packed.restrided(
+        (*packed.shape, out.shape[axis]), (*packed.strides, out.strides[axis])
+    )
+    fits = can_interleave(plan, packed) and all(
+        plane.strides[-1] == part.shape[axis] and (part.shape[axis] == 1 or part.strides[axis] == 1)
+        for plane, part in zip(planes, parts)
+    )
     if fits:
         interleave(plan, packed, planes, packs=True)
     return fits

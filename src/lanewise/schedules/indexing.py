@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, i32, i64, promote
+from lanewise.core.dtypes import DType, i32, i64, promote, u64
 from lanewise.core.layout import Layout
 from lanewise.core.shapes import Shape
 from lanewise.lang import Index, Value
@@ -91,39 +92,28 @@ class TableRef:
 
     def load(self, start: Index, lanes: int = 1, count: Value | None = None) -> Any:
         """Return the function that `lang.lookup` calls."""
-        return self._reader(start, lanes, count)
+        return partial(self._read, start, lanes, count)
 
-    def _reader(self, start: Index, lanes: int, count: Value | None) -> Callable[..., Value]:
-        def read(*index: Value) -> Value:
-            pointer, scattered = self.ref.pointer, []
-            for i, extent, step in zip(index, self.extents, self.steps):
-                kind = i64 if i.lanes == 1 else self.offset_type
-                wide = (
-                    promote(i.dtype, kind)
-                    if i.dtype.is_signed
-                    else i64
-                    if i.dtype.bits >= 32
-                    else kind
-                )
-                last = lang.convert(extent - 1, wide)
-                inside = lang.convert(lang.clamp(lang.saturate(i, wide), 0, last), kind)
-                if i.lanes == 1:
-                    pointer += inside * step
-                else:
-                    scattered.append(inside * lang.convert(step, kind))
-            row = Ref(pointer, self.ref.strides[-1:])
-            if not scattered:  # Neighbouring lanes read neighbouring elements.
-                return row.load(start, lanes, count)
-            offsets = lang.private(self.offset_type, lanes)
-            offsets.store(sum(scattered[1:], scattered[0]))
-            own = [
-                lane if count is None else lang.at_most(lane, count - 1) for lane in range(lanes)
-            ]
-            return lang.vector(
-                [
-                    row.at(start + own[i]).pointer[lang.convert(offsets[i], i64)]
-                    for i in range(lanes)
-                ]
-            )
+    def _read(self, start: Index, lanes: int, count: Value | None, *index: Value) -> Value:
+        pointer, scattered = self.ref.pointer, []
+        for i, extent, step in zip(index, self.extents, self.steps):
+            if i.lanes == 1:
+                pointer += _clamped(i, extent, i64) * step
+            else:
+                kind = self.offset_type
+                scattered.append(_clamped(i, extent, kind) * lang.convert(step, kind))
+        row = Ref(pointer, self.ref.strides[-1:])
+        if not scattered:  # Neighbouring lanes read neighbouring elements.
+            return row.load(start, lanes, count)
+        offsets = lang.private(self.offset_type, lanes)
+        offsets.store(sum(scattered[1:], scattered[0]))
+        own = [lane if count is None else lang.at_most(lane, count - 1) for lane in range(lanes)]
+        return lang.vector(
+            [row.at(start + own[i]).pointer[lang.convert(offsets[i], i64)] for i in range(lanes)]
+        )
 
-        return read
+
+def _clamped(index: Value, extent: Value, dtype: DType) -> Value:
+    wide = promote(index.dtype, dtype) if index.dtype is not u64 else i64
+    last = lang.convert(extent - 1, wide)
+    return lang.convert(lang.clamp(lang.saturate(index, wide), 0, last), dtype)

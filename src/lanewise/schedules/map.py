@@ -8,7 +8,16 @@ from lanewise import lang
 from lanewise.core.shapes import Shape
 from lanewise.lang import Formula, Value
 from lanewise.schedules import loops, short_rows
-from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, merged, padded
+from lanewise.schedules.axes import (
+    Axis,
+    along,
+    axes_of,
+    ceil_div,
+    floor_power_of_two,
+    longer_inside,
+    merged,
+    padded,
+)
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
@@ -16,7 +25,7 @@ from lanewise.schedules.transpose import transpose
 from lanewise.schedules.work import estimate, outgrows_cache, split_rows
 
 _GPU_ELEMENTS = 4  # For each work-item.
-_SHORT_JOB = 8192
+_SHORT_JOB, _SHORT_ROW = 8192, 64
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 _LONG_STEPS = 64
 
@@ -51,6 +60,8 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         return
     if _map_short_rows(plan, formula, along(views, axes), axes):
         return
+    if axes[-1].extent <= _SHORT_ROW and not plan.target.is_gpu:
+        axes[:-1] = longer_inside(axes[:-1])
     out, *inputs = along(views, padded(axes, 4, views))
     ns = estimate(out.size, [out, *inputs], len(formula.steps))
     if plan.target.is_gpu:
@@ -60,13 +71,14 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
     plan.launch(
         _map_on_gpu if plan.target.is_gpu else _map_on_cpu,
         formula,
+        None if plan.target.is_gpu else short_rows.narrow_width(out),
         tasks=tasks,
         ns=ns,
         out=out,
         inputs=inputs,
         shape=out.shape,
         share=share,
-        streams=outgrows_cache([out, *inputs]),
+        streams=out.buffer is plan.streamed or outgrows_cache([out, *inputs]),
     )
 
 
@@ -152,6 +164,7 @@ def _varies(operand: Source) -> bool:
 
 def _map_on_cpu(
     formula: Formula,
+    width: int | None,
     *,
     out: Ref,
     inputs: list[Source],
@@ -159,7 +172,8 @@ def _map_on_cpu(
     share: list[Value],
     streams: Value,
 ) -> None:
-    lanes = lanes_for(formula, [out, *inputs])
+    """A `width` is the length of every row, which then takes one vector and no loop."""
+    lanes = floor_power_of_two(2 * width - 1) if width else lanes_for(formula, [out, *inputs])
     tuned = streams != 0 if len(formula.steps) <= _LIGHT_STEPS else None
 
     def compute(rows: list[Source], at: Value, count: Value | None) -> Value:
@@ -168,13 +182,18 @@ def _map_on_cpu(
     for (*outer, top), height, first, end in loops.row_blocks(shape, share):
         for y in lang.loop(top, top + height):
             rows = [x.row(*outer, y) for x in inputs]
-            loops.fill(out.at(*outer, y), first, end, lanes, partial(compute, rows), tuned)
+            if width:
+                count = lang.as_value(width) if width < lanes else None
+                out.at(*outer, y).store(0, compute(rows, lang.as_value(0), count), count)
+            else:
+                loops.fill(out.at(*outer, y), first, end, lanes, partial(compute, rows), tuned)
     with lang.when(streams != 0):
         lang.drain()
 
 
 def _map_on_gpu(
     formula: Formula,
+    width: None,
     *,
     out: Ref,
     inputs: list[Source],

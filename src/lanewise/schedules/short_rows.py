@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import integer, u8
-from lanewise.lang import Formula, Value, loop
+from lanewise.lang import Formula, Pointer, Value, loop
 from lanewise.schedules import loops
-from lanewise.schedules.axes import Axis, along, floor_power_of_two, padded
+from lanewise.schedules.axes import Axis, along, floor_power_of_two, longer_inside, padded
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.patterns import picked
 from lanewise.schedules.plan import Plan
@@ -97,11 +97,26 @@ def _map_pixels(
             target, rows = out.at(*outer, y).pointer, [x.at(*outer, y) for x in inputs]
             fixed = [None if step[0] else read(row, step, 0) for row, step in zip(rows, steps)]
             for x in loops.overlapping(first, end, lanes):
+                for row, whole, (step, _) in zip(rows, inputs, steps):
+                    if step < 0 and isinstance(row, Ref) and isinstance(whole, Ref):
+                        _prefetch(row.pointer + (whole.strides[-2] + x * step), -step * lanes)
                 loaded = [
                     known or read(row, step, x) for known, row, step in zip(fixed, rows, steps)
                 ]
                 for i, values in enumerate(zip(*loaded)):
                     (target + (x * channels + i * lanes)).store(lang.splat(formula(*values), lanes))
+
+
+def _prefetch(pointer: Pointer, length: int) -> None:
+    """A processor does not foresee the jump from one reversed row to the next."""
+    for at in range(0, length, 64 // pointer.dtype.itemsize):
+        (pointer + -at).prefetch()
+
+
+def narrow_width(out: View) -> int | None:
+    """The length of the rows, if they are so many and short that it is worth compiling in."""
+    width = out.shape[-1]
+    return width if 1 < width <= _MOST_CHANNELS and out.size >= _FEWEST_RUNS * width else None
 
 
 def has_short_runs(out: View, source: Operand, axes: Sequence[Axis]) -> bool:
@@ -124,9 +139,7 @@ def widened(view: View) -> View | None:
 def copy_runs(plan: Plan, views: Sequence[View], axes: Sequence[Axis]) -> None:
     """Copy each run as two pieces of a power of two bytes, which may overlap."""
     *outer, run = axes
-    if len(outer) > 1 and outer[-1].extent < min(_MOST_CHANNELS, outer[-2].extent):
-        outer[-2:] = outer[-1], outer[-2]  # A longer inner loop, over the same cache lines.
-    out, source = along(views, padded(outer, 4, views))
+    out, source = along(views, padded(longer_inside(outer), 4, views))
     size, ns = run.extent * out.dtype.itemsize, estimate(0, views) + out.size / 2
     tasks, share = split_rows(out.shape, ns)
     given = {"out": out, "source": source, "shape": out.shape, "share": share, "size": size}

@@ -106,15 +106,20 @@ def can_interleave(plan: Plan, packed: View) -> bool:
 
 
 def interleave(plan: Plan, packed: View, planes: Sequence[View], packs: bool) -> None:
-    """Move from a plane for each channel to pixels, if it `packs`, or else the other way."""
+    """Move from planes to pixels, if it `packs`, or else the other way.
+
+    A plane to be packed may have several channels side by side: as many as its last stride.
+    """
+    widths = tuple(plane.strides[-1] for plane in planes)
     shape, ns = packed.shape[:-1], estimate(packed.size, [packed, *planes])
     lanes = min(plan.target.lanes(packed.dtype), floor_power_of_two(shape[-1]))
     tasks, share = split_rows(shape, ns)
     given = {"packed": packed, "planes": planes, "shape": shape, "share": share}
-    plan.launch(_interleave, lanes, packs, tasks=tasks, ns=ns, **given)
+    plan.launch(_interleave, widths, lanes, packs, tasks=tasks, ns=ns, **given)
 
 
 def _interleave(
+    widths: Sequence[int],
     lanes: int,
     packs: bool,
     *,
@@ -123,21 +128,26 @@ def _interleave(
     shape: list[Value],
     share: list[Value],
 ) -> None:
-    channels = len(planes)
+    channels = sum(widths)
     for (*batch, top), height, first, end in loops.row_blocks(shape, share):
         for y in loop(top, top + height):
             pixels = packed.at(*batch, y).pointer
             rows = [plane.at(*batch, y).pointer for plane in planes]
             for x in loops.overlapping(first, end, lanes):
                 if packs:
-                    parts = [(row + x).load(lanes) for row in rows]
+                    parts = [p for row, n in zip(rows, widths) for p in _channels(row, x, n, lanes)]
                     joined = lang.join((parts * 2)[: floor_power_of_two(2 * channels - 1)])
                     order = (c * lanes + i for i in range(lanes) for c in range(channels))
                     (pixels + x * channels).store(lang.take(joined, order))
                 else:
-                    loaded = (pixels + x * channels).load(lanes * channels)
-                    for channel, row in enumerate(rows):
-                        (row + x).store(lang.take(loaded, range(channel, loaded.lanes, channels)))
+                    for row, part in zip(rows, _channels(pixels, x, channels, lanes)):
+                        (row + x).store(part)
+
+
+def _channels(pixels: Pointer, x: Value, channels: int, lanes: int) -> list[Value]:
+    """A vector for each channel of the pixels from `x` on."""
+    loaded = (pixels + x * channels).load(lanes * channels)
+    return [lang.take(loaded, range(i, loaded.lanes, channels)) for i in range(channels)]
 
 
 def _transpose_on_gpu(
