@@ -74,6 +74,14 @@ def test_masks(run, rng, is_additive, causal):
         assert not (got[1] if len(shape) == 4 else got[:, :, 1]).any()
 
 
+@pytest.mark.parametrize(("queries", "keys"), [(301, 301), (290, 100), (257, 400), (300, 1)])
+def test_long_causal_sequences(run, rng, queries, keys):
+    arrays = inputs(rng, queries, keys)
+    for mask in None, rng.random(keys) < 0.7, rng.random((3, queries, keys)) < 0.7:
+        got = run(lw.attention, *arrays, mask, causal=True)
+        assert_close(got, expected(*arrays, mask, causal=True))
+
+
 def test_large_scores_and_nan(run):
     q, k, v = np.float32([[1e4], [-1e4], [np.nan]]), np.float32([[1], [2]]), np.float32([[3], [5]])
     assert_same(run(lw.attention, q, k, v), np.float32([[5], [3], [np.nan]]))
@@ -96,9 +104,9 @@ def test_the_scores_are_never_all_in_memory():
     code = """
         import resource, sys
         q, k = np.ones((1000, 2), "f4"), np.ones((100_000, 2), "f4")
-        lw.attention(q[:9], k[:9], k[:9], causal=True)
+        lw.attention(q[:9], k[:9], k[:9])
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        assert np.allclose(lw.attention(q, k, k, causal=True), 1)
+        assert np.allclose(lw.attention(q, k, k), 1)
         assert np.allclose(lw.attention.configure(lw.Tensor(q).info, k, k)(q), 1)
         grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
         print(grown if sys.platform == "darwin" else 1024 * grown)

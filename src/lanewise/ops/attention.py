@@ -1,15 +1,17 @@
 """Scaled dot-product attention."""
 
 import math
+from itertools import pairwise
 
 from lanewise import lang
 from lanewise.core import shapes
-from lanewise.core.dtypes import boolean, promote
+from lanewise.core.dtypes import DType, boolean, promote
 from lanewise.core.errors import invalid
 from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import (
+    concatenated,
     coordinates,
     elementwise,
     indexed,
@@ -23,6 +25,9 @@ from lanewise.ops.checks import as_flag, as_real, require_axes, require_float
 from lanewise.ops.quantized import converted
 from lanewise.ops.reducers import Peak
 from lanewise.ops.statistics import summed
+
+# A long causal sequence goes in parts, each without the keys after it: 5 / 8 of the work.
+_LONG_SEQUENCE, _STAIRS = 256, 4
 
 
 def _batch_shape(q: Array, k: Array, v: Array) -> Shape:
@@ -41,14 +46,58 @@ def _batch_shape(q: Array, k: Array, v: Array) -> Shape:
     return batch
 
 
-def _masked(scores: Array, mask: Array) -> Array:
-    if shapes.broadcast(scores.shape, mask.shape) != scores.shape:
-        raise invalid("mask", f"has shape {mask.shape}", f"one that broadcasts to {scores.shape}")
+def _checked_mask(mask: Array, shape: Shape) -> Array:
+    if shapes.broadcast(shape, mask.shape) != shape:
+        raise invalid("mask", f"has shape {mask.shape}", f"one that broadcasts to {shape}")
+    if mask.dtype is not boolean and not mask.dtype.is_float:
+        raise invalid("mask", f"has type {mask.dtype}", "bool, or floats to add")
+    return _with_rank(mask, len(shape))
+
+
+def _with_rank(x: Array, rank: int) -> Array:
+    return indexed(x, (None,) * (rank - x.ndim))
+
+
+def _scores(q: Array, k: Array, mask: Array | None, scale: Array, batch: Shape) -> Array:
+    turned = permuted(k, [*range(len(batch)), k.ndim - 1, k.ndim - 2])
+    products = matrix_product(q, turned, (*batch, q.shape[-2], k.shape[-2]))
+    scores = elementwise(Value.__mul__, products, scale)
+    if mask is None:
+        return scores
     if mask.dtype is boolean:
         return elementwise(lambda s, kept: select(kept, s, -math.inf), scores, mask)
-    if not mask.dtype.is_float:
-        raise invalid("mask", f"has type {mask.dtype}", "bool, or floats to add")
     return elementwise(Value.__add__, scores, converted(mask, scores.dtype))
+
+
+def _mixed(scores: Array, v: Array, dtype: DType) -> Array:
+    """softmax(scores) @ v. The sums divide the result, which is smaller than the weights."""
+    axes, largest = [scores.ndim - 1], Peak(scores.dtype, True)
+    # With a finite peak, a row that is all masked has weights of 0, and not NaN.
+    peak = reduce(scores, axes, largest, lambda m: select(m > -math.inf, m, 0), True)
+    weights = elementwise(
+        lambda s, m: lang.negative_exp2((s - m) * (1 / math.log(2))), scores, peak
+    )
+    inverse = elementwise(lambda t: select(t == 0, 0, 1 / t), summed(weights, axes))
+    mixed = matrix_product(weights, v, (*scores.shape[:-1], v.shape[-1]))
+    return converted(elementwise(Value.__mul__, mixed, inverse), dtype)
+
+
+def _causal_scores(
+    q: Array, k: Array, mask: Array | None, scale: Array, batch: Shape, span: slice
+) -> Array:
+    """Those of the queries in `span`, against the keys up to the last of them."""
+    seen = slice(span.stop)
+    if mask is not None:
+        cuts = (slice(None) if n == 1 else cut for n, cut in zip(mask.shape[-2:], [span, seen]))
+        mask = indexed(mask, (..., *cuts))
+    scores = _scores(_rows(q, span), _rows(k, seen), mask, scale, batch)
+    query = indexed(coordinates(q.shape[-2]), (span, None))
+    key = indexed(coordinates(k.shape[-2]), (None, seen))
+    return elementwise(lambda s, i, j: select(j <= i, s, -math.inf), scores, query, key)
+
+
+def _rows(x: Array, span: slice) -> Array:
+    return indexed(x, (..., span, slice(None)))
 
 
 @operator(types="floats")
@@ -78,29 +127,23 @@ def attention(
     if not batch:  # A lone matrix of constant keys would pass for a layer's weights.
         return indexed(attention(indexed(q, None), k, v, mask, scale=scale, causal=causal), 0)
     dtype = promote(promote(q.dtype, k.dtype), v.dtype)
-    work, last = dtype.arithmetic, len(batch) + 1
-    rows, keys = (*batch, q.shape[-2]), k.shape[-2]
-    k, v = (indexed(converted(x, work), (None,) * (last + 1 - x.ndim)) for x in (k, v))
-
-    turned = permuted(k, [*range(len(batch)), last, last - 1])
-    scores = matrix_product(converted(q, work), turned, (*rows, keys))
+    work, queries = dtype.arithmetic, q.shape[-2]
+    q, k, v = (_with_rank(converted(x, work), len(batch) + 2) for x in (q, k, v))
+    if mask is not None:
+        mask = _checked_mask(mask, (*batch, queries, k.shape[-2]))
     if scale is None:
         depth = literal(q.shape[-1], work)
         factor = elementwise(lambda n: 1 / lang.sqrt(lang.at_least(n, 1)), depth)
     else:
         factor = literal(as_real("scale", scale), work)
-    scores = elementwise(Value.__mul__, scores, factor)
-    if mask is not None:
-        scores = _masked(scores, mask)
-    if as_flag("causal", causal):
-        places = indexed(coordinates(rows[-1]), (..., None)), indexed(coordinates(keys), None)
-        scores = elementwise(lambda s, i, j: select(j <= i, s, -math.inf), scores, *places)
+    if not as_flag("causal", causal):
+        return _mixed(_scores(q, k, mask, factor, batch), v, dtype)
 
-    # With a finite peak, a row that is all masked has weights of 0, and not NaN.
-    peak = reduce(scores, [last], Peak(work, True), lambda m: select(m > -math.inf, m, 0), True)
-    weights = elementwise(
-        lambda s, m: lang.negative_exp2((s - m) * (1 / math.log(2))), scores, peak
-    )
-    inverse = elementwise(lambda t: select(t == 0, 0, 1 / t), summed(weights, [last]))
-    mixed = matrix_product(weights, v, (*rows, v.shape[-1]))
-    return converted(elementwise(Value.__mul__, mixed, inverse), dtype)
+    def part(span: slice) -> Array:
+        scores = _causal_scores(q, k, mask, factor, batch, span)
+        return _mixed(scores, _rows(v, slice(span.stop)), dtype)
+
+    if queries < _LONG_SEQUENCE:
+        return part(slice(0, queries))
+    ends = [queries * i // _STAIRS for i in range(_STAIRS + 1)]
+    return concatenated([part(slice(*pair)) for pair in pairwise(ends)], len(batch))

@@ -36,9 +36,8 @@ def exp(x: Value) -> Value:
 def exp_of_sum(high: Value, low: Value) -> Value:
     """e**(high + low), for a small `low` that the sum would round, and `high` within the limit."""
     n, _ = nearest_multiple(high + low, math.log(2))
-    high, low = multiply_add(n, -LN2_HIGH[n.dtype], high), multiply_add(n, -LN2_LOW[n.dtype], low)
-    r = high + low
-    return ldexp(1 + (high + multiply_add(r * r, polynomial(r, EXP), low)), n)
+    r = multiply_add(n, -LN2_HIGH[n.dtype], high) + multiply_add(n, -LN2_LOW[n.dtype], low)
+    return ldexp(1 + multiply_add(r * r, polynomial(r, EXP), r), n)
 
 
 def negative_exp2(x: Value) -> Value:

@@ -5,6 +5,7 @@ Zero, infinity and negative numbers need no care: their n is infinite, or their 
 
 import math
 
+from lanewise.core.dtypes import f32
 from lanewise.lang.arithmetic import (
     absolute,
     at_least,
@@ -50,13 +51,13 @@ def power(x: Value, y: Value) -> Value:
     head, tail = _fine_log(absolute(x))
     high = y * head
     low = select(absolute(high) < limit, multiply_add(y, tail, -residual(high, y, head)), 0)
+    high = select((y != 0) & (head != 0), high, 0)  # Even if the other is infinite or NaN.
     result = exp_of_sum(at_most(limit, at_least(-limit, high)), low)
 
     is_whole = floor(y) == y
     is_odd = is_whole & (floor(y * 0.5) != y * 0.5)
     result = select(is_odd, flip_sign(result, as_bits(x)), result)
-    result = select((x < 0) & (x > -math.inf) & ~is_whole, math.nan, result)
-    return select((y == 0) | (select(absolute(y) == math.inf, absolute(x), x) == 1), 1, result)
+    return select((x < 0) & (head < math.inf) & ~is_whole, math.nan, result)
 
 
 def _fine_log(x: Value) -> tuple[Value, Value]:
@@ -71,9 +72,11 @@ def _fine_log(x: Value) -> tuple[Value, Value]:
     cube = square * s
     half = multiply_add(cube, 1 / 3, s)
     surplus = multiply_add(residual(square, s, s), s, residual(cube, square, s))
-    small = multiply_add(lacking, square, lacking) - residual(half - s, cube, 1 / 3)
+    # The slope of atanh is 1 + s**2 + s**4 + ..., and the larger powers of float64 notice s**4.
+    slope = square if x.dtype is f32 else multiply_add(square, square, square)
+    small = multiply_add(lacking, slope, lacking) - residual(half - s, cube, 1 / 3)
     small = multiply_add(cube, polynomial(square, FINE_LOG), multiply_add(surplus, -1 / 3, small))
 
     whole, rest = n * LN2_HIGH[x.dtype], half + half
     head = whole + rest
-    return head, multiply_add(n, LN2_LOW[x.dtype], whole - head + rest + (small + small))
+    return head, multiply_add(small, 2, multiply_add(n, LN2_LOW[x.dtype], whole - head + rest))
