@@ -9,7 +9,7 @@ from lanewise.lang.control import current_target
 from lanewise.lang.conversion import bitcast, convert
 from lanewise.lang.elementary.bits import as_bits, exponent_bias, fraction_bits, upper_half
 from lanewise.lang.ir import PORTABLE, Value, constant
-from lanewise.lang.vectors import take
+from lanewise.lang.vectors import permute, take
 
 
 def _defines(*ops: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -96,6 +96,11 @@ def _to_half(x: Value) -> Value:
     subnormal = bitcast(absolute(x) + 0.5, u32) - (126 << 23)
     half = select(size > 0x7F800000, 0x7E00, select(size < 113 << 23, subnormal, normal))
     return bitcast(convert(half | (bits >> 16) & 0x8000, u16), f16)
+
+
+@_defines("permute_bytes")
+def _permute_bytes(x: Value, order: Value) -> Value:
+    return permute(x, order >> 2) >> bitcast((order & 3) << 3, u32) & 0xFF
 
 
 @_defines("saturating_add")

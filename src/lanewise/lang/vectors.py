@@ -31,6 +31,11 @@ def permute(x: Value, order: Value) -> Value:
     return emit("permute", x.dtype, x, order, lanes=x.lanes)
 
 
+def permute_bytes(x: Value, order: Value) -> Value:
+    """As `permute`, but each lane gets one of the bytes of the uint32 lanes of `x`."""
+    return emit("permute_bytes", x.dtype, x, order, lanes=x.lanes)
+
+
 def join(parts: Sequence[Value]) -> Value:
     """Concatenate vectors of one width. Their number is a power of two."""
     if len(parts) == 1:

@@ -22,6 +22,7 @@ from lanewise.schedules.resample import Resampling, resample
 _FILTERS = {"nearest": Nearest(), "bilinear": Linear(), "area": Area()}
 # Truncation must not take a sum of equal pixels that is a few roundings short to the next lower.
 _NUDGE = 1 + 2.0**-21
+_WHOLE = 1.5 * 2**23  # Added to a float32, this leaves the nearest integer in the low bits.
 
 
 def as_image_size(argument: str, shape: Any) -> tuple[int, int]:
@@ -40,9 +41,9 @@ def _finish(source: DType, dtype: DType, method: str, rounding: str) -> Formula:
         return Formula.trace(lambda v: convert(v, bits), [bits if bits.bits > 32 else u32])
 
     def stored(v: Value) -> Value:
-        if dtype.is_integer:
-            v = lang.rint(v) if rounding == "nearest" else v * _NUDGE
-        return convert(v, dtype)
+        if dtype.is_integer and rounding == "nearest":
+            return convert(lang.bitcast(v + _WHOLE, u32), dtype)
+        return convert(v * _NUDGE if dtype.is_integer else v, dtype)
 
     return Formula.trace(stored, [source.arithmetic if source.is_float else f32])
 

@@ -71,8 +71,8 @@ def max_unpool2d(
     `shape` is the output's (height, width): by default the least that pools to that of `x`, with
     this `size`, `stride` and `padding`. An index outside it places nothing.
 
-    >>> x, indices = lw.max_pool2d(np.int8([1, 4, 3, 2]).reshape(1, 2, 2, 1), 2, return_indices=True)
-    >>> lw.max_unpool2d(x, indices).ravel()
+    >>> image = np.int8([1, 4, 3, 2]).reshape(1, 2, 2, 1)
+    >>> lw.max_unpool2d(*lw.max_pool2d(image, 2, return_indices=True)).ravel()
     array([0, 4, 0, 0], dtype=int8)
     """
     require_shape("indices", indices, x.shape)

@@ -60,7 +60,8 @@ def stencil_into(
     if plan.target.is_gpu:
         tasks, share = ceil_div(out.size, plan.target.group_size), (0, 0)
     else:
-        tasks, share = split_rows(out.shape[:-1], ns, step=256)
+        # Fewer and longer tasks than usual, so that they have whole bands.
+        tasks, share = split_rows(out.shape[:-1], min(ns, 8000 + ns / kernels.BAND), step=256)
     plan.launch(
         *kernel,
         tasks=tasks,

@@ -307,6 +307,14 @@ class _Body:
         picked = self.intrinsic(name, floats, f"{floats} {table}", self.typed(order))
         return self.let(f"bitcast {floats} {picked} to {self.type(v)}")
 
+    def _permute_bytes(self, v: Value, *args: Value) -> str:
+        kind = _vector("i8", 4 * v.lanes)
+        parts = (f"{kind} {self.let(f'bitcast {self.typed(x)} to {kind}')}" for x in args)
+        picked = self.intrinsic("x86.avx512.permvar.qi.512", kind, *parts)
+        lowest = _numbers("i1", [1, 0, 0, 0] * v.lanes)
+        kept = self.let(f"select {lowest}, {kind} {picked}, {kind} zeroinitializer")
+        return self.let(f"bitcast {kind} {kept} to {self.type(v)}")
+
     def _first_true(self, v: Value, mask: Value) -> str:
         bits = f"i{mask.lanes}"
         packed = self.let(f"bitcast {self.typed(mask)} to {bits}")

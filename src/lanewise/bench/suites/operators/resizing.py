@@ -93,7 +93,7 @@ def _crop(shape: Shape) -> Case:
 
 def _crop_and_resize(name: str, shape: Shape, count: int, side: int) -> Case:
     def inputs() -> list[Any]:
-        boxes = uniform((count, 4), TYPES["f32"], 0, 0.4) + np.float32([0, 0, 0.6, 0.6])
+        boxes = uniform((count, 4), TYPES["f32"], 0, 0.3) + np.float32([0, 0, 0.7, 0.7])
         return [uniform(shape, TYPES[name], 0, 255), boxes, np.zeros(count, np.int32)]
 
     def in_torch(torch: Any, x: Any, boxes: Any, _: Any) -> Any:
@@ -107,11 +107,23 @@ def _crop_and_resize(name: str, shape: Shape, count: int, side: int) -> Case:
         sampled = torch.nn.functional.grid_sample(planes, points, align_corners=True)
         return sampled.view(-1, count, side, side).movedim(0, 3)
 
+    def in_opencv(cv2: Any, x: Any, boxes: Any, _: Any) -> Any:
+        out, image = np.empty((count, side, side, shape[3]), np.float32), np.float32(x[0])
+        edges = np.floor(boxes * (np.tile(shape[1:3], 2) - 1) + 0.5).tolist()
+        for target, (top, left, bottom, right) in zip(out, edges):
+            matrix = [[(right - left + 1) / side, 0, left], [0, (bottom - top + 1) / side, top]]
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            cv2.warpAffine(image, np.array(matrix), (side, side), target, flags)
+        return out
+
+    peers = [Peer("torch", "grid_sample", in_torch, chain=True)]
+    if shape[3] <= 4:
+        peers.append(Peer("cv2", "warpAffine", in_opencv, chain=True))
     return Case(
         "crop_and_resize",
         f"{name} {written(shape)}, {count} boxes to {side}x{side}",
         inputs,
         partial(lw.crop_and_resize, shape=(side, side)),
-        [Peer("torch", "grid_sample", in_torch, chain=True)],
+        peers,
         tolerance=5e-4,
     )
