@@ -40,6 +40,7 @@ def resized(x, shape, method="bilinear", grid="centers", border="replicate", val
 
 def random_sizes(rng, count):
     yield from [((1, 1), (3, 2)), ((5, 7), (1, 1)), ((3, 2900), (2, 1700)), ((2, 4500), (3, 2))]
+    yield from [((6, 150), (3, 75)), ((7, 3001), (4, 2500)), ((9, 700), (2, 37))]
     for _ in range(count):
         yield rng.integers(1, 70, (2, 2)).tolist()
 
@@ -57,10 +58,12 @@ def test_grids(run, grid, want):
     [
         pytest.param("bilinear", "uint8", 3, "replicate", marks=pytest.mark.cross_section),
         ("bilinear", "float32", 1, "constant"),
-        ("bilinear", "int16", 35, "constant"),
+        ("bilinear", "int16", 131, "constant"),
         ("bilinear", "float16", 20, "reflect"),
         ("bilinear", "float64", 2, "replicate"),
         ("area", "uint16", 1, "replicate"),
+        ("area", "uint8", 3, "replicate"),
+        ("bilinear", "uint8", 1, "constant"),
         ("area", "float32", 3, "replicate"),
     ],
 )
@@ -191,3 +194,11 @@ def test_wild_boxes_stay_inside(run):
 def test_bad_arguments(dtype, options, argument):
     with pytest.raises(lw.ValidationError, match=f"`{argument}`"):
         lw.resize(np.ones((3, 3), dtype), **options)
+
+
+@pytest.mark.parametrize("side", ["start", "end"])
+def test_boxes_touch_nothing_outside(rng, side):
+    x = random_array(rng, (1, 9, 17, 3), "uint8")
+    boxes, out = np.float32([[0, 0, 1, 1]]), guarded(np.empty(x.shape, "float32"), side)
+    lw.crop_and_resize(guarded(x, side), boxes, np.int32([0]), shape=(9, 17), out=out)
+    assert_same(out, np.float32(x))

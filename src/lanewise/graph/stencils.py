@@ -37,7 +37,8 @@ class Slide(Fusable):
                 step.sizes.of(self.before), self.spans, [*step.window][self.axis :]
             )
         ]
-        views = [step.out, cropped(source, step.window.bounds[: self.axis]), *step.extras]
+        source = cropped(source, step.window.bounds[: self.axis])
+        views: list[Any] = [step.out, source, *step.extras]
         if self.axis + len(self.spans) == len(self.shape):
             views = [_with_channel(x) for x in views]
         out, source, *extras = views

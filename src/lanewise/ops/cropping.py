@@ -14,6 +14,7 @@ from lanewise.lang import Value, convert, select
 from lanewise.ops.checks import as_real, require_float, require_rank, require_shape
 from lanewise.ops.quantized import converted, real
 from lanewise.ops.resizing import as_image_size
+from lanewise.schedules.blend import blend
 
 _FARTHEST = 2**24  # A box may reach this far outside. Float32 counts exactly up to here.
 
@@ -105,29 +106,8 @@ def crop_and_resize(
         raise invalid("x", f"has shape {x.shape}", "at least one pixel")
     height, width = as_image_size("shape", shape)
     top, left, bottom, right = (indexed(converted(boxes, f32), (..., i, None)) for i in range(4))
-    rows = [indexed(v, (..., None, None)) for v in _taps(top, bottom, x.shape[1], height)]
-    columns = [
-        indexed(v, (slice(None), None, ..., None)) for v in _taps(left, right, x.shape[2], width)
-    ]
-
-    def blend(a: Value, b: Value, share: Value) -> Value:
-        return select(share == 0, a, lang.multiply_add(b, share, a * (1 - share)))
-
-    def sampled(image: Value, batch: Value, outside: Value, *taps: Value) -> Value:
-        def pixel(y: Value, x: Value) -> Value:
-            return select((y | x) < 0, outside, convert(lang.lookup(image, batch, y, x), f32))
-
-        y0, y1, down, x0, x1, across = taps
-        if method == "nearest":
-            return pixel(y0, x0)
-        upper, lower = (blend(pixel(y, x0), pixel(y, x1), across) for y in (y0, y1))
-        return blend(upper, lower, down)
-
-    return elementwise(
-        sampled,
-        primitives.table(real(x) if x.quantization else x, 0, 1, 2),
-        indexed(batch_indices, (..., None, None, None)),
-        literal(as_real("value", value), f32),
-        *rows,
-        *columns,
-    )
+    tables = *_taps(top, bottom, x.shape[1], height), *_taps(left, right, x.shape[2], width)
+    outside = literal(as_real("value", value), f32)
+    operands = real(x) if x.quantization else x, batch_indices, outside, *tables
+    result = (boxes.shape[0], height, width, x.shape[3]), f32
+    return primitives.custom(blend, operands, [result], method == "bilinear")[0]

@@ -17,7 +17,8 @@ from lanewise.ops.quantized import quantized, real, require_no_quantization
 from lanewise.ops.spatial import channels_last, require_whole_channels
 from lanewise.schedules.filters import GRIDS, LONGEST, Area, Linear, Nearest
 from lanewise.schedules.pad import BORDERS
-from lanewise.schedules.resample import Resampling, resample
+from lanewise.schedules.resample import resample
+from lanewise.schedules.resample_kernels import Resampling
 
 _FILTERS = {"nearest": Nearest(), "bilinear": Linear(), "area": Area()}
 # Truncation must not take a sum of equal pixels that is a few roundings short to the next lower.

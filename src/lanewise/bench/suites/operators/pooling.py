@@ -72,6 +72,10 @@ def _torch_peers(route: str, bind: Any) -> list[Peer]:
     ]
 
 
+def _halved(cv2: Any, x: Any) -> Any:
+    return cv2.resize(x[0], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)[None, ..., None]
+
+
 def _pooling(
     settings: Settings, kind: str, name: str, shape: Shape, size: int, stride: int, padding: int
 ) -> Case:
@@ -101,8 +105,7 @@ def _pooling(
 
     peers = [onnx_peer(settings, op, node, (lambda y: y) if name == "u8" else _interleaved)]
     if (kind, size, stride, shape[-1]) == ("avg", 2, 2, 1):
-        halve = lambda cv2, x: cv2.resize(x[0], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # noqa: E731
-        peers.append(Peer("cv2", "resize", lambda cv2, x: halve(cv2, x)[None, ..., None]))
+        peers.append(Peer("cv2", "resize", _halved))
     return Case(
         operator,
         f"{name} {written(shape)} size {size} stride {stride}",
@@ -143,7 +146,7 @@ def _depthwise(settings: Settings, name: str, shape: Shape, size: int, stride: i
         w = w.permute(2, 0, 1)[:, None].contiguous()
         return partial(functional.conv2d, x, w, bias, stride, padding, 1, channels)
 
-    options = {"stride": stride, "padding": padding, "quantization": wanted, "rule": "float"}
+    options: Any = {"stride": stride, "padding": padding, "quantization": wanted, "rule": "float"}
     outputs = int(np.prod(shape)) // stride**2
     return Case(
         "depthwise_conv2d",

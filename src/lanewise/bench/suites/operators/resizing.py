@@ -93,7 +93,7 @@ def _crop(shape: Shape) -> Case:
 
 def _crop_and_resize(name: str, shape: Shape, count: int, side: int) -> Case:
     def inputs() -> list[Any]:
-        boxes = uniform((count, 4), TYPES["f32"], 0, 0.3) + np.float32([0, 0, 0.7, 0.7])
+        boxes = uniform((count, 4), TYPES["f32"], 0, 0.3) + np.array([0, 0, 0.7, 0.7], "f")
         return [uniform(shape, TYPES[name], 0, 255), boxes, np.zeros(count, np.int32)]
 
     def in_torch(torch: Any, x: Any, boxes: Any, _: Any) -> Any:
