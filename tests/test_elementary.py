@@ -111,3 +111,13 @@ def test_whole_powers_are_exact(dtype):
 def test_fmod_is_exact(run, rng, dtype):
     x, y = (rng.permutation(arguments(rng, dtype)) for _ in range(2))
     assert_same(run(function("fmod"), x, y), np.fmod(x, y))
+
+
+@each_type(TYPES, opencl=["float32"])
+def test_the_quicker_relatives_of_exp(run, rng, dtype):
+    x = arguments(rng, dtype)
+    below = -abs(x)
+    assert ulps(run(function("negative_exp2"), below), reference("exp2", below)).max() <= 4
+    want = np.vectorize(math.erfc)(-x.astype("float64") / math.sqrt(2)) / 2
+    got = run(function("normal_cdf"), x)
+    np.testing.assert_allclose(got, want, rtol=0, atol=1.5 * np.finfo(dtype).eps)

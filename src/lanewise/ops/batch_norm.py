@@ -1,5 +1,6 @@
 """Normalization of each channel by statistics that are given."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from lanewise import lang
@@ -47,10 +48,9 @@ def batch_norm(
     return converted(result, x.dtype)
 
 
-def folded(
-    bias: Any, mean: Any, variance: Any, gamma: Any, beta: Any, epsilon: float
-) -> tuple[Any, Any]:
+def folded(vectors: Sequence[Any], epsilon: float) -> tuple[Any, Any]:
     """The factor of each channel's weights, and its new bias. It takes NumPy's arrays too."""
+    bias, mean, variance, gamma, beta = vectors
     factor = gamma / (variance + epsilon) ** 0.5
     return factor, (bias - mean) * factor + beta
 
@@ -80,10 +80,8 @@ def fuse_batch_norm(
     require_shape("variance", variance, (weights.shape[axis],))
     require_float("variance", variance)
     given = {"bias": bias, "mean": mean, "variance": variance, "gamma": gamma, "beta": beta}
-    factor, bias = folded(
-        *(per_channel(name, x, variance, 0, int(name == "gamma")) for name, x in given.items()),
-        epsilon=as_real("epsilon", epsilon),
-    )
+    vectors = [per_channel(name, x, variance, 0, int(name == "gamma")) for name, x in given.items()]
+    factor, bias = folded(vectors, as_real("epsilon", epsilon))
     scaled = real(weights) * per_channel("variance", factor, weights, axis)
     return converted(scaled, weights.dtype), converted(bias, weights.dtype)
 

@@ -110,7 +110,7 @@ def complex_multiply(a: Array, b: Array) -> Array:
         "b": b,
         "swapped": indexed(b, (..., slice(None, None, -1))),
     }
-    return combine(parts, product, parameters=[constant(np.float32([-1, 1]))])
+    return combine(parts, product, parameters=[constant(np.array([-1, 1], np.float32))])
 
 
 @operator(acl="AddMulAdd", types="numbers, quantized")

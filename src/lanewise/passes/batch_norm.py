@@ -39,11 +39,11 @@ def fold_batch_norm(call: Call, producer: Producer) -> Call | None:
 
 def _folded(arrays: list[Any], epsilon: float) -> tuple[Array, Array]:
     weights, *vectors = arrays
-    bias, mean, variance, gamma, beta = (
+    vectors = [
         np.float64(default) if x is None else x.astype(np.float64)
         for x, default in zip(vectors, (0, 0, 0, 1, 0))
-    )
+    ]
     dtype = np.promote_types(weights.dtype, np.float32)
-    scale, bias = folded(bias, mean, variance, gamma, beta, epsilon)
+    scale, bias = folded(vectors, epsilon)
     scaled = weights * scale.astype(dtype).reshape(-1, *[1] * (weights.ndim - 1))
     return constant(scaled), constant(bias)

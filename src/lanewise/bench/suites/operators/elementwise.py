@@ -19,7 +19,7 @@ from lanewise.core.shapes import Shape
 _SMALL, _LARGE = [(64, 64), (127, 131), (256, 256)], [(480, 640), (1021, 1031), (1080, 1920)]
 _TYPES = TYPES | {"bool": np.dtype(bool)}
 # No sum, difference or product overflows, so that saturating and wrapping peers agree.
-_RANGES = {
+_RANGES: dict[str, tuple[float, float]] = {
     "bool": (0, 1),
     "u8": (1, 15),
     "i8": (-11, 11),

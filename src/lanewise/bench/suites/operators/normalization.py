@@ -14,7 +14,7 @@ from lanewise.bench.routes import OnnxNode, onnx_peer
 from lanewise.bench.samples import TYPES, uniform, written
 from lanewise.core.shapes import Shape
 
-_ROWS = [(16, 64), (128, 384), (197, 768), (2048, 4096)]
+_ROWS: list[Shape] = [(16, 64), (128, 384), (197, 768), (2048, 4096)]
 _IMAGES = {
     "NHWC": [(1, 14, 14, 64), (1, 112, 112, 128)],
     "NCHW": [(1, 64, 14, 14), (2, 64, 128, 128)],
