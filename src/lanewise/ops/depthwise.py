@@ -49,7 +49,7 @@ def depthwise_sums(
     """
     x, (*taps, outputs) = product.left, weights.shape
     extents, channels = x.shape[1:-1], x.shape[-1]
-    if 0 in taps or (outputs % channels if channels else outputs):
+    if 0 in taps or (outputs != channels and (0 in (outputs, channels) or outputs % channels)):
         came = f"has {outputs} channels and {tuple(taps)} taps"
         raise invalid("weights", came, f"a tap or more, and a multiple of {channels} channels")
     strides = as_sizes("stride", stride, len(taps))

@@ -14,7 +14,7 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
 _FEW_CHANNELS = 7  # Up to here, a vector holds several pixels.
-_WIDEST = 32  # The taps along a row are unrolled, up to this many.
+_WIDEST = 32  # The taps along a row are unrolled up to this many, and so is its padding.
 
 
 def stencil_into(
@@ -36,7 +36,7 @@ def stencil_into(
     lanes = plan.target.lanes(stencil.fold.dtype)
     is_tiled = not plan.target.is_gpu and max(across.size, across.stride) <= _WIDEST
     kernel: Any
-    if is_tiled and channels <= _FEW_CHANNELS:
+    if is_tiled and channels <= _FEW_CHANNELS and before[-1] <= _WIDEST:
         if not is_packed(out):
             staged = plan.temporary(out.shape, out.dtype)
             stencil_into(plan, staged, stencil, source, before, fill, weights, extras)
