@@ -209,7 +209,7 @@ def relative_error(got, want):
 def start_python(code, **environment):
     """A fresh interpreter on `code`, which has `np` and `lw` and can import this folder."""
     source = "import numpy as np\nimport lanewise as lw\n" + textwrap.dedent(code)
-    path = [str(Path(__file__).parent), str(Path(lw.__file__).parents[1])]
+    path = [str(Path(__file__).parent), str(Path(lw.__file__).parents[1]), *sys.path]
     environment = {name: str(value) for name, value in environment.items()}
     return subprocess.Popen(
         [sys.executable, "-X", "faulthandler", "-c", source],

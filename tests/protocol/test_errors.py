@@ -16,7 +16,7 @@ MISTAKES = [
     (lw.squared_difference, (X, X.T), {}, "b", "(3, 2)", "(2, 3)"),
     (lw.squared_difference, (X, None), {}, "b", "None", "an array"),
     (lw.squared_difference, ("x", X), {}, "a", "'x'", "an array"),
-    (lw.squared_difference, (X.astype(complex), X), {}, "a", "complex128", "float32"),
+    (lw.squared_difference, (X.astype(complex), X), {}, "a", "complex128", "last axis of 2"),
     (lw.squared_difference, (BYTES, 300), {}, "b", "300", "0 to 255"),
     (lw.squared_difference, (X, 10**400), {}, "b", "1000", "float"),
     (lw.squared_difference, (X, X), {"overflow": "clip"}, "overflow", "'clip'", "'wrap'"),
@@ -28,7 +28,7 @@ MISTAKES = [
     (lw.transpose, (X, (0,)), {}, "axes", "(0,)", "2 axes"),
     (lw.reshape, (X, (4, -1)), {}, "shape", "(4, -1)", "6 elements"),
     (lw.reshape, (X, (-1, -1)), {}, "shape", "(-1, -1)", "6 elements"),
-    (lw.reshape, (X, np.array([3, 2])), {}, "shape", "array", "integer"),
+    (lw.reshape, (X, np.array([3.0, 2.0])), {}, "shape", "3.0", "integer"),
     (lw.strided_slice, (X, (0, 3)), {}, "index", "3", "3 elements"),
     (lw.sum, (X, 2), {}, "axis", "2", "-2 to 1"),
     (lw.sum, (X, 1.0), {}, "axis", "1.0", "integer"),
@@ -57,7 +57,7 @@ MISTAKES = [
     (lw.linear, (X, X.T), {}, "weights", "(3, 2)", "(3, 3)"),
     (lw.max_pool2d, (IMAGE, 2), {"padding": 2}, "padding", "2", "less than"),
     (lw.batch_norm, (X, X[0], X[:, 0]), {}, "variance", "(2,)", "(3,)"),
-    (lw.softmax, (BYTES,), {}, "x", "uint8", "float32"),
+    (lw.softmax, (BYTES,), {}, "x", "uint8", "floats"),
     (lw.softmax, (X,), {"beta": "1"}, "beta", "'1'", "a number"),
 ]
 
@@ -86,7 +86,7 @@ def test_validate_and_configure_say_what_the_call_says():
 
 @pytest.mark.parametrize(("args", "kwargs"), [((), {}), ((X, X, X), {}), ((X, X), {"axis": 0})])
 def test_a_wrong_signature_lists_the_parameters(args, kwargs):
-    with pytest.raises(lw.ValidationError, match=r"^matmul: .*expected \['a', 'b'\]"):
+    with pytest.raises(lw.ValidationError, match=r"^matmul: .*expected \['a', 'b', "):
         lw.matmul(*args, **kwargs)
 
 

@@ -61,9 +61,9 @@ class Scalar:
 
     @staticmethod
     def of(number: Any, dtype: DType) -> Scalar:
-        return Scalar(
-            dtype, int.from_bytes(np.array(number, dtype.dtype).tobytes(), "little", signed=True)
-        )
+        with np.errstate(over="ignore"):  # Too large for a float type is infinite.
+            stored = np.array(number, dtype.dtype)
+        return Scalar(dtype, int.from_bytes(stored.tobytes(), "little", signed=True))
 
     @property
     def bits(self) -> Scalar:
