@@ -73,3 +73,12 @@ def test_a_thread_with_a_small_stack():
     finally:
         threading.stack_size(usual)
     np.testing.assert_array_equal(results[0], np.full_like(x, 1 / 512))
+
+
+@pytest.mark.parametrize("options", [{}, {"axis": 0}, {"axis": (0, 1), "keepdims": True}], ids=str)
+def test_a_repeated_call_stays_out_of_python(monkeypatch, options):
+    x = np.ones((3, 5), "float32")
+    first = lw.max(x, **options)
+    monkeypatch.setattr(lw.max, "_run", None)
+    again = lw.max(x + 1, **options) if options else lw.max(x + 1)
+    np.testing.assert_array_equal(again, first + 1)

@@ -89,7 +89,13 @@ class Shortcuts:
             recipes = (
                 None if result is None else tuple(map(_recipe, result if several else [result]))
             )
-            self._known[key] = commands.record, order, recipes, several or None, commands
+            self._known[key] = (
+                commands.record,
+                order,
+                recipes,
+                several or None,
+                (commands, *call[1]),
+            )
 
 
 def _recipe(output: Any) -> tuple[Any, ...]:
@@ -140,7 +146,14 @@ class Cpu:
             return None
         inner, tasks = self.link(launches, arena_bytes, threaded=False), math.prod(grid)
         moving: list[Any] = [word for address, steps in arrays for word in (address, *steps)]
-        arguments: list[Any] = [arena, len(grid), *grid, len(arrays), *moving, *inner.record.tolist()]
+        arguments: list[Any] = [
+            arena,
+            len(grid),
+            *grid,
+            len(arrays),
+            *moving,
+            *inner.record.tolist(),
+        ]
         nanoseconds = tasks * sum(launch.nanoseconds for launch in launches)
         return Launch(Code(self._runtime.run_band, inner), arguments, tasks, nanoseconds)
 

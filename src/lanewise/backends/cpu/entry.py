@@ -121,13 +121,15 @@ class _Description:
 
     def _add_call(self, args: Value, kwargs: Value) -> None:
         self.add(args)
+        self.words.append(constant(0, i64))  # For the number of names that follow.
         position, pair = private(i64, 1), private(GLOBAL, 2)
         position[0] = 0
         with when(kwargs != null()):
             for _ in loop(objects.length(kwargs)):
                 call("PyDict_Next", i32, kwargs, position, pair, pair + 1)
-                self.add(pair[0])
                 self.add(pair[1])
+                self.words.append(pair.to(i64)[0])  # A name by identity. Its shortcut keeps it.
+        self.words.items[0] = self.pending.length.value
         with forever():
             leave(self.visited.value == self.pending.length.value)
             self._visit(self.pending.items[self.visited.value])
@@ -148,6 +150,13 @@ class _Description:
                 self.words.append(objects.length(item))
                 for i in loop(objects.length(item)):
                     self.add(objects.tuple_items(item)[i])
+                leave()
+            with when(is_exactly(item, "PyLong_Type")):
+                overflow = private(i32, 1)
+                self.words.append(call("PyLong_AsLongLongAndOverflow", i64, item, overflow))
+                leave(overflow[0] == 0)
+            with when((item == _none()) | is_exactly(item, "PyBool_Type")):
+                self.words.append(Pointer(item, u8).number())
                 leave()
             with when(is_exactly(item, "PySlice_Type")):
                 for offset in 0, 8, 16:  # Its start, stop and step.

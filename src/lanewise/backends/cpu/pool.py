@@ -29,12 +29,12 @@ from lanewise.lang.system import atomic_add, atomic_load, atomic_swap, call, pau
 # The shared state, in int64 words. What different threads write lies on different cache lines.
 LINE = 16
 THREADS, BUSY, SPARE_ARENA = 0, 1, 2
-_COMMAND, _BASES, _TEAM = LINE, LINE + 1, LINE + 2
-_UNFINISHED = 2 * LINE
-SEATS = 3 * LINE
+_UNFINISHED = LINE
+SEATS = 2 * LINE
 STATE_WORDS = SEATS + MOST_THREADS * LINE
 # A thread's seat. Its range is one word, (end << 32) | next, so that one atomic claims a task.
-_RANGE, _ASLEEP, LOCK, SCRATCH = range(4)
+# The job is written beside it, and so arrives in the same cache miss.
+_RANGE, _COMMAND, _BASES, _TEAM, _ASLEEP, LOCK, SCRATCH = range(7)
 
 # A command: these words, then the kernel's arguments.
 CODE, TASKS, IS_PARALLEL, LENGTH, ARGUMENTS = range(5)
@@ -65,23 +65,18 @@ def run_task(command: Pointer, bases: Value, task: Value, me: Index = 0) -> None
 
 def _work(me: Index) -> None:
     """Run tasks until none is left. A job cannot end, or change, while one of them is claimed."""
-    shared, done = state().to(GLOBAL), Variable(0)
-    team = atomic_load(state() + _TEAM)
+    team = atomic_load(_seat(me) + _TEAM)
     for turn in loop(team):
-        cursor = _seat(select(me + turn < team, me + turn, me + turn - team)) + _RANGE
+        seat, done = _seat(select(me + turn < team, me + turn, me + turn - team)), Variable(0)
         with forever():
-            leave(~_has_tasks(atomic_load(cursor)))
-            claimed = atomic_add(cursor, select(turn == 0, 1, -1 << 32))
+            leave(~_has_tasks(atomic_load(seat + _RANGE)))
+            claimed = atomic_add(seat + _RANGE, select(turn == 0, 1, -1 << 32))
             leave(~_has_tasks(claimed))
-            run_task(
-                Pointer(shared[_COMMAND], i64),
-                shared[_BASES],
-                select(turn == 0, claimed & 0xFFFFFFFF, (claimed >> 32) - 1),
-                me,
-            )
+            task = select(turn == 0, claimed & 0xFFFFFFFF, (claimed >> 32) - 1)
+            run_task(Pointer(seat.to(GLOBAL)[_COMMAND], i64), seat.to(GLOBAL)[_BASES], task, me)
             done.value += 1
-    with when(done.value > 0):
-        atomic_add(state() + _UNFINISHED, -done.value)
+        with when(done.value > 0):
+            leave(atomic_add(state() + _UNFINISHED, -done.value) == done.value)
 
 
 def _now() -> Value:
@@ -132,10 +127,15 @@ def run_command(command: Pointer, bases: Value) -> None:
 
 
 def _share(command: Pointer, bases: Value, tasks: Value, team: Value) -> None:
-    state().to(GLOBAL)[_COMMAND], state().to(GLOBAL)[_BASES] = command.address, bases
-    state()[_TEAM], state()[_UNFINISHED] = team, tasks
-    for thread in loop(team):
+    state()[_UNFINISHED] = tasks
+    for back in loop(team):  # The caller's own seat comes last.
+        thread = team - 1 - back
         seat = _seat(thread)
+        seat.to(GLOBAL)[_COMMAND], seat.to(GLOBAL)[_BASES], seat[_TEAM] = (
+            command.address,
+            bases,
+            team,
+        )
         atomic_swap(seat + _RANGE, (tasks * (thread + 1) // team) << 32 | tasks * thread // team)
         with when(atomic_load(seat + _ASLEEP) == 1), when(atomic_swap(seat + _ASLEEP, 0) == 1):
             call("PyThread_release_lock", VOID, seat.to(GLOBAL)[LOCK])

@@ -21,7 +21,7 @@ from lanewise.lang import building
 
 # Types whose equal instances mean the same to every operator, and cannot change.
 _VALUE_TYPES = frozenset(
-    [int, bool, str, type, type(None), type(...), dtypes.DType, Quantization, BorderSize, Window]
+    [int, str, type, type(...), dtypes.DType, Quantization, BorderSize, Window]
     + [type(dtype.dtype) for dtype in dtypes.ALL if dtype is not dtypes.bf16]
     + [dtype.dtype.type for dtype in dtypes.ALL if dtype.is_integer]
 )
