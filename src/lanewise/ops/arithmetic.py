@@ -4,12 +4,17 @@ import math
 from operator import or_
 from typing import Any
 
+import numpy as np
+
 from lanewise import lang
-from lanewise.core.quantization import Quantization
+from lanewise.core.dtypes import as_dtype, f32
+from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
-from lanewise.lang import Value
-from lanewise.ops.promotion import combine, wraps
+from lanewise.graph.primitives import elementwise, literal
+from lanewise.lang import Value, convert
+from lanewise.ops.promotion import combine, require_broadcast, wraps
+from lanewise.ops.quantized import to_steps
 
 
 @operator(acl="ElementwiseSquaredDiff", types="numbers, quantized")
@@ -39,6 +44,28 @@ def squared_difference(
     return combine({"a": a, "b": b}, squared, integers, dtype, quantization)
 
 
+def _quantized_sum(a: Operand, b: Operand, sign: int, dtype: Any, out: Any) -> Array | None:
+    """a + sign * b straight in the output's steps, where each has one scale for its bytes."""
+    if not (isinstance(a, Array) and isinstance(b, Array) and isinstance(out, Quantization)):
+        return None
+    p, q, wanted = a.quantization, b.quantization, a.dtype if dtype is None else as_dtype(dtype)
+    if p is None or q is None or {p.axis, q.axis, out.axis} != {None}:
+        return None
+    u, v = (float(np.float32(x.scale)) / float(np.float32(out.scale)) for x in (p, q))
+    # With larger factors, the zero points would cancel too much of the sum.
+    if a.dtype.bits + b.dtype.bits > 16 or max(u, v) > 16:
+        return None
+    require_broadcast({"a": a, "b": b})
+    out = fitted(out, (), wanted)
+
+    def steps(x: Value, y: Value, u: Value, v: Value, shift: Value, zero: Value) -> Value:
+        partial = lang.multiply_add(convert(y, f32), v, shift)
+        return to_steps(lang.multiply_add(convert(x, f32), u, partial), zero, wanted)
+
+    numbers = u, sign * v, -u * p.zero_point - sign * v * q.zero_point, out.zero_point
+    return Array(elementwise(steps, a, b, *(literal(n, f32) for n in numbers)).node, out)
+
+
 @operator(acl="ArithmeticAddition", types="any, quantized")
 def add(
     a: Operand,
@@ -54,6 +81,8 @@ def add(
     array([101, 255], dtype=uint8)
     """
     integers = Value.__add__ if wraps(overflow) else lang.saturating_add
+    if (steps := _quantized_sum(a, b, 1, dtype, quantization)) is not None:
+        return steps
     operands = {"a": a, "b": b}
     return combine(operands, Value.__add__, integers, dtype, quantization, booleans=or_)
 
@@ -73,6 +102,8 @@ def subtract(
     array([-99, 100], dtype=int16)
     """
     integers = Value.__sub__ if wraps(overflow) else lang.saturating_sub
+    if (steps := _quantized_sum(a, b, -1, dtype, quantization)) is not None:
+        return steps
     return combine({"a": a, "b": b}, Value.__sub__, integers, dtype, quantization)
 
 

@@ -59,8 +59,9 @@ def take(x: Array, indices: Array, axis: int | None = None) -> Array:
         q = q.along(q.axis + (indices.ndim - 1) * (q.axis > axis))
     rows = table(indexed(x, (slice(None),) * (axis + 1) + (None,) * indices.ndim), axis)
     size = literal(extent, i32 if extent <= i32.highest else i64)
-    places = elementwise(_from_start, indexed(indices, (..., *[None] * (x.ndim - 1 - axis))), size)
-    return Array(elementwise(lang.lookup, rows, places).node, q)
+    places = indexed(indices, (..., *[None] * (x.ndim - 1 - axis)))
+    taken = elementwise(lambda t, i, n: lang.lookup(t, _from_start(i, n)), rows, places, size)
+    return Array(taken.node, q)
 
 
 @operator(acl="Scatter", types="any; quantized except for add and sub")

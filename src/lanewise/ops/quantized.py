@@ -1,6 +1,5 @@
 """To and from the real values that quantized tensors stand for."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,14 +37,14 @@ def real(x: Array) -> Array:
     return elementwise(lambda v, s, z: (lang.convert(v, f32) - z) * s, x, scale, zero)
 
 
-def to_steps(
-    steps: Value, zero: Value, dtype: DType, rounding: Callable[[Value], Value] = lang.rint
-) -> Value:
-    """`saturate(rounding(steps) + zero)` for a float32 zero point. NaN gives the lowest value."""
+def to_steps(steps: Value, zero: Value, dtype: DType) -> Value:
+    """`saturate(rint(steps) + zero)` for float32 values. NaN gives the lowest value."""
     if dtype.bits >= 32:
-        return lang.saturate(rounding(steps) + zero, dtype)
-    inside = lang.clamp(rounding(steps) + zero, dtype.lowest, dtype.highest)
-    return lang.convert(lang.convert(inside, i32), dtype)
+        return lang.saturate(lang.rint(steps) + zero, dtype)
+    # The addition rounds, and leaves the integer in the low bits: the rest needs no float unit.
+    rounder = lang.constant(1.5 * 2**23, f32)
+    bits = lang.bitcast(lang.at_least(steps, -(2.0**22)) + rounder, i32)
+    return lang.saturate(bits - lang.bitcast(rounder - zero, i32), dtype)
 
 
 def quantized(x: Array, dtype: DType, quantization: Any, divide: bool = False) -> Array:

@@ -20,7 +20,7 @@ from lanewise.schedules.map import copy, reshaped
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
 
-_CHANNELS = 64  # For each task on a CPU. Whole cache lines, so that tasks share none.
+_CHANNELS = 32  # For each task on a CPU. With fewer, tasks would fight over cache lines.
 
 
 def _unpool(plan: Plan, results: list[View], operands: Sequence[Any], layout: str) -> None:

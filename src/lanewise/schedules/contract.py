@@ -82,6 +82,8 @@ def _launch(
         # Shallow sums are bound by their stores, which are quickest along a few long rows.
         is_shallow = panels.shape[-2] <= _SHALLOW and panels.shape[-3] > 1
         most, side_by_side = (2, 16) if is_shallow else (kernels.MOST_TILES, 1)
+        if math.prod(batch) * panels.shape[-3] == 1 and rows <= most * tile.rows:
+            most = ceil_div(rows, 2 * tile.rows)  # Two tasks, for two threads at least.
         share *= ceil_div(ceil_div(rows, ceil_div(rows, most * tile.rows)), tile.rows)
     products = math.prod(batch) * max(rows, 4) * math.prod(panels.shape[-3:])
     plan.launch(

@@ -70,7 +70,9 @@ class _Batch:
             lower = [i for i in range(states[0][0].lanes * min(len(states), 2)) if not i & width]
             sides = lower, [i + width for i in lower]
             states = [
-                self._reducer.merge(*([lang.shuffle(*x, side) for x in zip(*pair)] for side in sides))
+                self._reducer.merge(
+                    *([lang.shuffle(*x, side) for x in zip(*pair)] for side in sides)
+                )
                 for pair in pairs
             ]
         return states[0]
