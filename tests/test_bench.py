@@ -14,6 +14,7 @@ from lanewise.bench.case import Case, Peer, Prepared, Settings
 from lanewise.bench.libraries import Libraries
 from lanewise.bench.limits import Limit, Limits
 from lanewise.bench.race import Row, Time, difference, race
+from lanewise.graph.array import OPERATORS
 from lanewise.zoo import ResNet
 
 SETTINGS = Settings(lw.get_num_threads(), quick=True)
@@ -162,3 +163,8 @@ def test_random_weights_give_sane_logits_that_pytorch_shares(rng):
     expected = resnet.torch_forward(weights, 18)(torch.from_numpy(images).permute(0, 3, 1, 2))
     assert 0.1 < expected.std() < 10
     np.testing.assert_allclose(ResNet(weights)(images), expected.numpy(), atol=1e-3)
+
+
+def test_every_operator_has_a_row():
+    measured = {case.operator for name in suites.names() for case in suites.load(name, SETTINGS)}
+    assert {name for name in lw.__all__ if name in OPERATORS} <= measured

@@ -5,6 +5,7 @@ Listing them must be cheap: a case builds its inputs, and imports its peers, onl
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
 
 from lanewise.bench.case import Case, Figure, Settings
 from lanewise.core.errors import require_choice
@@ -17,3 +18,9 @@ def names() -> list[str]:
 def load(name: str, settings: Settings) -> list[Case | Figure]:
     require_choice("suite", name, names())
     return list(importlib.import_module(f"{__name__}.{name}").cases(settings))
+
+
+def families(package: str, settings: Settings) -> Iterator[Case]:
+    """The cases of every module of a package."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        yield from importlib.import_module(f"{package}.{module.name}").cases(settings)

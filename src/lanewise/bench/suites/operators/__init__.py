@@ -1,15 +1,10 @@
-"""Every operator outside the foundation suite, small and large, against the fastest of all peers.
+"""Every operator outside the foundation and matrix suites, small and large.
 
-Calls are eager, or configured where there are weights. Each module here is a family.
+Calls are eager, or configured where there are weights.
 """
 
-import importlib
-import pkgutil
-from collections.abc import Iterator
+from functools import partial
 
-from lanewise.bench.case import Case, Settings
+from lanewise.bench.suites import families
 
-
-def cases(settings: Settings) -> Iterator[Case]:
-    for module in pkgutil.iter_modules(__path__):
-        yield from importlib.import_module(f"{__name__}.{module.name}").cases(settings)
+cases = partial(families, __name__)
