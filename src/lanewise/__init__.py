@@ -44,12 +44,21 @@ from lanewise.ops.blocks import (
     space_to_depth,
 )
 from lanewise.ops.borders import fill_border, pad
+from lanewise.ops.boxes import bbox_transform, compute_anchors, prior_box, yolo
 from lanewise.ops.comparison import equal, greater, greater_equal, less, less_equal, not_equal
 from lanewise.ops.conversion import cast, depth_convert, dequantize, quantize
 from lanewise.ops.convolution import conv1d, conv2d, conv3d
 from lanewise.ops.creation import arange, full
 from lanewise.ops.cropping import crop, crop_and_resize
+from lanewise.ops.cumulative import cumsum
 from lanewise.ops.depthwise import depthwise_conv2d
+from lanewise.ops.detection import (
+    box_nms_limit,
+    detection_output,
+    detection_postprocess,
+    generate_proposals,
+    nms,
+)
 from lanewise.ops.devices import asarray
 from lanewise.ops.division import divide, floor_divide, power, remainder
 from lanewise.ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
@@ -81,8 +90,10 @@ from lanewise.ops.pooling import (
     max_pool3d,
 )
 from lanewise.ops.quantized_recurrent import qlstm_cell, quantized_lstm_cell
+from lanewise.ops.ranking import in_top_k, top_k
 from lanewise.ops.recurrent import lstm_cell, rnn_cell
 from lanewise.ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
+from lanewise.ops.regions import roi_align, roi_pool
 from lanewise.ops.requantization import requantize
 from lanewise.ops.resizing import resize, upsample
 from lanewise.ops.selection import clip, maximum, minimum, where
@@ -116,12 +127,14 @@ __all__ = [
     "avg_pool3d",
     "batch_norm",
     "batch_to_space",
+    "bbox_transform",
     "bitwise_and",
     "bitwise_left_shift",
     "bitwise_not",
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "box_nms_limit",
     "broadcast_to",
     "cast",
     "ceil",
@@ -129,6 +142,7 @@ __all__ = [
     "clip",
     "compile",
     "complex_multiply",
+    "compute_anchors",
     "concatenate",
     "conv1d",
     "conv2d",
@@ -138,10 +152,13 @@ __all__ = [
     "cos",
     "crop",
     "crop_and_resize",
+    "cumsum",
     "depth_convert",
     "depth_to_space",
     "depthwise_conv2d",
     "dequantize",
+    "detection_output",
+    "detection_postprocess",
     "divide",
     "elu",
     "equal",
@@ -159,6 +176,7 @@ __all__ = [
     "fuse_batch_norm",
     "gelu",
     "gemm",
+    "generate_proposals",
     "get_num_threads",
     "greater",
     "greater_equal",
@@ -166,6 +184,7 @@ __all__ = [
     "hard_swish",
     "ifft",
     "ifft2",
+    "in_top_k",
     "instance_norm",
     "l2_normalize",
     "l2_pool2d",
@@ -195,11 +214,13 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nms",
     "normalize_channels",
     "not_equal",
     "pad",
     "power",
     "prelu",
+    "prior_box",
     "prod",
     "qlstm_cell",
     "quantize",
@@ -213,6 +234,8 @@ __all__ = [
     "resize",
     "rms_norm",
     "rnn_cell",
+    "roi_align",
+    "roi_pool",
     "round",
     "rsqrt",
     "scatter_nd",
@@ -238,8 +261,10 @@ __all__ = [
     "take",
     "tanh",
     "tile",
+    "top_k",
     "transpose",
     "unstack",
     "upsample",
     "where",
+    "yolo",
 ]

@@ -1,0 +1,33 @@
+"""Running sums."""
+
+from typing import Any
+
+from lanewise.core.dtypes import as_dtype, boolean, integer
+from lanewise.core.errors import invalid
+from lanewise.core.shapes import as_axis
+from lanewise.graph.array import Array
+from lanewise.graph.operator import operator
+from lanewise.graph.primitives import custom, reshaped
+from lanewise.ops.checks import require_plain
+from lanewise.schedules.scan import scan
+
+
+@operator(types="any")
+def cumsum(x: Array, axis: int | None = None, *, dtype: Any = None) -> Array:
+    """Return y[i] = x[0] + ... + x[i] along `axis`, by default along the flattened array.
+
+    As in NumPy, integers widen to 64 bits, and wrap in a `dtype` that is too narrow.
+
+    >>> lw.cumsum(np.uint8([[200, 100, 1], [1, 2, 3]]), axis=1)
+    array([[200, 300, 301],
+           [  1,   3,   6]], dtype=uint64)
+    """
+    require_plain("x", x)
+    default = x.dtype if x.dtype.is_float else integer(8, signed=x.dtype.kind != "u")
+    wanted = default if dtype is None else as_dtype(dtype)
+    if wanted is boolean or (x.dtype.is_float and not wanted.is_float):
+        expected = "a float type" if x.dtype.is_float else "a number type"
+        raise invalid("dtype", f"is {wanted}", expected)
+    if axis is None or x.ndim == 0:
+        x = reshaped(x, (x.size,))
+    return custom(scan, [x], [(x.shape, wanted)], as_axis(0 if axis is None else axis, x.ndim))[0]

@@ -1,0 +1,155 @@
+"""Scan: each output element is the sum of the elements up to its own, along one axis.
+
+A few long rows are cut into chunks: one launch totals them, and the next starts each from the
+totals before it. Chunks depend on the shape alone, so threads do not change a result.
+"""
+
+import math
+from collections.abc import Sequence
+
+from lanewise import lang
+from lanewise.core.dtypes import DType
+from lanewise.lang import Value, Variable
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.map import reshaped
+from lanewise.schedules.operands import Operand, Ref, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.work import estimate
+
+_CHUNK, _GPU_CHUNK, _MOST_CHUNKS = 1 << 16, 1 << 12, 256
+_MANY_ROWS = 8  # These keep a CPU's threads busy without a second pass.
+_STRIP = 1024  # Columns whose running totals stay in the first-level cache.
+_GPU_SHORT_ROW = 32  # Most of a group would idle.
+
+
+def scan(plan: Plan, results: Sequence[View], operands: Sequence[Operand], axis: int) -> None:
+    """Fill a dense result with the running sums of the operand along `axis`."""
+    [out], [source] = results, operands
+    assert isinstance(source, View)
+    length, columns = out.shape[axis], math.prod(out.shape[axis + 1 :])
+    shape: tuple[int, ...] = (math.prod(out.shape[:axis]), length)
+    ns = estimate(out.size, [out, source], 16)
+    if columns > 1 or (plan.target.is_gpu and length <= _GPU_SHORT_ROW):
+        shape, schedule = (*shape, columns), _scan_columns
+    else:
+        schedule = _scan_rows
+    schedule(
+        plan, reshaped(plan, out, shape), with_dense_rows(plan, reshaped(plan, source, shape)), ns
+    )
+
+
+def _scan_columns(plan: Plan, out: View, source: View, ns: float) -> None:
+    strips = ceil_div(out.shape[2], 1 if plan.target.is_gpu else _STRIP)
+    work = shared_out(plan, out.shape[0] * strips, ns)
+    plan.launch(_scan_across, **work, out=out, source=source, shape=out.shape)
+
+
+def _scan_rows(plan: Plan, out: View, source: View, ns: float) -> None:
+    (rows, length), is_gpu = out.shape, plan.target.is_gpu
+    shortest = _GPU_CHUNK if is_gpu else _CHUNK if rows < _MANY_ROWS else length
+    chunk = shortest * ceil_div(length, shortest * _MOST_CHUNKS)
+    chunks = ceil_div(length, chunk)
+    totals = plan.temporary((rows, chunks), out.dtype.arithmetic)
+    work = shared_out(plan, rows * chunks, ns)
+    if is_gpu:  # A whole group takes each chunk.
+        work["tasks"] = rows * chunks
+    for writes in (False, True):
+        plan.launch(
+            _scan_on_gpu if is_gpu else _scan_on_cpu,
+            writes,
+            **(work if writes or chunks > 1 else work | {"tasks": 0}),
+            out=out,
+            source=source,
+            totals=totals,
+            sizes=(length, chunk, chunks),
+        )
+
+
+def _nothing(dtype: DType) -> Value:
+    """What changes no sum, not even that of negative zeros."""
+    return lang.constant(-0.0 if dtype.is_float else 0, dtype)
+
+
+def _scan_across(*, out: Ref, source: Ref, shape: list[Value], share: list[Value]) -> None:
+    target, work = lang.current_target(), out.pointer.dtype.arithmetic
+    lanes, strip = target.lanes(work), 1 if target.is_gpu else _STRIP
+    totals = lang.private(work, strip)
+    for unit in units(share):
+        outer, part = loops.unravel(unit, [0, ceil_div(shape[2], strip)])
+        first = part * strip
+        width = lang.at_most(shape[2] - first, strip)
+        for at in lang.loop(0, width, lanes):
+            (totals + at).store(lang.splat(_nothing(work), lanes))
+        for y in lang.loop(shape[1]):
+            for at, count in loops.vectors(width, lanes):
+                term = lang.convert(source.at(outer, y).load(first + at, lanes, count), work)
+                total = (totals + at).load(lanes) + term
+                (totals + at).store(total)
+                out.at(outer, y).store(first + at, lang.convert(total, out.pointer.dtype), count)
+
+
+def _chunk(
+    unit: Value, totals: Ref, sizes: list[Value], writes: bool
+) -> tuple[Value, Value, Value, Value]:
+    """A chunk's row, start and stop, and the sum from which it goes on."""
+    length, chunk, chunks = sizes
+    row, part = loops.unravel(unit, [0, chunks])
+    before = Variable(_nothing(totals.pointer.dtype))
+    if writes:
+        for earlier in lang.loop(part):
+            before.value += totals.element(row, earlier)
+    return row, part * chunk, lang.at_most((part + 1) * chunk, length), before.value
+
+
+def _scan_lanes(x: Value) -> Value:
+    """The running sums of a vector's lanes, in as many steps as their number has bits."""
+    lanes, nothing = x.lanes, lang.splat(_nothing(x.dtype), x.lanes)
+    for bit in range(lanes.bit_length() - 1):
+        x += lang.shuffle(nothing, x, range(lanes - (1 << bit), 2 * lanes - (1 << bit)))
+    return x
+
+
+def _scan_on_cpu(
+    writes: bool, *, out: Ref, source: Ref, totals: Ref, sizes: list[Value], share: list[Value]
+) -> None:
+    work = totals.pointer.dtype
+    lanes = lang.current_target().lanes(work)
+    for unit in units(share):
+        row, start, stop, before = _chunk(unit, totals, sizes, writes)
+        carry = Variable(before, lanes)
+        for at, count in loops.vectors(stop, lanes, start):
+            terms = lang.convert(source.at(row).load(at, lanes, count), work)
+            if writes:
+                sums = _scan_lanes(terms)
+                out.at(row).store(at, lang.convert(carry.value + sums, out.pointer.dtype), count)
+                terms = lang.take(sums, [lanes - 1] * lanes)
+            carry.value += terms
+        if not writes:
+            totals.pointer[unit] = lang.take(_scan_lanes(carry.value), [lanes - 1])
+
+
+def _scan_on_gpu(
+    writes: bool, *, out: Ref, source: Ref, totals: Ref, sizes: list[Value], share: list[Value]
+) -> None:
+    work, size, item = totals.pointer.dtype, lang.current_target().group_size, lang.item()
+    row, start, stop, before = _chunk(lang.task(), totals, sizes, writes)
+    carry, sums = Variable(before), lang.local(work, size)
+    for first in lang.loop(start, stop, size):
+        at = first + item
+        term = lang.convert(source.element(row, lang.at_most(at, stop - 1)), work)
+        sums[item] = lang.select(at < stop, term, _nothing(work))
+        lang.barrier()
+        for bit in range(size.bit_length() - 1):  # The upper half of each block adds the lower.
+            with lang.when((item & 1 << bit) != 0):
+                sums[item] += sums[(item >> bit << bit) - 1]
+            lang.barrier()
+        if writes:
+            with lang.when(at < stop):
+                out.at(row).store(at, lang.convert(carry.value + sums[item], out.pointer.dtype))
+        carry.value += sums[size - 1]
+        lang.barrier()
+    if not writes:
+        with lang.when(item == 0):
+            totals.pointer[lang.task()] = carry.value

@@ -1,0 +1,199 @@
+"""The detection family, against plain loops in float64."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import assert_quantized, assert_same, dequantize, random_quantized, strided
+
+import lanewise as lw
+
+
+def random_boxes(rng, *shape, reach=60):
+    low = rng.uniform(0, reach, (*shape, 2))
+    return np.concatenate([low, low + rng.uniform(1, reach / 2, low.shape)], -1).astype("f")
+
+
+def iou(a, b, extra):
+    shared = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]) + extra, 0).prod()
+    return shared / (sum((x[2:] - x[:2] + extra).prod() for x in (a, b)) - shared)
+
+
+def survivors(boxes, scores, least, threshold, extra=0, method="hard"):
+    left, boxes = {i: float(s) for i, s in enumerate(scores) if s > least}, boxes.astype(float)
+    while left:
+        best = max(left, key=left.get)
+        yield best, left.pop(best)
+        for i in list(left):
+            overlap = iou(boxes[best], boxes[i], extra)
+            if method == "gaussian":
+                left[i] *= np.exp(-(overlap**2) / 0.5)
+            elif overlap > threshold:
+                left[i] *= 1 - overlap if method == "linear" else 0
+            if left[i] < 0.001:
+                del left[i]
+
+
+def assert_detections(got, boxes, scores, labels, most, *rule):
+    """`boxes` is (N, n, classes, 4)."""
+    want = []
+    for n in range(len(scores)):
+        rows = [
+            (*boxes[n, i, c], score, c, n)
+            for c in labels
+            for i, score in survivors(boxes[n, :, c], scores[n, :, c], *rule)
+        ]
+        want += sorted(rows, key=lambda row: -row[4])[:most]
+    assert_allclose(np.column_stack(got), np.reshape(want, (-1, 7)), rtol=1e-4, atol=1e-4)
+
+
+def moved(centre, size, deltas):
+    middle, half = centre + deltas[..., :2] * size, np.exp(deltas[..., 2:].astype(float)) * size / 2
+    return np.concatenate([middle - half, middle + half], -1)
+
+
+def transformed(boxes, deltas, last):
+    size = boxes[..., 2:] - boxes[..., :2] + 1.0
+    return np.clip(moved(boxes[..., :2] + size / 2, size, deltas), 0, last * 2)
+
+
+@pytest.mark.cross_section
+def test_nms(run, rng):
+    for n in [0, 1, 17, 150]:
+        boxes, scores = random_boxes(rng, n), rng.integers(1, 20, n).astype("f")
+        scores[3::7] = np.nan
+        want = np.int64([i for i, _ in survivors(boxes, scores, 0, 0.3)])
+        assert_same(run(lw.nms, strided(boxes), scores, 0.3), want)
+        assert_same(run(lw.nms, boxes, scores, 0.3, max_outputs=5), want[:5])
+
+
+@pytest.mark.parametrize("method", ["hard", "linear", "gaussian"])
+def test_box_nms_limit(run, rng, method):
+    for images, n in [(0, 2), (1, 0), (1, 1), (3, 40)]:
+        boxes, scores = random_boxes(rng, images, n, 3), rng.random((images, n, 3), "f")
+        got = run(
+            lw.box_nms_limit, boxes.reshape(images, n, 12), scores, method=method, max_detections=50
+        )
+        assert_detections(got, boxes, scores, [1, 2], 50, 0.05, 0.3, 1, method)
+
+
+@pytest.mark.parametrize("coding", ["center_size", "corner", "corner_size"])
+def test_detection_output(run, rng, coding):
+    priors, scores = random_boxes(rng, 45), rng.random((2, 45, 3), "f")
+    deltas, variances = rng.uniform(-1, 1, (2, 45, 4)).astype("f"), np.float32([0.1, 0.1, 0.2, 0.2])
+    size, change = priors[:, 2:] - priors[:, :2], deltas * variances
+    boxes = {
+        "center_size": moved(priors[:, :2] + size / 2, size, change),
+        "corner": priors + change,
+        "corner_size": priors + change * np.tile(size, 2),
+    }[coding]
+    got = run(lw.detection_output, deltas, scores, priors, variances, coding=coding, keep_top_k=30)
+    assert_detections(got, np.stack([boxes] * 3, 2), scores, [1, 2], 30, 0.01, 0.45)
+
+
+@pytest.mark.parametrize("method", ["fast", "regular"])
+def test_detection_postprocess(run, rng, method):
+    anchors, scores = random_boxes(rng, 45), rng.random((2, 45, 3), "f")
+    deltas = random_quantized(rng, (2, 45, 4))
+    boxes = moved(anchors[:, :2], anchors[:, 2:], dequantize(deltas) / [10, 10, 5, 5])
+    options = {"score_threshold": 0.3, "iou_threshold": 0.5, "classes_per_detection": 2}
+    got = run(lw.detection_postprocess, deltas, scores, anchors, method=method, **options)
+    if method == "regular":
+        assert_detections(got, np.stack([boxes] * 3, 2), scores, range(3), 100, 0.3, 0.5)
+        return
+    want = [
+        (*boxes[n, i], scores[n, i, c], c, n)
+        for n in range(2)
+        for i, _ in survivors(boxes[n], scores[n].max(1), 0.3, 0.5)
+        for c in np.argsort(-scores[n, i])[:2]
+    ]
+    assert_allclose(np.column_stack(got), want, atol=1e-4)
+
+
+def test_anchors_and_proposals(run, rng):
+    base, scores = random_boxes(rng, 3, reach=20), rng.random((2, 5, 7, 3), "f")
+    deltas = rng.uniform(-1, 1, (2, 5, 7, 12)).astype("f")
+    grid = np.concatenate([base + 4 * np.array([x, y, x, y]) for y, x in np.ndindex(5, 7)])
+    assert_allclose(run(lw.compute_anchors, base, (5, 7), spatial_scale=0.25), grid, rtol=1e-6)
+    want = []
+    for n, boxes in enumerate(transformed(grid, deltas.reshape(2, -1, 4), [39, 29])):
+        flat = scores[n].ravel()
+        fits = ((boxes[:, 2:] - boxes[:, :2] + 1).min(1) >= 4) & (flat >= np.sort(flat)[-80])
+        want += [(n, *boxes[i], s) for i, s in survivors(boxes, flat * fits, 0, 0.7, 1)][:20]
+    options = {"image_shape": (30, 40), "pre_nms": 80, "post_nms": 20, "min_size": 4}
+    got = run(lw.generate_proposals, scores, deltas, base, spatial_scale=0.25, **options)
+    assert_allclose(np.column_stack(got), want, atol=1e-4)
+
+
+def test_bbox_transform(run, rng):
+    for n, classes in [(0, 1), (1, 1), (301, 1), (9, 3)]:
+        boxes, deltas = random_boxes(rng, n), rng.normal(size=(n, classes, 4)).astype("f")
+        flat = deltas.reshape(n, 4 * classes)
+        got = run(lw.bbox_transform, boxes, flat, image_shape=(80, 100), weights=2, scale=2)
+        want = transformed(boxes[:, None] / 2, deltas / 2, [49, 39])
+        assert_allclose(got, want.reshape(flat.shape), atol=1e-4)
+
+
+def test_prior_box(run):
+    options = {"min_sizes": [4], "max_sizes": [9], "aspect_ratios": [4], "clip": True}
+    boxes, spread = run(lw.prior_box, np.zeros((1, 2, 3, 1), "f"), image_shape=(10, 30), **options)
+    want = [
+        np.array([10 * x + 5 - w, 5 * y + 2.5 - h, 10 * x + 5 + w, 5 * y + 2.5 + h])
+        / ([30, 10] * 2)
+        for y, x in np.ndindex(2, 3)
+        for w, h in [(2, 2), (3, 3), (4, 1), (1, 4)]
+    ]
+    assert_allclose(boxes, np.clip(want, 0, 1), atol=1e-6)
+    assert_same(spread, np.tile(np.float32([0.1, 0.1, 0.2, 0.2]), (24, 1)))
+
+
+def test_yolo(run, rng):
+    x = rng.normal(size=(2, 3, 7, 5)).astype("f")
+    want = 1 / (1 + np.exp(-x.astype(float)))
+    want[:, :, 2:4] = x[:, :, 2:4]
+    assert_allclose(run(lw.yolo, x.reshape(2, 21, 5), 2, axis=1), want.reshape(2, 21, 5), 1e-6)
+
+
+def bin_weights(low, high, bins, extent, samples, aligned):
+    """How much each pixel counts in each bin."""
+    size = (high - low if aligned else max(high - low, 1)) / bins
+    count = samples or int(np.ceil(size))
+    at = low - aligned / 2 + (np.arange(bins * count) + 0.5) * size / count
+    tents = np.maximum(1 - abs(np.clip(at, 0, extent - 1)[:, None] - np.arange(extent)), 0)
+    return (tents * ((at >= -1) & (at <= extent))[:, None]).reshape(bins, count, -1).mean(1)
+
+
+def random_rois(rng):
+    return np.column_stack([rng.integers(0, 2, 6), random_boxes(rng, 6, reach=30) - 5]).astype("f")
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_roi_align(run, rng, aligned):
+    for channels, samples in itertools.product([1, 70], [0, 2]):
+        x, rois = rng.normal(size=(2, 9, 11, channels)).astype("f"), random_rois(rng)
+        want = [
+            np.einsum(
+                "iy,jx,yxc->ijc",
+                bin_weights(y1 / 2, y2 / 2, 2, 9, samples, aligned),
+                bin_weights(x1 / 2, x2 / 2, 3, 11, samples, aligned),
+                x[int(n)],
+            )
+            for n, x1, y1, x2, y2 in rois.astype(float)
+        ]
+        options = {"spatial_scale": 0.5, "sampling_ratio": samples, "aligned": aligned}
+        assert_allclose(run(lw.roi_align, x, rois, (2, 3), **options), want, atol=1e-5)
+
+
+def test_quantized_roi_pool(run, rng):
+    x, rois = random_quantized(rng, (2, 70, 19, 21)), random_rois(rng)
+    want, values = np.zeros((6, 70, 3, 3)), dequantize(x)
+    for r, i, j in np.ndindex(6, 3, 3):
+        n, x1, y1, x2, y2 = np.rint(rois[r]).astype(int)
+        ys, xs = (
+            slice(*np.maximum([a + k * (b - a + 1) // 3, a - (k + 1) * (b - a + 1) // -3], 0))
+            for a, b, k in [(y1, y2, i), (x1, x2, j)]
+        )
+        part = values[n, :, ys, xs]
+        want[r, :, i, j] = part.max((1, 2)) if part.size else 0
+    assert_quantized(run(lw.roi_pool, x, rois, 3, layout="NCHW"), want, x.quantization)
