@@ -197,3 +197,18 @@ def test_quantized_roi_pool(run, rng):
         part = values[n, :, ys, xs]
         want[r, :, i, j] = part.max((1, 2)) if part.size else 0
     assert_quantized(run(lw.roi_pool, x, rois, 3, layout="NCHW"), want, x.quantization)
+
+
+@pytest.mark.parametrize("op", [lw.roi_pool, lw.roi_align])
+def test_wild_regions_stay_inside_the_map(run, op):
+    rois = np.float32([[9, 0, 0, 1, 1], [-1, -1e30, 0, 1e30, 1], [np.nan] * 5, [np.inf] * 5])
+    got = run(op, np.ones((1, 3, 3, 2), np.float16), rois, 2)
+    assert (got[0] == 1).all()
+    assert ((got >= 0) & (got <= 1)).all()
+
+
+def test_new_sizes_and_thresholds_compile_nothing(run, rng, compiled):
+    run(lw.nms, random_boxes(rng, 20), rng.random(20, "f"), 0.51)
+    compiled.clear()
+    run(lw.nms, random_boxes(rng, 333), rng.random(333, "f"), 0.41, max_outputs=7)
+    assert compiled == []

@@ -29,7 +29,7 @@ def test_cumsum_ignores_the_thread_count(rng, set_threads):
 
 
 @pytest.mark.parametrize("largest", [True, False])
-@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+@pytest.mark.parametrize("dtype", ["bool", "int32", "float16", "float32", "uint64"])
 def test_top_k(run, rng, dtype, largest):
     for shape, k in [((1, 1), 1), ((3, 17), 0), ((3, 17), 17), ((4, 999), 5), ((2, 700), 333)]:
         x = random_array(rng, shape, dtype, extreme=True)

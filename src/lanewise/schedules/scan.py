@@ -20,7 +20,7 @@ from lanewise.schedules.work import estimate
 
 _CHUNK, _GPU_CHUNK, _MOST_CHUNKS = 1 << 16, 1 << 12, 256
 _MANY_ROWS = 8  # These keep a CPU's threads busy without a second pass.
-_STRIP = 1024  # Columns whose running totals stay in the first-level cache.
+_STRIP_BYTES = 16 << 10  # Of running totals, which stay in the first-level cache.
 _GPU_SHORT_ROW = 32  # Most of a group would idle.
 
 
@@ -40,8 +40,13 @@ def scan(plan: Plan, results: Sequence[View], operands: Sequence[Operand], axis:
     )
 
 
+def _strip(target: lang.Target, dtype: DType) -> int:
+    """The columns in a unit of work."""
+    return 1 if target.is_gpu else _STRIP_BYTES // dtype.arithmetic.itemsize
+
+
 def _scan_columns(plan: Plan, out: View, source: View, ns: float) -> None:
-    strips = ceil_div(out.shape[2], 1 if plan.target.is_gpu else _STRIP)
+    strips = ceil_div(out.shape[2], _strip(plan.target, out.dtype))
     work = shared_out(plan, out.shape[0] * strips, ns)
     plan.launch(_scan_across, **work, out=out, source=source, shape=out.shape)
 
@@ -74,7 +79,7 @@ def _nothing(dtype: DType) -> Value:
 
 def _scan_across(*, out: Ref, source: Ref, shape: list[Value], share: list[Value]) -> None:
     target, work = lang.current_target(), out.pointer.dtype.arithmetic
-    lanes, strip = target.lanes(work), 1 if target.is_gpu else _STRIP
+    lanes, strip = target.lanes(work), _strip(target, work)
     totals = lang.private(work, strip)
     for unit in units(share):
         outer, part = loops.unravel(unit, [0, ceil_div(shape[2], strip)])

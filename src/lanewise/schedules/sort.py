@@ -79,7 +79,8 @@ def _start_runs(
     assert all(isinstance(x, Scalar) for x in least)
     (length, width, _, k), count = sizes, runs.counts.size
     ns = source.size / 16 + count * (100 + 4 * min(k, length) * math.log2(k + 2))
-    given = shared_out(plan, count, ns) | {"runs": runs, "source": source, "least": least}
+    given = shared_out(plan, count, ns)
+    given.update(runs=runs, source=source, least=least)
     if plan.target.is_gpu:
         plan.launch(_start_on_gpu, largest, **given, sizes=sizes)
         return

@@ -61,7 +61,7 @@ def _ranking(settings: Settings, shape: tuple[int, int], k: int) -> Iterator[Cas
 
 def _nms(settings: Settings, count: int) -> Case:
     def node(boxes: Any, scores: Any) -> OnnxNode:
-        inputs = [boxes[None], scores[None, None], [count], np.float32([0.5])]
+        inputs = [boxes[None], scores[None, None], [count], np.array([0.5], np.float32)]
         return OnnxNode("NonMaxSuppression", inputs, {}, [2, 3])
 
     def opencv(cv2: Any, boxes: Any, scores: Any) -> Any:
@@ -139,7 +139,9 @@ def _grids(side: int) -> Iterator[Case]:
         return _survivors(boxes, scores, np.argsort(-scores)[:6000], 0.7, 1)
 
     label, count = f"{side}x{side}", side * side * 9
-    squares = (0.5 + np.float32([[-1], [-2]]) * np.float32([1, 1, -1, -1])) / side
+    squares = (
+        0.5 + np.array([[-1], [-2]], np.float32) * np.array([1, 1, -1, -1], np.float32)
+    ) / side
     yield _chained(
         "yolo", label, lambda: [_random(side, side, 255)], partial(lw.yolo, classes=80), yolo
     )
@@ -193,7 +195,9 @@ def _detectors(count: int) -> Iterator[Case]:
         )
 
     def tflite(deltas: Any, scores: Any, anchors: Any) -> Any:
-        boxes = _moved(anchors[:, :2], anchors[:, 2:], deltas[0] / np.float32([10, 10, 5, 5]))
+        boxes = _moved(
+            anchors[:, :2], anchors[:, 2:], deltas[0] / np.array([10, 10, 5, 5], np.float32)
+        )
         return best([boxes], scores[0].max(1, keepdims=True), 0.6)
 
     def limited(boxes: Any, scores: Any) -> Any:
