@@ -4,7 +4,7 @@ from itertools import groupby
 from pathlib import Path
 
 import lanewise as lw
-from lanewise.graph.array import OPERATORS
+from lanewise.graph.operator import Operator
 
 PAGE = Path(__file__).with_name("operators.md")
 
@@ -27,7 +27,7 @@ Every operator runs on both back ends, and none goes back to the host for a devi
 
 
 def page():
-    exported = [op for name, op in OPERATORS.items() if getattr(lw, name, None) is op]
+    exported = [op for name in lw.__all__ if isinstance(op := getattr(lw, name), Operator)]
     lines = [INTRODUCTION, "| Family | Name | ACL's class | Types | Back ends |", "|---" * 5 + "|"]
     ordered = sorted(exported, key=lambda op: (op.__module__, op.__name__))
     for module, operators in groupby(ordered, key=lambda op: op.__module__):

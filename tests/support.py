@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.graph.operator import Operator
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]
@@ -288,3 +289,9 @@ def views_on(device, array):
 def crossing(values, *chosen):
     """Parameters of which the `chosen` ones belong to the cross-section that runs on OpenCL."""
     return [pytest.param(x, marks=[pytest.mark.cross_section] * (x in chosen)) for x in values]
+
+
+def operators():
+    """Every exported operator, by name."""
+    exported = {name: getattr(lw, name) for name in lw.__all__}
+    return {name: item for name, item in exported.items() if isinstance(item, Operator)}

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import operators
 
 import lanewise as lw
 from lanewise.bench import harness, report, resnet, samples, suites
@@ -14,7 +15,6 @@ from lanewise.bench.case import Case, Peer, Prepared, Settings
 from lanewise.bench.libraries import Libraries
 from lanewise.bench.limits import Limit, Limits
 from lanewise.bench.race import Row, Time, difference, race
-from lanewise.graph.array import OPERATORS
 from lanewise.zoo import ResNet
 
 SETTINGS = Settings(lw.get_num_threads(), quick=True)
@@ -167,4 +167,4 @@ def test_random_weights_give_sane_logits_that_pytorch_shares(rng):
 
 def test_every_operator_has_a_row():
     measured = {case.operator for name in suites.names() for case in suites.load(name, SETTINGS)}
-    assert {name for name in lw.__all__ if name in OPERATORS} <= measured
+    assert operators().keys() <= measured

@@ -4,20 +4,12 @@ from pathlib import Path
 
 import pytest
 
-import lanewise as lw
-from lanewise.graph.array import OPERATORS
-
 ROOT = Path(__file__).parent.parent
 
 
 def test_the_operator_table_is_current():
     writer = runpy.run_path(ROOT / "docs" / "write_operators.py")
     assert writer["PAGE"].read_text() == writer["page"](), "run python docs/write_operators.py"
-
-
-def test_every_operator_of_the_package_is_exported():
-    declared = {name for name, op in OPERATORS.items() if op.__module__.startswith("lanewise.")}
-    assert declared <= set(lw.__all__)
 
 
 def run_examples(page):

@@ -1,17 +1,21 @@
 """Every operator has an example in its docstring, and the example is true."""
 
 import doctest
+import importlib
+import pkgutil
 
 import numpy as np
 import pytest
+from support import operators
 
 import lanewise as lw
-from lanewise.graph.array import OPERATORS
+from lanewise import ops
+from lanewise.graph.operator import Operator
 
 
-@pytest.mark.parametrize("name", sorted(OPERATORS))
+@pytest.mark.parametrize("name", sorted(operators()))
 def test_example(name):
-    text, names = OPERATORS[name].__doc__ or "", {"np": np, "lw": lw}
+    text, names = getattr(lw, name).__doc__ or "", {"np": np, "lw": lw}
     example = doctest.DocTestParser().get_doctest(text, names, name, None, None)
     report = []
     results = doctest.DocTestRunner(verbose=False).run(example, out=report.append)
@@ -20,5 +24,6 @@ def test_example(name):
 
 
 def test_every_operator_is_public():
-    assert OPERATORS.keys() <= set(lw.__all__)
-    assert all(getattr(lw, name) is operator for name, operator in OPERATORS.items())
+    for module in pkgutil.walk_packages(ops.__path__, "lanewise.ops."):
+        for item in vars(importlib.import_module(module.name)).values():
+            assert not isinstance(item, Operator) or operators()[item.__name__] is item

@@ -1,6 +1,7 @@
 """Arguments in the forms that NumPy's users give them."""
 
 import threading
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -82,3 +83,13 @@ def test_a_repeated_call_stays_out_of_python(monkeypatch, options):
     monkeypatch.setattr(lw.max, "_run", None)
     again = lw.max(x + 1, **options) if options else lw.max(x + 1)
     np.testing.assert_array_equal(again, first + 1)
+
+
+def test_results_keep_their_arrangement_in_repeated_calls():
+    Parts = namedtuple("Parts", "low high")
+    named = lw.compile(lambda a: Parts(lw.min(a), lw.max(a)))
+    nested = lw.compile(lambda a: {"sums": [lw.sum(a)], "rows": a.shape[0]})
+    for top in 3, 4, 5:
+        x = np.array([1, top])
+        assert named(x).high == top
+        assert nested(x) == {"sums": [top + 1], "rows": 2}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -12,13 +13,11 @@ from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import Shape
 from lanewise.graph.nodes import Node
 
-OPERATORS: dict[str, Any] = {}
-"""Every operator by name. Declaring one enters it, and Python's operators look here."""
-
 
 def _method(name: str, reflected: bool = False) -> Callable[..., Array]:
     def method(self: Array, *args: Any, **kwargs: Any) -> Array:
-        result: Array = OPERATORS[name](*((*args, self) if reflected else (self, *args)), **kwargs)
+        operator = getattr(sys.modules["lanewise"], name)  # Operators are built on this class.
+        result: Array = operator(*((*args, self) if reflected else (self, *args)), **kwargs)
         return result
 
     return method

@@ -11,7 +11,7 @@ from lanewise.core.errors import invalid
 from lanewise.core.extents import Extent
 from lanewise.core.tensor import host_array
 from lanewise.graph.arguments import is_traced, mapped
-from lanewise.graph.array import OPERATORS, Array
+from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 from lanewise.graph.nodes import Rearrange
 from lanewise.graph.trace import Call, as_array, current_trace
@@ -33,7 +33,6 @@ class Operator(Function):
     ) -> None:
         super().__init__(body)
         self.acl, self.types, self.in_place, self._border = acl, types, in_place, border
-        OPERATORS[self.__name__] = self
 
     def _apply(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         trace, bound = current_trace(), self._bound(args, kwargs)

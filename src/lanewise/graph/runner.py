@@ -88,10 +88,8 @@ class Runner:
         outputs = [_new_output(info, device, request.gives_tensors) for info in infos]
         memories = [x.memory if isinstance(x, Tensor) else x for x in (*inputs, *outputs)]
         executable(memories)
-        is_plain = program.returns_one or (program.returns_tuple and len(outputs) <= MOST_RESULTS)
-        if device == "cpu" and is_plain:
-            result = outputs[0] if program.returns_one else tuple(outputs)
-            self._remember(request, executable, result)
+        if device == "cpu" and len(outputs) <= MOST_RESULTS:
+            self._remember(request, executable, outputs)
         elif device != "cpu" and not request.gives_tensors:
             outputs = [
                 Tensor(x.numpy(), x.quantization) if x.quantization else x.numpy() for x in outputs
@@ -122,15 +120,16 @@ class Runner:
             self._remember(request, executable, None)
         return request.out
 
-    def _remember(self, request: Request, executable: Executable, result: Any) -> None:
-        given = [*request.given, request.out] if result is None else request.given
+    def _remember(self, request: Request, executable: Executable, outputs: Any) -> None:
+        given = [*request.given, request.out] if outputs is None else request.given
+        arrange = request.program.arranger(request.sizes)
         if request.call is None or not all(map(_is_used_as_it_is, request.given, request.inputs)):
             return
         with compiler_lock:
             if self._shortcuts is None:
                 self._shortcuts = backend_for("cpu").shortcuts(self._call)  # type: ignore[attr-defined]
                 self.__call__ = self._shortcuts.entry
-            self._shortcuts.remember(request.call, executable, given, result)
+            self._shortcuts.remember(request.call, executable, given, outputs, arrange)
 
 
 def _is_used_as_it_is(given: Any, x: Tensor) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,7 +134,6 @@ class Program:
         wanted = [cut[i][0] if i in cut else y.node for i, y in enumerate(outputs)] + counts
         self.quantizations = [y.quantization for y in outputs] + [None] * len(counts)
         self.returns_one = self._template is Array and not cut
-        self.returns_tuple = self._template == (Array,) * len(wanted)
         self.outputs = chain(fuse(_stored(wanted)))
         self.nodes = in_order(self.outputs)
         if any(isinstance(node, Input) and node not in own for node in self.nodes):
@@ -152,6 +152,13 @@ class Program:
                 outputs[i] = outputs[i][: int(np.asarray(outputs[count]))]
         remaining = iter(outputs)
         return mapped(lambda x: next(remaining) if x is Array else sizes.of(x), self._template)
+
+    def arranger(self, sizes: Sizes) -> Callable[[tuple[Any, ...]], Any] | None:
+        """The quickest function that does what `result` does, or None if nothing needs doing."""
+        if self.returns_one:
+            return None
+        is_tuple = type(self._template) is tuple and self._template == (Array,) * len(self.outputs)
+        return tuple if is_tuple else partial(self.result, sizes=sizes)
 
     def infos(self, sizes: Sizes) -> list[TensorInfo]:
         described = zip(self.outputs, self.quantizations)

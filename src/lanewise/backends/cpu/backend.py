@@ -69,12 +69,13 @@ class Shortcuts:
         call: tuple[tuple[Any, ...], dict[str, Any]],
         commands: CommandList,
         given: Sequence[Any],
-        result: Any,
+        outputs: Sequence[Any] | None,
+        arrange: Callable[[tuple[Any, ...]], Any] | None,
     ) -> None:
         """`given` are the arrays and Tensors that `commands` takes from `call`.
 
-        `result` is what the call made: an output, or a tuple of them. If it is None, the last of
-        `given` is the output.
+        `outputs` are what the call made, or None if the last of `given` is its output. Unless a
+        single one is the result, `arrange` makes that from them.
         """
         description = self._runtime.describe(*call)
         if description is None:
@@ -85,17 +86,8 @@ class Shortcuts:
             order = np.array([identities.index(id(item)) for item in given], np.int64)
             if len(self._known) >= _MOST_SHORTCUTS:
                 del self._known[next(iter(self._known))]
-            several = isinstance(result, tuple)
-            recipes = (
-                None if result is None else tuple(map(_recipe, result if several else [result]))
-            )
-            self._known[key] = (
-                commands.record,
-                order,
-                recipes,
-                several or None,
-                (commands, *call[1]),
-            )
+            recipes = None if outputs is None else tuple(map(_recipe, outputs))
+            self._known[key] = commands.record, order, recipes, arrange, (commands, *call[1])
 
 
 def _recipe(output: Any) -> tuple[Any, ...]:

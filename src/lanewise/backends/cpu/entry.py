@@ -235,10 +235,10 @@ def describe() -> None:
 def enter() -> None:
     """The whole call. Its `self` is `(shortcuts, fallback)`, and without a shortcut it calls that.
 
-    A shortcut is `(record, order, recipes, several, owner)`. `order` has the position, among the
+    A shortcut is `(record, order, recipes, arrange, owner)`. `order` has the position, among the
     call's arrays, of each one that the command list takes. `recipes` make the outputs, which the
-    list takes after those, and which are returned as a tuple unless `several` is None. With None
-    for recipes, the last of the call's arrays is the output.
+    list takes after those, and `arrange` makes the result from a tuple of them; it is None for a
+    single output. With None for recipes, the last of the call's arrays is the output.
     """
     own, args, kwargs = objects.tuple_items(parameter(GLOBAL)), parameter(GLOBAL), parameter(GLOBAL)
     call_ = _Description(args, kwargs, lambda: call("PyObject_Call", GLOBAL, own[1], args, kwargs))
@@ -270,6 +270,10 @@ def enter() -> None:
     with when(~allocates):
         retained(result.value)
     _execute(parts[0], bases, shortcut, result.value)
+    with when(parts[3] != _none()):
+        made = result.value
+        result.value = call("PyObject_CallOneArg", GLOBAL, parts[3], made)
+        release(made)
     release(shortcut)
     give(result.value)
 

@@ -30,7 +30,9 @@ def _largest_error(name: str, settings: Settings) -> float:
     torch.set_num_threads(1)  # Its idle threads would spin through the rest of each batch.
     step, largest = 509 if settings.quick else 1, 0.0
     for start in range(0, 2**32, _BATCH * step):
-        x = np.arange(start, min(start + _BATCH * step, 2**32), step, np.uint32).view(np.float32)
+        x = np.arange(start, min(start + _BATCH * step, 2**32), step, dtype=np.uint32).view(
+            np.float32
+        )
         got = getattr(lw, name)(lw.asarray(x, settings.device)).numpy()
         with np.errstate(all="ignore"):
             want = getattr(torch, name)(torch.from_numpy(x).double()).numpy()

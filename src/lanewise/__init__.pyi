@@ -1,0 +1,270 @@
+# The public names. `__init__.py` reads this list, and imports each when it is first used.
+
+from .backends import synchronize
+from .backends.cpu.threads import get_num_threads, set_num_threads
+from .core.border import BorderSize
+from .core.errors import Error, ValidationError
+from .core.info import TensorInfo
+from .core.quantization import Quantization
+from .core.tensor import Tensor
+from .core.window import Window
+from .graph.kernel import Kernel
+from .ops.activation import (
+    activation,
+    elu,
+    gelu,
+    hard_swish,
+    leaky_relu,
+    prelu,
+    relu,
+    sigmoid,
+    silu,
+    softplus,
+)
+from .ops.arithmetic import absdiff, add, squared_difference, subtract
+from .ops.attention import attention
+from .ops.batch_norm import batch_norm, fuse_batch_norm, normalize_channels
+from .ops.bitwise import (
+    bitwise_and,
+    bitwise_left_shift,
+    bitwise_not,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    logical_and,
+    logical_not,
+    logical_or,
+)
+from .ops.blocks import (
+    batch_to_space,
+    channel_shuffle,
+    depth_to_space,
+    reorg,
+    space_to_batch,
+    space_to_depth,
+)
+from .ops.borders import fill_border, pad
+from .ops.boxes import bbox_transform, compute_anchors, prior_box, yolo
+from .ops.comparison import equal, greater, greater_equal, less, less_equal, not_equal
+from .ops.conversion import cast, depth_convert, dequantize, quantize
+from .ops.convolution import conv1d, conv2d, conv3d
+from .ops.creation import arange, full
+from .ops.cropping import crop, crop_and_resize
+from .ops.cumulative import cumsum
+from .ops.depthwise import depthwise_conv2d
+from .ops.detection import (
+    box_nms_limit,
+    detection_output,
+    detection_postprocess,
+    generate_proposals,
+    nms,
+)
+from .ops.devices import asarray
+from .ops.division import divide, floor_divide, power, remainder
+from .ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
+from .ops.fourier import fft, fft2, ifft, ifft2
+from .ops.gathering import scatter_nd, take
+from .ops.joining import concatenate, stack
+from .ops.local_response import local_response_norm
+from .ops.locally_connected import locally_connected2d
+from .ops.matrix import gemm, linear, matmul, quantized_matmul
+from .ops.movement import (
+    broadcast_to,
+    copy,
+    expand_dims,
+    flatten,
+    matrix_transpose,
+    reshape,
+    squeeze,
+    tile,
+    transpose,
+)
+from .ops.multiplication import add_mul_add, complex_multiply, multiply
+from .ops.normalization import group_norm, instance_norm, l2_normalize, layer_norm, rms_norm
+from .ops.pooling import (
+    avg_pool2d,
+    avg_pool3d,
+    l2_pool2d,
+    l2_pool3d,
+    max_pool2d,
+    max_pool3d,
+)
+from .ops.quantized_recurrent import qlstm_cell, quantized_lstm_cell
+from .ops.ranking import in_top_k, top_k
+from .ops.recurrent import lstm_cell, rnn_cell
+from .ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
+from .ops.regions import roi_align, roi_pool
+from .ops.requantization import requantize
+from .ops.resizing import resize, upsample
+from .ops.selection import clip, maximum, minimum, where
+from .ops.slicing import flip, slice, split, strided_slice, unstack
+from .ops.softmax import log_softmax, softmax
+from .ops.transposed_convolution import conv_transpose2d
+from .ops.unary import abs, ceil, floor, negative, round
+from .ops.unpooling import max_unpool2d
+from .passes import compile
+
+__all__ = [
+    "BorderSize",
+    "Error",
+    "Kernel",
+    "Quantization",
+    "Tensor",
+    "TensorInfo",
+    "ValidationError",
+    "Window",
+    "abs",
+    "absdiff",
+    "activation",
+    "add",
+    "add_mul_add",
+    "arange",
+    "argmax",
+    "argmin",
+    "asarray",
+    "attention",
+    "avg_pool2d",
+    "avg_pool3d",
+    "batch_norm",
+    "batch_to_space",
+    "bbox_transform",
+    "bitwise_and",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "box_nms_limit",
+    "broadcast_to",
+    "cast",
+    "ceil",
+    "channel_shuffle",
+    "clip",
+    "compile",
+    "complex_multiply",
+    "compute_anchors",
+    "concatenate",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose2d",
+    "copy",
+    "cos",
+    "crop",
+    "crop_and_resize",
+    "cumsum",
+    "depth_convert",
+    "depth_to_space",
+    "depthwise_conv2d",
+    "dequantize",
+    "detection_output",
+    "detection_postprocess",
+    "divide",
+    "elu",
+    "equal",
+    "erf",
+    "exp",
+    "expand_dims",
+    "fft",
+    "fft2",
+    "fill_border",
+    "flatten",
+    "flip",
+    "floor",
+    "floor_divide",
+    "full",
+    "fuse_batch_norm",
+    "gelu",
+    "gemm",
+    "generate_proposals",
+    "get_num_threads",
+    "greater",
+    "greater_equal",
+    "group_norm",
+    "hard_swish",
+    "ifft",
+    "ifft2",
+    "in_top_k",
+    "instance_norm",
+    "l2_normalize",
+    "l2_pool2d",
+    "l2_pool3d",
+    "layer_norm",
+    "leaky_relu",
+    "less",
+    "less_equal",
+    "linear",
+    "local_response_norm",
+    "locally_connected2d",
+    "log",
+    "log_softmax",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "lstm_cell",
+    "matmul",
+    "matrix_transpose",
+    "max",
+    "max_pool2d",
+    "max_pool3d",
+    "max_unpool2d",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "negative",
+    "nms",
+    "normalize_channels",
+    "not_equal",
+    "pad",
+    "power",
+    "prelu",
+    "prior_box",
+    "prod",
+    "qlstm_cell",
+    "quantize",
+    "quantized_lstm_cell",
+    "quantized_matmul",
+    "relu",
+    "remainder",
+    "reorg",
+    "requantize",
+    "reshape",
+    "resize",
+    "rms_norm",
+    "rnn_cell",
+    "roi_align",
+    "roi_pool",
+    "round",
+    "rsqrt",
+    "scatter_nd",
+    "set_num_threads",
+    "sigmoid",
+    "silu",
+    "sin",
+    "slice",
+    "softmax",
+    "softplus",
+    "space_to_batch",
+    "space_to_depth",
+    "split",
+    "sqrt",
+    "squared_difference",
+    "squeeze",
+    "stack",
+    "strided_slice",
+    "subtract",
+    "sum",
+    "sum_squares",
+    "synchronize",
+    "take",
+    "tanh",
+    "tile",
+    "top_k",
+    "transpose",
+    "unstack",
+    "upsample",
+    "where",
+    "yolo",
+]
