@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from support import assert_same, assert_within, crossing, random_array, reversed_
+from support import (
+    assert_same,
+    assert_within,
+    crossing,
+    dequantize,
+    random_array,
+    random_quantized,
+    reversed_,
+    saturate,
+    wrap,
+)
 
 import lanewise as lw
 
@@ -18,6 +28,19 @@ def test_cumsum(run, rng, dtype, axis):
         assert got.dtype == np.cumsum(x).dtype
         bound = 1e-6 * np.cumsum(abs(wide), axis) * (dtype == "float32")
         assert_within(got, np.cumsum(wide, axis), bound)
+
+
+@pytest.mark.parametrize(("overflow", "narrow"), [("saturate", saturate), ("wrap", wrap)])
+def test_cumsum_narrows_each_exact_sum(run, rng, overflow, narrow):
+    for shape, axis in [((3, 70), 1), ((70, 19), 0), ((1, 70_001), 1)]:
+        x = rng.integers(-127, 128, shape, "int8")
+        got = run(lw.cumsum, x, axis, dtype="int8", overflow=overflow)
+        assert_same(got, narrow(np.cumsum(x, axis), "int8"))
+
+
+def test_cumsum_saturates_across_signs():
+    assert_same(lw.cumsum(np.int8([-5, 3, 4]), dtype="uint64"), np.uint64([0, 0, 2]))
+    assert_same(lw.cumsum(np.uint64([1, 2**63]), dtype="int8"), np.int8([1, 127]))
 
 
 def test_cumsum_ignores_the_thread_count(rng, set_threads):
@@ -49,3 +72,23 @@ def test_in_top_k(run, rng):
     x, targets = rng.integers(0, 9, (50, 19)).astype(np.float32), rng.integers(-2, 21, 50)
     want = [0 <= t < 19 and (row > row[t]).sum() < 6 for row, t in zip(x, targets)]
     assert_same(run(lw.in_top_k, x, targets, 6), np.array(want))
+
+
+@pytest.mark.parametrize(("dtype", "axis"), [("uint8", None), ("int8", 1)])
+def test_quantized_in_top_k(run, rng, dtype, axis):
+    x, targets = random_quantized(rng, (50, 19), dtype, axis), rng.integers(0, 19, 50, "uint32")
+    want = [(row > row[t]).sum() < 6 for row, t in zip(dequantize(x), targets)]
+    assert_same(run(lw.in_top_k, x, targets, 6), np.array(want))
+
+
+def test_in_top_k_with_wild_values(run):
+    x = np.float32([[np.nan, np.inf, -np.inf]] * 5)
+    got = run(lw.in_top_k, x, np.int64([0, 1, 2, 2**32 + 1, -(2**63)]), 1)
+    assert_same(got, np.array([False, True, False, False, False]))
+
+
+def test_quantized_top_k(run, rng):
+    x = random_quantized(rng, (3, 40), "int8", axis=0)
+    values, indices = run(lw.top_k, x, 5)
+    assert_same(indices, np.argsort(-dequantize(x), kind="stable")[:, :5])
+    assert_same(dequantize(values), np.take_along_axis(dequantize(x), indices, 1))

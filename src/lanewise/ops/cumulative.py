@@ -9,14 +9,18 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, reshaped
 from lanewise.ops.checks import require_plain
+from lanewise.ops.promotion import wraps
 from lanewise.schedules.scan import scan
 
 
 @operator(types="any")
-def cumsum(x: Array, axis: int | None = None, *, dtype: Any = None) -> Array:
+def cumsum(
+    x: Array, axis: int | None = None, *, dtype: Any = None, overflow: str = "saturate"
+) -> Array:
     """Return y[i] = x[0] + ... + x[i] along `axis`, by default along the flattened array.
 
-    As in NumPy, integers widen to 64 bits, and wrap in a `dtype` that is too narrow.
+    As in NumPy, integers are added in 64 bits, and wrap beyond those. A narrower `dtype` saturates
+    each running sum on its own, unless `overflow="wrap"`.
 
     >>> lw.cumsum(np.uint8([[200, 100, 1], [1, 2, 3]]), axis=1)
     array([[200, 300, 301],
@@ -28,6 +32,8 @@ def cumsum(x: Array, axis: int | None = None, *, dtype: Any = None) -> Array:
     if wanted is boolean or (x.dtype.is_float and not wanted.is_float):
         expected = "a float type" if x.dtype.is_float else "a number type"
         raise invalid("dtype", f"is {wanted}", expected)
+    work = wanted.arithmetic if wraps(overflow) or wanted.is_float else default
     if axis is None or x.ndim == 0:
         x = reshaped(x, (x.size,))
-    return custom(scan, [x], [(x.shape, wanted)], as_axis(0 if axis is None else axis, x.ndim))[0]
+    along = as_axis(0 if axis is None else axis, x.ndim)
+    return custom(scan, [x], [(x.shape, wanted)], along, work)[0]

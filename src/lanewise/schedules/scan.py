@@ -24,8 +24,10 @@ _STRIP_BYTES = 16 << 10  # Of running totals, which stay in the first-level cach
 _GPU_SHORT_ROW = 32  # Most of a group would idle.
 
 
-def scan(plan: Plan, results: Sequence[View], operands: Sequence[Operand], axis: int) -> None:
-    """Fill a dense result with the running sums of the operand along `axis`."""
+def scan(
+    plan: Plan, results: Sequence[View], operands: Sequence[Operand], axis: int, work: DType
+) -> None:
+    """Fill a dense result with running sums along `axis`, made in `work` and then saturated."""
     [out], [source] = results, operands
     assert isinstance(source, View)
     length, columns = out.shape[axis], math.prod(out.shape[axis + 1 :])
@@ -35,36 +37,35 @@ def scan(plan: Plan, results: Sequence[View], operands: Sequence[Operand], axis:
         shape, schedule = (*shape, columns), _scan_columns
     else:
         schedule = _scan_rows
-    schedule(
-        plan, reshaped(plan, out, shape), with_dense_rows(plan, reshaped(plan, source, shape)), ns
-    )
+    rows = with_dense_rows(plan, reshaped(plan, source, shape))
+    schedule(plan, reshaped(plan, out, shape), rows, work, ns)
 
 
 def _strip(target: lang.Target, dtype: DType) -> int:
     """The columns in a unit of work."""
-    return 1 if target.is_gpu else _STRIP_BYTES // dtype.arithmetic.itemsize
+    return 1 if target.is_gpu else _STRIP_BYTES // dtype.itemsize
 
 
-def _scan_columns(plan: Plan, out: View, source: View, ns: float) -> None:
-    strips = ceil_div(out.shape[2], _strip(plan.target, out.dtype))
-    work = shared_out(plan, out.shape[0] * strips, ns)
-    plan.launch(_scan_across, **work, out=out, source=source, shape=out.shape)
+def _scan_columns(plan: Plan, out: View, source: View, work: DType, ns: float) -> None:
+    strips = ceil_div(out.shape[2], _strip(plan.target, work))
+    split = shared_out(plan, out.shape[0] * strips, ns)
+    plan.launch(_scan_across, work, **split, out=out, source=source, shape=out.shape)
 
 
-def _scan_rows(plan: Plan, out: View, source: View, ns: float) -> None:
+def _scan_rows(plan: Plan, out: View, source: View, work: DType, ns: float) -> None:
     (rows, length), is_gpu = out.shape, plan.target.is_gpu
     shortest = _GPU_CHUNK if is_gpu else _CHUNK if rows < _MANY_ROWS else length
     chunk = shortest * ceil_div(length, shortest * _MOST_CHUNKS)
     chunks = ceil_div(length, chunk)
-    totals = plan.temporary((rows, chunks), out.dtype.arithmetic)
-    work = shared_out(plan, rows * chunks, ns)
+    totals = plan.temporary((rows, chunks), work)
+    split = shared_out(plan, rows * chunks, ns)
     if is_gpu:  # A whole group takes each chunk.
-        work["tasks"] = rows * chunks
+        split["tasks"] = rows * chunks
     for writes in (False, True):
         plan.launch(
             _scan_on_gpu if is_gpu else _scan_on_cpu,
             writes,
-            **(work if writes or chunks > 1 else work | {"tasks": 0}),
+            **(split if writes or chunks > 1 else split | {"tasks": 0}),
             out=out,
             source=source,
             totals=totals,
@@ -77,8 +78,10 @@ def _nothing(dtype: DType) -> Value:
     return lang.constant(-0.0 if dtype.is_float else 0, dtype)
 
 
-def _scan_across(*, out: Ref, source: Ref, shape: list[Value], share: list[Value]) -> None:
-    target, work = lang.current_target(), out.pointer.dtype.arithmetic
+def _scan_across(
+    work: DType, *, out: Ref, source: Ref, shape: list[Value], share: list[Value]
+) -> None:
+    target = lang.current_target()
     lanes, strip = target.lanes(work), _strip(target, work)
     totals = lang.private(work, strip)
     for unit in units(share):
@@ -92,7 +95,7 @@ def _scan_across(*, out: Ref, source: Ref, shape: list[Value], share: list[Value
                 term = lang.convert(source.at(outer, y).load(first + at, lanes, count), work)
                 total = (totals + at).load(lanes) + term
                 (totals + at).store(total)
-                out.at(outer, y).store(first + at, lang.convert(total, out.pointer.dtype), count)
+                out.at(outer, y).store(first + at, lang.saturate(total, out.pointer.dtype), count)
 
 
 def _chunk(
@@ -128,7 +131,7 @@ def _scan_on_cpu(
             terms = lang.convert(source.at(row).load(at, lanes, count), work)
             if writes:
                 sums = _scan_lanes(terms)
-                out.at(row).store(at, lang.convert(carry.value + sums, out.pointer.dtype), count)
+                out.at(row).store(at, lang.saturate(carry.value + sums, out.pointer.dtype), count)
                 terms = lang.take(sums, [lanes - 1] * lanes)
             carry.value += terms
         if not writes:
@@ -152,7 +155,7 @@ def _scan_on_gpu(
             lang.barrier()
         if writes:
             with lang.when(at < stop):
-                out.at(row).store(at, lang.convert(carry.value + sums[item], out.pointer.dtype))
+                out.at(row).store(at, lang.saturate(carry.value + sums[item], out.pointer.dtype))
         carry.value += sums[size - 1]
         lang.barrier()
     if not writes:
