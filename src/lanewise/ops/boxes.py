@@ -19,6 +19,7 @@ from lanewise.ops.activation import sigmoid
 from lanewise.ops.checks import as_flag, as_real, as_sizes, require_float, require_shape
 from lanewise.ops.quantized import converted, quantized, real
 from lanewise.ops.selection import where
+from lanewise.ops.spatial import channels_last
 from lanewise.schedules.boxes import map_boxes
 
 
@@ -186,25 +187,28 @@ def prior_box(
     variances: Sequence[float] = (0.1, 0.1, 0.2, 0.2),
     steps: tuple[float, float] | None = None,
     offset: float = 0.5,
+    layout: str = "NHWC",
 ) -> tuple[Array, Array]:
-    """Return SSD's prior boxes for NHWC `features`, as shares of the image, and their variances.
+    """Return SSD's prior boxes for the `features`, as shares of the image, and their variances.
 
     For each min size a cell has a square, another of side sqrt(min * max), and a box of the first's
     area for each aspect ratio and, with `flip`, its inverse. Its centre is (index + offset) * step.
+    `steps` are pixels along (y, x), by default the image's size over the map's.
 
     >>> lw.prior_box(np.zeros((1, 1, 2, 8)), image_shape=(4, 8), min_sizes=[2])[0].tolist()
     [[0.125, 0.25, 0.375, 0.75], [0.625, 0.25, 0.875, 0.75]]
     """
-    if features.ndim != 4:
-        raise invalid("features", f"has shape {features.shape}", "4 axes")
-    cells, image = features.shape[1:3], np.array(as_sizes("image_shape", image_shape, 2))
+    cells = channels_last("features", features, layout).shape[1:3]
+    image = np.array(as_sizes("image_shape", image_shape, 2))
     smalls, larges = as_positives("min_sizes", min_sizes), as_positives("max_sizes", max_sizes)
+    if not smalls:
+        raise invalid("min_sizes", "is empty", "at least one size")
     if len(larges) not in (0, len(smalls)):
         raise invalid("max_sizes", f"is {max_sizes!r}", "none, or one for each of `min_sizes`")
-    ratios, sides = [1.0], []
+    ratios, sides, flip = [1.0], [], as_flag("flip", flip)
     for ratio in as_positives("aspect_ratios", aspect_ratios):
         if all(abs(ratio - known) >= 1e-6 for known in ratios):
-            ratios += [ratio, 1 / ratio] if as_flag("flip", flip) else [ratio]
+            ratios += [ratio, 1 / ratio] if flip else [ratio]
     for i, small in enumerate(smalls):
         first, *rest = ((small * ratio**0.5, small / ratio**0.5) for ratio in ratios)
         sides += [first, *[((small * large) ** 0.5,) * 2 for large in larges[i : i + 1]], *rest]
@@ -220,7 +224,10 @@ def prior_box(
     boxes = tiled(base, cells[0], cells[1], step.tolist())
     if as_flag("clip", clip):
         boxes = elementwise(lambda v: lang.clamp(v, 0, 1), boxes)
-    spread = constant(np.array(as_positives("variances", variances, 4), np.float32))
+    spreads = as_positives("variances", variances)
+    if len(spreads) not in (1, 4):
+        raise invalid("variances", f"is {variances!r}", "one positive number, or four")
+    spread = constant(np.resize(spreads, 4).astype(np.float32))
     return boxes, elementwise(lambda v: v, spread, shape=boxes.shape)
 
 

@@ -11,7 +11,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import coordinates, elementwise, indexed, literal
 from lanewise.lang import Value, convert, select
-from lanewise.ops.checks import as_real, require_float, require_rank, require_shape
+from lanewise.ops.checks import as_real, require_float, require_plain, require_rank, require_shape
 from lanewise.ops.quantized import converted, real
 from lanewise.ops.resizing import as_image_size
 from lanewise.schedules.blend import blend
@@ -99,6 +99,7 @@ def crop_and_resize(
     require_float("boxes", boxes)
     require_shape("boxes", boxes, (boxes.shape[0], 4))
     require_shape("batch_indices", batch_indices, boxes.shape[:1])
+    require_plain("batch_indices", batch_indices)
     require_choice("method", method, ("nearest", "bilinear"))
     if not batch_indices.dtype.is_integer:
         raise invalid("batch_indices", f"has type {batch_indices.dtype}", "integers")

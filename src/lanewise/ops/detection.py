@@ -38,7 +38,9 @@ from lanewise.ops.boxes import (
     tiled,
 )
 from lanewise.ops.checks import as_flag, as_real, require_rank, require_shape
+from lanewise.ops.quantized import converted
 from lanewise.ops.ranking import top_k as best_of
+from lanewise.ops.spatial import channels_last
 from lanewise.schedules.suppress import suppress
 
 
@@ -62,8 +64,9 @@ def _limit(argument: str, value: Any) -> int:
 
 def _above(threshold: Any, like: Array) -> float:
     """The least score that exceeds a threshold."""
-    number = like.dtype.dtype.type(as_real("score_threshold", threshold))
-    return float(np.nextafter(number, np.inf))
+    with np.errstate(over="ignore"):
+        number = like.dtype.dtype.type(as_real("score_threshold", threshold))
+        return float(np.nextafter(number, np.inf))
 
 
 def _select(
@@ -87,24 +90,16 @@ def _select(
     (images, count, classes), work = scores.shape, scores.dtype
     if not 0 <= as_real("iou_threshold", iou_threshold) <= 1:
         raise invalid("iou_threshold", f"is {iou_threshold}", "a number from 0 to 1")
+    if math.isnan(as_real("score_threshold", least)):
+        raise invalid("score_threshold", "is NaN", "a number")
     candidates = min(candidates, count)
     per_class = min(per_class, total, candidates)
     total = min(total, per_class * classes)
-    rule = (
-        as_real("score_threshold", least),
-        iou_threshold,
-        inclusive,
-        min_size,
-        eta,
-        sigma,
-        min_score,
-    )
+    rule = least, iou_threshold, inclusive, min_size, eta, sigma, min_score
     operands = [permuted(boxes, (0, 2, 1, 3)), permuted(scores, (0, 2, 1))]
     operands += [literal(float(number), work) for number in rule]
-    rows, skipped = (
-        images * total,
-        -1 if background is None else as_integer("background", background),
-    )
+    rows = images * total
+    skipped = -1 if background is None else as_integer("background", background)
     results = [((rows, 4), work), ((rows,), work), *[((rows,), i64)] * 3, ((), i64)]
     return _Found(
         *custom(suppress, operands, results, method, (candidates, per_class, total, skipped))
@@ -156,10 +151,10 @@ def box_nms_limit(
 
     `boxes` is (N, n, 4 * classes) and `scores` (N, n, classes). The soft methods scale a score by
     1 - iou above the threshold ("linear") or by exp(-iou**2 / sigma) ("gaussian"), and drop it
-    under `min_score`. `inclusive` boxes count both end pixels.
+    under `min_score`. `inclusive` boxes count both end pixels. A lone class is no `background`.
 
     >>> boxes, scores = np.float32([[[0, 0, 3, 3], [0, 0, 3, 1]]]), np.float32([[[1], [0.5]]])
-    >>> lw.box_nms_limit(boxes, scores, method="linear", background=None)[1]
+    >>> lw.box_nms_limit(boxes, scores, method="linear")[1]
     array([1.  , 0.25], dtype=float32)
     """
     require_rank("scores", scores, 3)
@@ -172,7 +167,7 @@ def box_nms_limit(
         _above(score_threshold, values),
         iou_threshold,
         total=_limit("max_detections", max_detections),
-        background=background,
+        background=None if scores.shape[2] == 1 else background,
         method=method,
         inclusive=as_flag("inclusive", inclusive),
         sigma=as_positives("sigma", sigma, 1)[0],
@@ -195,6 +190,7 @@ def generate_proposals(
     post_nms: int | None = 300,
     iou_threshold: float = 0.7,
     min_size: float = 16.0,
+    layout: str = "NHWC",
 ) -> tuple[Array, Array]:
     """Return regions of interest, as rows of (image, x1, y1, x2, y2), and their scores.
 
@@ -205,11 +201,13 @@ def generate_proposals(
     >>> lw.generate_proposals(scores, deltas, np.float32([[0, 0, 19, 19]]), image_shape=32)[0]
     array([[ 0.,  0.,  0., 20., 20.]], dtype=float32)
     """
-    require_rank("scores", scores, 4)
-    images, height, width, each = scores.shape
-    require_shape("deltas", deltas, (images, height, width, 4 * each))
-    require_shape("anchors", anchors, (each, 4))
     values, deltas, anchors = computable(scores=scores, deltas=deltas, anchors=anchors)
+    values = channels_last("scores", values, layout)
+    images, height, width, each = values.shape
+    cells = (height, width, 4 * each) if layout == "NHWC" else (4 * each, height, width)
+    require_shape("deltas", deltas, (images, *cells))
+    require_shape("anchors", anchors, (each, 4))
+    deltas = channels_last("deltas", deltas, layout)
     grid = tiled(
         anchors, height, width, [1 / as_positives("spatial_scale", spatial_scale, 1)[0]] * 2
     )
@@ -235,12 +233,6 @@ def generate_proposals(
     return trimmed(rois, found.total), trimmed(stored_like(found.scores, scores), found.total)
 
 
-def _require_predictions(deltas: Array, scores: Array, argument: str, anchors: Array) -> None:
-    require_rank("scores", scores, 3)
-    require_shape("deltas", deltas, (*scores.shape[:2], 4))
-    require_shape(argument, anchors, deltas.shape[1:])
-
-
 @operator(acl="DetectionOutputLayer", types="floats, quantized")
 def detection_output(
     deltas: Array,
@@ -260,26 +252,33 @@ def detection_output(
 
     `deltas` (N, n, 4) times `variances` move the (n, 4) `priors`. Each class of `scores` (N, n,
     classes) has `top_k` candidates. Each survivor multiplies an IoU threshold over 0.5 by `eta`.
+    With `deltas` of (N, n, classes, 4), each class has boxes of its own.
 
     >>> deltas, scores = np.float32([[[1, 0, 0, 0]]]), np.float32([[[0.2, 0.8]]])
     >>> lw.detection_output(deltas, scores, np.float32([[0, 0, 0.5, 0.5]]))[0]
     array([[0.5, 0. , 1. , 0.5]], dtype=float32)
     """
-    _require_predictions(deltas, scores, "priors", priors)
+    require_rank("scores", scores, 3)
+    require_shape("deltas", deltas, (*scores.shape[: 3 if deltas.ndim == 4 else 2], 4))
+    require_shape("priors", priors, (scores.shape[1], 4))
     require_choice("coding", coding, CODINGS)
+    if not 0 < as_real("eta", eta) <= 1:
+        raise invalid("eta", f"is {eta}", "a number above 0, and at most 1")
+    deltas, scores, priors = computable(deltas=deltas, scores=scores, priors=priors)
+    deltas = deltas if deltas.ndim == 4 else deltas[:, :, None]
     if variances is not None:
         require_shape("variances", variances, (4,) if variances.ndim == 1 else priors.shape)
-        deltas = elementwise(Value.__mul__, *computable(deltas=deltas, variances=variances))
-    deltas, scores, priors = computable(deltas=deltas, scores=scores, priors=priors)
+        spread = converted(computable(variances=variances)[0], deltas.dtype)
+        deltas = elementwise(Value.__mul__, deltas, spread[..., None, :])
     return _select(
-        decoded(CODINGS[coding], deltas, priors, 1)[:, :, None],
+        decoded(CODINGS[coding], deltas, priors[:, None], 1),
         scores,
         _above(score_threshold, scores),
         iou_threshold,
         total=_limit("keep_top_k", keep_top_k),
         candidates=_limit("top_k", top_k),
         background=background,
-        eta=as_positives("eta", eta, 1)[0],
+        eta=eta,
     ).complete()
 
 
@@ -307,20 +306,22 @@ def detection_postprocess(
     >>> lw.detection_postprocess(*given, score_threshold=0.5, iou_threshold=0.5)[:3]
     (array([[0., 0., 2., 2.]]), array([0.8]), array([1]))
     """
-    _require_predictions(deltas, scores, "anchors", anchors)
+    require_rank("scores", scores, 3)
+    require_shape("deltas", deltas, (*scores.shape[:2], 4))
+    require_shape("anchors", anchors, deltas.shape[1:])
     require_choice("method", method, ("fast", "regular"))
     deltas, scores, anchors = computable(deltas=deltas, scores=scores, anchors=anchors)
     weights = 1 / np.array(as_positives("scales", scales, 4))
     boxes = decoded(from_centres, deltas, anchors, weights)[:, :, None]
     total, rule = _limit("max_detections", max_detections), (score_threshold, iou_threshold)
+    most = _limit("detections_per_class", detections_per_class)
+    each = min(as_integer("classes_per_detection", classes_per_detection, 1), scores.shape[2])
     if method == "regular" or scores.size == 0:
-        most = _limit("detections_per_class", detections_per_class)
         return _select(boxes, scores, *rule, total=total, per_class=most).complete()
     found = _select(boxes, reduction.max(scores, 2, keepdims=True), *rule, total=total)
     rows = elementwise(
         lang.lookup, table(scores, 0, 1), found.images[:, None], found.indices[:, None]
     )
-    each = min(as_integer("classes_per_detection", classes_per_detection, 1), scores.shape[2])
 
     def flat(x: Array) -> Array:
         shape = (x.shape[0], each, *x.shape[2:])

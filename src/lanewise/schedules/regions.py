@@ -14,12 +14,17 @@ from lanewise.schedules.units import shared_out, units, with_dense_rows
 
 # These bound the work and the indices that a wild region causes.
 _MOST_SAMPLES, _FARTHEST = 1024, 2.0**30
+_MAXIMA = ("max", "disjoint")
 
 
 def pool_regions(
     plan: Plan, results: Sequence[View], operands: Sequence[Operand], method: str, samples: int
 ) -> None:
-    """`method` is "max", "mean", or "aligned" for a mean with pixels at half coordinates."""
+    """Fill (regions, height, width, channels) with a maximum or a mean for each bin.
+
+    `method` is "max", "disjoint" for a maximum over bins that share no pixel, "mean", or "aligned"
+    for a mean with pixels at half coordinates.
+    """
     [out], (maps, rois, scale) = results, operands
     maps, parts = with_dense_rows(plan, maps), out.shape[3] if plan.target.is_gpu else 1
     plan.launch(
@@ -47,8 +52,8 @@ def _pool_regions(
         axes = list(zip((y1, x1), (y2, x2), cell, bins, (height, width)))
         rows, columns = (_Bin(*axis, method, samples) for axis in axes)
         for at, count in loops.vectors(part + 1 if target.is_gpu else channels, lanes, part):
-            pooled = Variable(lang.constant(-math.inf if method == "max" else 0, work), lanes)
-            if method == "max":
+            pooled = Variable(lang.constant(-math.inf if method in _MAXIMA else 0, work), lanes)
+            if method in _MAXIMA:
                 for y in lang.loop(rows.first, rows.stop):
                     for x in lang.loop(columns.first, columns.stop):
                         pixel = image.at(y, x).load(at, lanes, count)
@@ -73,11 +78,14 @@ class _Bin:
         self, low: Value, high: Value, i: Value, bins: Value, extent: Value, method: str, n: Value
     ) -> None:
         self.extent, work = extent, low.dtype
-        if method == "max":
-            start, end = (_nearest(x) for x in (low, high))
-            size = lang.at_least(end - start + 1, 1)
+        if method in _MAXIMA:
+            start, overlaps = _nearest(low), method == "max"
+            size = lang.at_least(
+                _nearest(high) - start + 1 if overlaps else _nearest(high - low), 1
+            )
+            end = ceil_div((i + 1) * size, bins) if overlaps else (i + 1) * size // bins
             self.first = lang.at_least(start + i * size // bins, 0)
-            self.stop = lang.at_most(start + ceil_div((i + 1) * size, bins), extent)
+            self.stop = lang.at_most(start + end, extent)
             return
         whole = high - low if method == "aligned" else lang.at_least(high - low, 1)
         size = whole / lang.convert(bins, work)
