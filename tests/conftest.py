@@ -10,6 +10,8 @@ import zlib
 
 # PoCL's handler would hide faults of the CPU's kernels.
 os.environ.setdefault("POCL_SIGFPE_HANDLER", "0")
+# Else PoCL builds each kernel a second time, for the size of its group.
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import numpy as np

@@ -114,11 +114,17 @@ def test_transposed(run, rng):
 
 def test_transposed_with_constant_quantized_weights(device, rng):
     x = lw.Tensor(rng.integers(0, 256, (1, 4, 5, 6), "uint8"), lw.Quantization(0.5, 9))
-    scales = rng.uniform(0.1, 1, 7)
+    scales, zeros = rng.uniform(0.1, 1, 7), rng.integers(-9, 9, 7)
     stored = rng.integers(-128, 128, (7, 3, 3, 6), "int8")
-    weights = lw.Tensor(stored, lw.Quantization(scales, 3, axis=0))
+    weights = lw.Tensor(stored, lw.Quantization(scales, zeros, axis=0))
     layer = lw.conv_transpose2d.configure(x.info, weights, stride=2, dtype="float32", device=device)
-    want = scatter_taps(x.numpy() - 9.0, stored - 3.0, (2, 2), [(0, 0)] * 2, (0, 0)) * scales * 0.5
+    want = (
+        scatter_taps(
+            x.numpy() - 9.0, stored - zeros[:, None, None, None], (2, 2), [(0, 0)] * 2, (0, 0)
+        )
+        * scales
+        * 0.5
+    )
     np.testing.assert_allclose(layer(lw.asarray(x, device)).numpy(), want, 1e-6)
 
 
@@ -137,3 +143,20 @@ def test_constant_half_precision_weights(rng):
     layer = lw.conv2d.configure(lw.Tensor(x).info, weights)
     np.testing.assert_array_equal(layer(x), lw.conv2d(x, weights))
     assert relative_error(layer(x), reference.conv2d(x, weights)) < 1e-3
+
+
+def test_transposed_keeps_an_infinity_under_its_taps():
+    x, weights = np.float32([1, np.inf, 1]).reshape(1, 1, 3, 1), np.ones((1, 1, 3, 1), "float32")
+    got = lw.conv_transpose2d(x, weights, stride=(1, 2))
+    assert got.ravel().tolist() == [1, 1, np.inf, np.inf, np.inf, 1, 1]
+
+
+def test_ceil_mode(rng):
+    x, weights = whole_numbers(rng, 1, 8, 9, 4), whole_numbers(rng, 5, 3, 3, 4)
+    want = reference.conv2d(x, weights, (2, 3), ((0, 1), (0, 0)))
+    np.testing.assert_array_equal(lw.conv2d(x, weights, stride=(2, 3), ceil_mode=True), want)
+
+
+def test_a_multiplier_on_a_long_row():
+    got = lw.conv1d(np.ones((1, 9000, 256), "float32"), np.ones((512, 3, 1), "float32"), groups=256)
+    np.testing.assert_array_equal(got, np.full((1, 8998, 512), 3))

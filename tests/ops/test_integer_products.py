@@ -105,3 +105,20 @@ def test_refusals(rng):
     ]:
         with pytest.raises(lw.ValidationError, match=f"linear: `{argument}`"):
             lw.linear(*arguments, **options)
+
+
+def test_sums_never_wrap():
+    x, weights = np.uint8([[255]]), np.int8([[127]])
+    assert lw.linear(x, weights, np.int32([2**31 - 1])).item() == 2**31 - 1
+    full = np.full((1, 33025), 255, "uint8")
+    assert lw.linear(full, full).item() == 33025 * 255**2
+    with pytest.raises(lw.ValidationError, match="at most 33025"):
+        lw.linear(*[np.ones((1, 33026), "uint8")] * 2)
+
+
+def test_a_quantized_bias_must_be_in_the_steps_of_the_sums():
+    x = lw.Tensor(np.int8([[3]]), lw.Quantization(0.5))
+    right, wrong = (lw.Tensor(np.int32([1]), lw.Quantization(scale)) for scale in (0.25, 0.5))
+    assert lw.linear(x, x, right, dtype="int32").numpy().item() == 10
+    with pytest.raises(lw.ValidationError, match="`bias`"):
+        lw.linear(x, x, wrong, dtype="int32")

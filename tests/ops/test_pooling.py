@@ -162,3 +162,26 @@ def test_nothing_outside_is_touched(rng, channels, side):
         want = reference.pool2d(x, "max", **RESNET)
         out = guarded(np.empty(want.shape, "float32"), side)
         assert_within(lw.max_pool2d(guarded(x, side), out=out, **RESNET), want, 0)
+
+
+def test_large_windows_keep_their_accuracy(run, rng):
+    tenths = np.full((1, 512, 1024, 1), 0.1, "float32")
+    np.testing.assert_allclose(run(lw.avg_pool2d, tenths, 512), 0.1, 3e-7)
+    steps = lw.Tensor(np.full((1, 512, 1024, 1), 201, "uint8"), lw.Quantization(1))
+    assert run(lw.avg_pool2d, steps, 512).numpy().ravel().tolist() == [201, 201]
+    x = rng.random((1, 40, 45, 2), "float32")
+    framed = np.pad(x, [(0, 0), (3, 3), (3, 3), (0, 0)], constant_values=np.nan)
+    patches = np.lib.stride_tricks.sliding_window_view(framed, (20, 20), (1, 2))[:, ::7, ::7]
+    got = run(lw.avg_pool2d, x, 20, stride=7, padding=3, exclude_padding=True)
+    np.testing.assert_allclose(got, np.nanmean(np.float64(patches), (4, 5)), 1e-6)
+
+
+def test_ceil_mode_allows_a_window_larger_than_the_image():
+    x = np.float32([1, 4, 2, 3]).reshape(1, 2, 2, 1)
+    assert lw.max_pool2d(x, 3, stride=2, ceil_mode=True).tolist() == [[[[4]]]]
+    assert lw.avg_pool2d(x, 3, stride=2, ceil_mode=True).tolist() == [[[[2.5]]]]
+
+
+def test_an_enormous_stride_is_refused():
+    with pytest.raises(lw.ValidationError, match="avg_pool2d"):
+        lw.avg_pool2d(np.ones((1, 8, 8, 2)), 2, stride=2**40, ceil_mode=True)

@@ -62,6 +62,8 @@ class Runner:
         except ValidationError as error:
             error.args = (f"{self.__name__}: {error}",)
             raise
+        except OverflowError as error:
+            raise ValidationError(f"{self.__name__}: a number is too large ({error})") from None
         except MemoryError as error:
             raise OutOfMemoryError(f"{self.__name__}: {error}") from None
 

@@ -14,6 +14,7 @@ from lanewise.core.shapes import as_axis
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import constant, coordinates, custom, elementwise, literal, reshaped
+from lanewise.graph.trace import as_array
 from lanewise.lang import Value
 from lanewise.ops.activation import sigmoid
 from lanewise.ops.checks import as_flag, as_real, as_sizes, require_float, require_shape
@@ -246,7 +247,7 @@ def yolo(x: Array, classes: int, *, activation: Any = sigmoid, axis: int = -1) -
         raise invalid("x", f"has {x.shape[axis]} channels", f"a multiple of {each}")
     if not callable(activation):
         raise invalid("activation", f"is {activation!r}", "a function, such as lw.sigmoid")
-    active = activation(x)
+    active = as_array(activation(x), "activation")
     require_shape("activation", active, x.shape)
     is_size = np.isin(np.arange(int(x.shape[axis])) % each, (2, 3))
     result: Array = where(constant(is_size.reshape(-1, *[1] * (x.ndim - 1 - axis))), x, active)

@@ -1,5 +1,6 @@
 """Convolution over one, two and three axes."""
 
+import math
 from typing import Any
 
 from lanewise.core.dtypes import f32
@@ -8,7 +9,7 @@ from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import convolution, indexed, padded, permuted
-from lanewise.ops.checks import as_sizes
+from lanewise.ops.checks import as_flag, as_sizes
 from lanewise.ops.depthwise import depthwise_sums
 from lanewise.ops.fft_convolution import correlate_by_fft
 from lanewise.ops.products import Product
@@ -32,16 +33,27 @@ def layer_product(x: Array, weights: Array, layout: str, rank: int, groups: int 
         raise invalid("weights", came, f"a tap, and the {x.shape[-1]} channels of `x`{share}")
     if weights.shape[0] % groups:
         raise invalid("groups", f"is {groups}", f"a divisor of the {weights.shape[0]} outputs")
-    return Product({"x": x, "weights": weights}, 0)
+    product = Product({"x": x, "weights": weights}, 0)
+    product.require_depth(math.prod(weights.shape[1:]))
+    return product
 
 
 def _sums(
-    product: Product, stride: Any, padding: Any, dilation: Any, groups: int, method: str
+    product: Product,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+    method: str,
+    ceil: bool = False,
 ) -> Array:
     x, weights, rank = product.left, product.right, product.left.ndim - 2
     strides, dilations = as_sizes("stride", stride, rank), as_sizes("dilation", dilation, rank)
     reaches = [(taps - 1) * gap + 1 for taps, gap in zip(weights.shape[1:-1], dilations)]
     widths = as_padding(padding, x.shape[1:-1], reaches, strides)
+    if ceil:  # The last window overhangs: that is more padding.
+        steps = zip(widths, x.shape[1:-1], reaches, strides)
+        widths = [(a, b + (reach - n - a - b) % stride) for (a, b), n, reach, stride in steps]
     counts = tuple(map(window_count, x.shape[1:-1], widths, reaches, strides))
     require_choice("method", method, ("auto", *_DIRECT, "winograd", "fft"))
     if method in ("winograd", "fft"):
@@ -56,7 +68,7 @@ def _sums(
             raise invalid("method", came, f"at most 32 bits, and taps among {winograd.TAPS}")
     if groups > 1 and weights.shape[-1] == 1:
         filters = permuted(indexed(weights, (..., 0)), [*range(1, rank + 1), 0])
-        return depthwise_sums(product, filters, stride, padding, dilation)
+        return depthwise_sums(product, filters, stride, widths, dilation)
     before = tuple(pair[0] for pair in widths)
     geometry = Geometry(
         strides, dilations, before, groups, "direct" if method in _DIRECT else method
@@ -75,6 +87,7 @@ def conv2d(
     padding: Any = 0,
     dilation: Any = 1,
     groups: int = 1,
+    ceil_mode: bool = False,
     layout: str = "NHWC",
     method: str = "auto",
     dtype: Any = None,
@@ -87,6 +100,7 @@ def conv2d(
     x[n, y * stride + i * dilation - top, x * stride + j * dilation - left, c] * weights[o, i, j, c]
 
     `padding` is a size, `(rows, columns)`, `((top, bottom), (left, right))`, "same" or "valid".
+    `ceil_mode` rounds the output's size up.
     With `groups`, each share of the outputs sees its own share of the channels. `method` may be
     "direct", "winograd" or "fft". Bytes take an int32 bias, and are scaled as in
     `quantized_matmul`; their weights may have a scale for each output.
@@ -96,7 +110,9 @@ def conv2d(
     """
     groups = as_integer("groups", groups, 1)
     product = layer_product(x, weights, layout, 2, groups)
-    sums = _sums(product, stride, padding, dilation, groups, method)
+    sums = _sums(
+        product, stride, padding, dilation, groups, method, as_flag("ceil_mode", ceil_mode)
+    )
     return in_layout(product.finish(sums, bias, dtype, quantization, rule), layout)
 
 

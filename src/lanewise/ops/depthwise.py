@@ -18,7 +18,6 @@ from lanewise.lang import Value, convert
 from lanewise.ops.checks import as_sizes, require_rank
 from lanewise.ops.products import Product
 from lanewise.ops.quantized import converted
-from lanewise.ops.resizing import upsample
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
 from lanewise.schedules.fold import Fold, Span, Tap
 
@@ -60,12 +59,11 @@ def depthwise_sums(
     if 0 in extents:  # Kernels read the nearest pixel in place of padding, so there must be one.
         x = primitives.padded(x, [(0, 0), *[(0, 1)] * len(taps), (0, 0)], "constant", product.zero)
     if outputs != channels:
-        pixels = primitives.reshaped(
-            x, (x.shape[0], math.prod(x.shape[1:-2]), x.shape[-2] * channels, 1)
+        copies = primitives.broadcast(
+            primitives.indexed(x, (..., None)), (*x.shape, outputs // channels)
         )
-        x = primitives.reshaped(
-            upsample(pixels, (1, outputs // channels)), (*x.shape[:-1], outputs)
-        )
+        x = primitives.reshaped(copies, (*x.shape[:-1], outputs))
+    product.require_depth(math.prod(taps))
     if product.is_integer:
         work = f32 if math.prod(taps) <= _EXACT_TAPS else i32
         weights = elementwise(

@@ -33,6 +33,7 @@ def matrix_sums(product: Product, a: Array, b: Array) -> Array:
     batch = shapes.broadcast(a.shape[:-2], b.shape[:-2])
     if batch is None:
         raise invalid("b", f"has shape {b.shape}", f"batch axes that broadcast with {a.shape[:-2]}")
+    product.require_depth(a.shape[-1])
     # With one row or one column, each element of the other side is used once: packing it would
     # cost more than the product.
     if not product.is_integer and not b.node.is_fixed:

@@ -1,5 +1,6 @@
 """Pooling: the maximum or a mean of each window."""
 
+import math
 from functools import reduce
 from typing import Any
 
@@ -15,6 +16,8 @@ from lanewise.ops.checks import as_flag, require_float
 from lanewise.ops.pooling_windows import FirstLargest, Largest, Total, Windows
 from lanewise.ops.quantized import converted, quantized, real, require_no_quantization, to_steps
 from lanewise.ops.spatial import require_whole_channels
+
+_LONGEST_PLAIN_SUM = 256  # Larger windows go through a reduction, which keeps its rounding errors.
 
 
 def _output_quantization(x: Array, windows: Windows, quantization: Any) -> Any:
@@ -52,12 +55,13 @@ def _means(
     source = x if in_steps or q is None else real(x)
     zero: Any = q.zero_point if q is not None and in_steps else 0
     work = f32 if in_steps else source.dtype.arithmetic
-    if windows.is_whole:
-        values = converted(source, work)
+    if windows.is_whole or math.prod(windows.sizes) > _LONGEST_PLAIN_SUM:
+        values = converted(source if windows.is_whole else windows.spread(source, zero), work)
         if in_steps:
             values = elementwise(Value.__sub__, values, literal(zero, work))
         terms = elementwise(lambda v: v * v, values) if squares else values
-        sums = reduction.sum(terms, windows.axes, keepdims=True)
+        axes = windows.axes if windows.is_whole else tuple(range(x.ndim, terms.ndim))
+        sums = reduction.sum(terms, axes, keepdims=windows.is_whole)
     else:
         sums = windows.folded(source, Total(work, squares), zero)
     cells = windows.cells(work, as_flag("exclude_padding", exclude_padding))

@@ -89,6 +89,16 @@ class Windows:
         before = [pair[0] for pair in self.padding]
         return stencil(x, self.axes[0], spans, before, self.counts, fold, fill, **options)
 
+    def spread(self, x: Array, fill: Any) -> Array:
+        """`x` with a further axis for the taps along each spatial one."""
+        steps, widths = list(zip(self.counts, self.strides, self.sizes)), [(0, 0)] * x.ndim
+        for axis, (count, stride, size), (before, _) in zip(self.axes, steps, self.padding):
+            widths[axis] = before, (count - 1) * stride + size - before - x.shape[axis]
+        x = primitives.padded(x, widths, "constant", fill)
+        for axis, step in zip(self.axes, steps):
+            x = primitives.windows(x, axis, *step)
+        return x
+
     def cells(self, dtype: DType, exclude_padding: bool) -> list[Array]:
         """Factors of how many cells each window has: inside the image, or the padded image."""
         if not self.is_ceil and not (self.is_padded and exclude_padding):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise import lang
 from lanewise.core.dtypes import DType, as_dtype, f32, i8, i32, promote, u8
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization, fitted
@@ -28,7 +29,7 @@ class Product:
     def __init__(self, sides: dict[str, Array], channel_axis: int | None) -> None:
         (left_name, left), (right_name, right) = sides.items()
         self.is_integer = not left.dtype.is_float
-        self._like = left
+        self._like, self._right_name = left, right_name
         if not self.is_integer:
             require_float(right_name, right)
             self.dtype = promote(left.dtype, right.dtype)
@@ -59,10 +60,6 @@ class Product:
         """The zero point of the right side of bytes, as int32: one, or one for each channel."""
         return per_channel(self._right.zero_point, i32)
 
-    @property
-    def right_zero_points(self) -> Any:
-        return self._right.zero_point if self.is_integer else 0
-
     def zeros(self, repeats: int = 1) -> list[Array]:
         """The zero points as a contraction takes them, for channels repeated that many times."""
         if not self.is_integer:
@@ -76,6 +73,21 @@ class Product:
         """Whether the right side of bytes is int8 with zero point 0, or the same moved by 128."""
         middle = self.right.dtype.lowest + 128
         return self.is_integer and bool(np.all(np.array(self._right.zero_point) == middle))
+
+    def require_depth(self, depth: int) -> None:
+        """Refuse sums of so many bytes' products that int32 might not hold them."""
+        if self.is_integer:
+            sides = (self.left.dtype, self.zero), (self.right.dtype, self._right.zero_point)
+            a, b = (
+                int(np.abs(np.subtract.outer([t.lowest, t.highest], z)).max(initial=1))
+                for t, z in sides
+            )
+            if depth > (most := i32.highest // (a * b)):
+                came, expected = (
+                    f"adds {depth} products",
+                    f"at most {most}, whose sum int32 is sure to hold",
+                )
+                raise invalid(self._right_name, came, expected)
 
     def finish(
         self,
@@ -93,7 +105,14 @@ class Product:
                 require_float("bias", bias)
             elif bias.dtype is not i32:
                 raise invalid("bias", f"has type {bias.dtype}", "int32, in the steps of the sums")
-            sums = elementwise(Value.__add__, sums, converted(bias, sums.dtype))
+            elif (q := bias.quantization) and (
+                np.any(q.zero_point) or not np.allclose(q.scale, self._step, 1e-3, 0)
+            ):
+                raise invalid(
+                    "bias", f"has {q}", f"the scale of the sums, {self._step}, and no zero point"
+                )
+            add = lang.saturating_add if self.is_integer else Value.__add__
+            sums = elementwise(add, sums, converted(bias, sums.dtype))
         if self._like.quantization is not None:
             return self._scaled(
                 sums, self._like.dtype if dtype is None else as_dtype(dtype), quantization, rule
@@ -104,8 +123,13 @@ class Product:
             raise invalid("dtype", f"is {wanted}", f"{self.dtype}, or the {sums.dtype} of the sums")
         return converted(sums, wanted)
 
+    @property
+    def _step(self) -> Any:
+        """The real value of 1 in the sums of bytes."""
+        return np.float32(self._left.scale) * np.float32(self._right.scale)
+
     def _scaled(self, sums: Array, dtype: DType, quantization: Any, rule: str) -> Array:
-        step = np.float32(self._left.scale) * np.float32(self._right.scale)
+        step = self._step
         if quantization is None and dtype is i32:
             return sums
         if quantization is None and dtype.is_float:

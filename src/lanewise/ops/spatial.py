@@ -53,7 +53,7 @@ def window_count(
 ) -> int:
     """How many windows that span `reach` elements fit along a padded axis."""
     room = extent + (padding[0] + padding[1] - reach)
-    if room < 0:
+    if room < 0 and not (ceil and room > -stride):
         came = f"has {extent} elements along an axis, and padding {padding}"
         raise invalid("x", came, f"room for a window of {reach}")
     if not ceil:

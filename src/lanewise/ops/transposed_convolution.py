@@ -1,16 +1,26 @@
-"""Transposed convolution, as one ordinary convolution that yields a block of pixels at a time."""
+"""Transposed convolution, as ordinary convolutions that yield a block of pixels at a time."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.core.dtypes import i32
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.graph.primitives import convolution, indexed, padded, permuted, reshaped
+from lanewise.graph.primitives import (
+    convolution,
+    elementwise,
+    indexed,
+    literal,
+    permuted,
+    reshaped,
+    windows,
+)
 from lanewise.ops.checks import as_sizes
 from lanewise.ops.convolution import layer_product
+from lanewise.ops.joining import concatenate
 from lanewise.ops.products import Product
 from lanewise.ops.spatial import as_padding, in_layout
 from lanewise.schedules.axes import ceil_div
@@ -63,24 +73,49 @@ def conv_transpose2d(
 def _spread(product: Product, strides: tuple[int, ...], blocks: list[int]) -> Array:
     """The sums for `blocks` blocks of `strides` pixels along each axis.
 
-    A pixel at a given place in its block meets only the taps at that place in theirs. Each place
-    becomes a set of output channels, with those taps reversed.
+    A pixel at a given place in its block meets only the taps at that place in theirs. So each place
+    is a set of output channels of an ordinary convolution.
     """
-    x, weights, (sy, sx) = product.left, product.right, strides
-    outputs, height, width, inputs = weights.shape
-    rows, columns = ceil_div(height, sy), ceil_div(width, sx)
-    if height % sy or width % sx:
-        if len(zero := np.unique(product.right_zero_points)) > 1:
-            raise invalid(
-                "weights", "has several zero points", "one, or taps that the stride divides"
-            )
-        widths = [(0, 0), (0, rows * sy - height), (0, columns * sx - width), (0, 0)]
-        weights = padded(weights, widths, "constant", int(zero[0]))
-    split = reshaped(weights, (outputs, rows, sy, columns, sx, inputs))
-    turned = permuted(indexed(split, np.s_[:, ::-1, :, ::-1]), [2, 4, 0, 1, 3, 5])
-    weights = reshaped(turned, (sy * sx * outputs, rows, columns, inputs))
-    geometry = Geometry((1, 1), (1, 1), (rows - 1, columns - 1))
-    shape = x.shape[0], *blocks, sy * sx * outputs
-    sums = convolution(x, weights, shape, geometry, product.zeros(sy * sx), product.is_symmetric)
-    by_place = permuted(reshaped(sums, (*shape[:3], sy, sx, outputs)), [0, 1, 3, 2, 4, 5])
-    return reshaped(by_place, (shape[0], blocks[0] * sy, blocks[1] * sx, outputs))
+    down, across = map(_places, product.right.shape[1:3], strides)
+    rows = [_joined([_convolved(product, y, x, strides, blocks) for x in across], 4) for y in down]
+    by_place = permuted(_joined(rows, 3), [0, 1, 3, 2, 4, 5])
+    pixels = (count * stride for count, stride in zip(blocks, strides))
+    return reshaped(by_place, (by_place.shape[0], *pixels, by_place.shape[-1]))
+
+
+class _Places(NamedTuple):
+    """Neighbouring places in a block that meet equally many taps."""
+
+    first: int
+    length: int
+    taps: int
+
+
+def _places(taps: int, stride: int) -> list[_Places]:
+    each, more = divmod(int(taps), stride)
+    return [_Places(0, more, each + 1)] * (more > 0) + [_Places(more, stride - more, each)]
+
+
+def _convolved(
+    product: Product, down: _Places, across: _Places, strides: tuple[int, ...], blocks: list[int]
+) -> Array:
+    """The sums at some places, with axes for the batch, the blocks, the places and the outputs."""
+    x, weights, places = product.left, product.right, down.length * across.length
+    outputs, inputs = weights.shape[0], weights.shape[-1]
+    shape = x.shape[0], *blocks, down.length, across.length, outputs
+    if 0 in (down.taps, across.taps):
+        zero = literal(0, i32 if product.is_integer else x.dtype)
+        return elementwise(lambda v: v, zero, shape=shape)
+    weights = indexed(weights, np.s_[:, down.first :, across.first :])
+    for axis, (_, length, taps) in enumerate((down, across), 1):
+        weights = windows(weights, axis, length, 1, taps, strides[axis - 1])
+    turned = permuted(indexed(weights, np.s_[..., ::-1, ::-1]), [1, 2, 0, 4, 5, 3])
+    weights = reshaped(turned, (places * outputs, down.taps, across.taps, inputs))
+    geometry = Geometry((1, 1), (1, 1), (down.taps - 1, across.taps - 1))
+    flat, zeros = (*shape[:3], places * outputs), product.zeros(places)
+    return reshaped(convolution(x, weights, flat, geometry, zeros, product.is_symmetric), shape)
+
+
+def _joined(parts: list[Array], axis: int) -> Array:
+    joined: Array = parts[0] if len(parts) == 1 else concatenate(parts, axis)
+    return joined

@@ -36,7 +36,8 @@ def stencil_into(
     lanes = plan.target.lanes(stencil.fold.dtype)
     is_tiled = not plan.target.is_gpu and max(across.size, across.stride) <= _WIDEST
     kernel: Any
-    if is_tiled and channels <= _FEW_CHANNELS and before[-1] <= _WIDEST:
+    is_narrow = channels <= _FEW_CHANNELS and channels * across.size <= _WIDEST + _FEW_CHANNELS
+    if is_tiled and is_narrow and before[-1] <= _WIDEST:
         if not is_packed(out):
             staged = plan.temporary(out.shape, out.dtype)
             stencil_into(plan, staged, stencil, source, before, fill, weights, extras)
