@@ -6,7 +6,6 @@ written as several primitives.
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +14,17 @@ from lanewise.core.layout import dense_strides
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph import nodes
-from lanewise.graph.nodes import Computed, Fusable, MatMul, Node, Reduce, Step, cropped, in_order
+from lanewise.graph.nodes import (
+    Computed,
+    Fusable,
+    MatMul,
+    Node,
+    Reduce,
+    Step,
+    cropped,
+    in_order,
+    users_of,
+)
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import View
@@ -180,10 +189,7 @@ def _row_strides(view: View, rank: int) -> list[int]:
 def chain(outputs: Sequence[Node]) -> list[Node]:
     """Gather a fused graph's nodes into chains, in place, and return its outputs."""
     order = in_order(outputs)
-    users: dict[Node, list[Node]] = defaultdict(list)
-    for node in order:
-        for needed in node.inputs:
-            users[needed].append(node)
+    users = users_of(order)
     chains: dict[Node, Chain] = {}
     for node in reversed(order):
         if not isinstance(node, Fusable) or (depth := _own_depth(node)) == 0:

@@ -3,11 +3,10 @@
 Formulas are only composed, so every intermediate keeps its type and its rounding.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lanewise.graph.nodes import Fusable, Map, Node, Reduce, in_order
+from lanewise.graph.nodes import Fusable, Map, Node, Reduce, in_order, users_of
 from lanewise.lang import Formula, Value
 
 # OpenCL promises room for 128 words of arguments, and an operand takes about five.
@@ -27,10 +26,7 @@ class _Group:
 def fuse(outputs: Sequence[Node]) -> list[Node]:
     """Return the outputs of an equivalent graph with fewer kernels."""
     order = in_order(outputs)
-    users: dict[Node, list[Node]] = defaultdict(list)
-    for node in order:
-        for needed in node.inputs:
-            users[needed].append(node)
+    users = users_of(order)
     groups: dict[Node, _Group] = {}
     for node in reversed(order):
         if isinstance(node, Fusable):

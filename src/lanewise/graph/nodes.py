@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -314,3 +315,11 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
         else:
             order[stack.pop()[0]] = None
     return list(order)
+
+
+def users_of(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
+    users: dict[Node, list[Node]] = defaultdict(list)
+    for node in nodes:
+        for needed in node.inputs:
+            users[needed].append(node)
+    return users

@@ -58,7 +58,7 @@ def take(x: Array, indices: Array, axis: int | None = None) -> Array:
             raise invalid("axis", f"is {axis}", "one along which `x` has a single scale")
         q = q.along(q.axis + (indices.ndim - 1) * (q.axis > axis))
     rows = table(indexed(x, (slice(None),) * (axis + 1) + (None,) * indices.ndim), axis)
-    size = literal(extent, i32 if extent <= i32.highest else i64)
+    size = literal(extent, i32 if indices.dtype.bits < 64 and extent <= i32.highest else i64)
     places = indexed(indices, (..., *[None] * (x.ndim - 1 - axis)))
     taken = elementwise(lambda t, i, n: lang.lookup(t, _from_start(i, n)), rows, places, size)
     return Array(taken.node, q)

@@ -1,5 +1,6 @@
 """The inverse of max pooling, as far as it has one."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,8 +20,9 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.map import copy, reshaped
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import task_count
 
-_CHANNELS = 32  # For each task on a CPU. With fewer, tasks would fight over cache lines.
+_MOST_BANDS = 2  # Of an image. Each reads all its indices.
 
 
 def _unpool(plan: Plan, results: list[View], operands: Sequence[Any], layout: str) -> None:
@@ -28,31 +30,50 @@ def _unpool(plan: Plan, results: list[View], operands: Sequence[Any], layout: st
     copy(plan, results[0], zero)
     out = results[0] if layout == "NHWC" else results[0].permuted([0, 2, 3, 1])
     out = reshaped(plan, out, (x.shape[0], out.shape[1] * out.shape[2], x.shape[3]))
-    group = 1 if plan.target.is_gpu or layout == "NCHW" else _CHANNELS
-    jobs = x.shape[0] * ceil_div(x.shape[3], group)
+    # Each job owns a part of the output, so that the last of equal indices wins: on a CPU a band
+    # of pixels, and otherwise a channel.
+    by_bands = not plan.target.is_gpu and layout == "NHWC"
+    bands = min(task_count(x.size / 16 / x.shape[0]), _MOST_BANDS) if by_bands else 1
+    jobs = x.shape[0], bands, 1 if by_bands else x.shape[3]
     plan.launch(
         _place,
-        group,
-        tasks=ceil_div(jobs, plan.target.group_size),
+        by_bands,
+        tasks=ceil_div(math.prod(jobs), plan.target.group_size),
         ns=x.size / 2,
         out=out.bits,
         x=x.bits,
         indices=indices,
         shape=x.shape,
         area=out.shape[1],
+        jobs=jobs,
     )
 
 
-def _place(group: int, *, out: Ref, x: Ref, indices: Ref, shape: list[Value], area: Value) -> None:
-    """A channel's pixels are placed in order by one item, so the last of equal indices wins."""
-    for batch, part in loops.own_element([shape[0], ceil_div(shape[3], group)]):
+def _place(
+    by_bands: bool,
+    *,
+    out: Ref,
+    x: Ref,
+    indices: Ref,
+    shape: list[Value],
+    area: Value,
+    jobs: list[Value],
+) -> None:
+    lanes, width = 16 if by_bands else 1, shape[3] if by_bands else lang.as_value(1)
+    for batch, band, first in loops.own_element(jobs):
+        low, high = area * band // jobs[1], area * (band + 1) // jobs[1]
         for row in lang.loop(shape[1]):
             for column in lang.loop(shape[2]):
-                for channel in lang.loop(part * group, lang.at_most((part + 1) * group, shape[3])):
-                    at = lang.convert(indices.element(batch, row, column, channel), i64)
-                    with lang.when((at >= 0) & (at < area)):
-                        value = x.element(batch, row, column, channel)
-                        out.at(batch, at, channel).pointer.store(value)
+                places, values = indices.at(batch, row, column), x.at(batch, row, column)
+                for start, count in loops.vectors(first + width, lanes, first):
+                    at = lang.splat(lang.convert(places.load(start, lanes, count), i64), lanes)
+                    with lang.when(lang.first_true((at >= low) & (at < high)) < lanes):
+                        for channel in lang.loop(
+                            start, start + (lanes if count is None else count)
+                        ):
+                            place = lang.convert(places.load(channel), i64)
+                            with lang.when((place >= low) & (place < high)):
+                                out.at(batch, place, channel).pointer.store(values.load(channel))
 
 
 @operator(acl="MaxUnpoolingLayer", types="any, quantized")

@@ -113,7 +113,10 @@ def _stage(
             else ceil_div(ceil_div(outputs, parts), _STRIP_STEP) * _STRIP_STEP
         )
         given = {}
-    chunks = 1 if is_last else max(ceil_div(length, chunk), 1)
+    chunks, step = 1 if is_last else max(ceil_div(length, chunk), 1), 256 if is_along else 1
+    if chunks > 2 and not plan.target.is_gpu:  # Equal ones, in a number that threads share evenly.
+        chunk = ceil_div(ceil_div(length, ceil_div(chunks, 4) * 4), step) * step
+        chunks = ceil_div(length, chunk)
     stored = (chunks * (chunks > 1), *extents(kept))
     totals = [] if is_last else [plan.temporary(stored, t) for t in reduction.reducer.total_types()]
     plan.launch(

@@ -53,8 +53,8 @@ def _seat(thread: Index) -> Pointer:
     return state() + (SEATS + thread * LINE)
 
 
-def _has_tasks(word: Value) -> Value:
-    return (word & 0xFFFFFFFF) < (word >> 32)
+def _has_tasks(word: Value, more_than: Index = 0) -> Value:
+    return (word & 0xFFFFFFFF) + more_than < (word >> 32)
 
 
 def run_task(command: Pointer, bases: Value, task: Value, me: Index = 0) -> None:
@@ -63,13 +63,17 @@ def run_task(command: Pointer, bases: Value, task: Value, me: Index = 0) -> None
     call(command.to(GLOBAL)[CODE], VOID, command + ARGUMENTS, bases, task, scratch)
 
 
-def _work(me: Index) -> None:
-    """Run tasks until none is left. A job cannot end, or change, while one of them is claimed."""
+def _work(me: Index, spared: int = 1) -> None:
+    """Run tasks until none is left. A job cannot end, or change, while one of them is claimed.
+
+    The last `spared` tasks of another thread are left to it: it is about to take them, and their
+    data is in its cache.
+    """
     team = atomic_load(_seat(me) + _TEAM)
     for turn in loop(team):
         seat, done = _seat(select(me + turn < team, me + turn, me + turn - team)), Variable(0)
         with forever():
-            leave(~_has_tasks(atomic_load(seat + _RANGE)))
+            leave(~_has_tasks(atomic_load(seat + _RANGE), select(turn == 0, 0, spared)))
             claimed = atomic_add(seat + _RANGE, select(turn == 0, 1, -1 << 32))
             leave(~_has_tasks(claimed))
             task = select(turn == 0, claimed & 0xFFFFFFFF, (claimed >> 32) - 1)
@@ -143,4 +147,5 @@ def _share(command: Pointer, bases: Value, tasks: Value, team: Value) -> None:
     spins = Variable(0)
     with forever():
         leave(atomic_load(state() + _UNFINISHED) == 0)
-        _relax(spins)
+        with when(_relax(spins)):
+            _work(0, spared=0)
