@@ -77,14 +77,22 @@ def _launch(
         return
     axes = [*axes_of([left], left.shape, range(len(batch))), *row_axes, *depth_axes]
     spread = [x.broadcast(out.shape) for x in extras]
+    # Where the batch lies within each row, as Winograd's points do, a thread keeps to the rows
+    # that it has just written.
+    batch_is_inner = (
+        bool(batch) and 0 < left.strides[0] < row_axes[-1].strides[0] and 3 * rows > columns
+    )
     share, side_by_side = tile.rows, 1
     if not plan.target.is_gpu:
         # Shallow sums are bound by their stores, which are quickest along a few long rows.
         is_shallow = panels.shape[-2] <= _SHALLOW and panels.shape[-3] > 1
         most, side_by_side = (2, 16) if is_shallow else (kernels.MOST_TILES, 1)
-        if math.prod(batch) * panels.shape[-3] == 1 and rows <= most * tile.rows:
-            most = ceil_div(rows, 2 * tile.rows)  # Two tasks, for two threads at least.
-        share *= ceil_div(ceil_div(rows, ceil_div(rows, most * tile.rows)), tile.rows)
+        blocks = ceil_div(rows, most * tile.rows)
+        if rows > tile.rows and (batch_is_inner or math.prod(batch) * panels.shape[-3] == 1):
+            blocks += blocks % 2  # Only these are shared out, so let two threads get equal parts.
+        even = ceil_div(rows, blocks)
+        step = kernels.SHORT_TILE if batch_is_inner else tile.rows
+        share = ceil_div(even, step) * step
     products = math.prod(batch) * max(rows, 4) * math.prod(panels.shape[-3:])
     plan.launch(
         kernels.contract_on_gpu if plan.target.is_gpu else kernels.contract_on_cpu,
@@ -104,4 +112,5 @@ def _launch(
         share=(share, side_by_side),
         # A thread's tasks are neighbours: let them share the side that is larger.
         shares_panel=columns > rows,
+        rows_first=batch_is_inner,
     )

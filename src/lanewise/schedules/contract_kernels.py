@@ -12,7 +12,7 @@ from lanewise.schedules.operands import Ref, Source
 from lanewise.schedules.packing import Tile
 
 MOST_TILES = 10  # In a CPU task's block of rows.
-_SHORT_TILE = 2  # Rows of the tile that finishes a block.
+SHORT_TILE = 2  # Rows of the tile that finishes a block.
 _SHORT_EPILOGUE = 12  # Steps.
 _LINE_BYTES = 64
 
@@ -36,12 +36,14 @@ class _Task:
         last_start: Value,
         share: list[Value],
         shares_panel: Value,
+        rows_first: Value,
     ) -> None:
         rows, by_panel = loops.product(row_shape), shares_panel != 0
         blocks = ceil_div(rows, share[0]), ceil_div(columns, share[1] * tile.columns)
-        order = select(by_panel, blocks[1], blocks[0]), select(by_panel, *blocks)
-        *index, slow, fast = loops.unravel(lang.task(), [*batch, *order])
-        self.top = select(by_panel, fast, slow) * share[0]
+        inner = select(rows_first != 0, 1, blocks[0])
+        order = select(by_panel, blocks[1], inner), select(by_panel, inner, blocks[1])
+        block, *index, slow, fast = loops.unravel(lang.task(), [0, *batch, *order])
+        self.top = (block + select(by_panel, fast, slow)) * share[0]
         self.height = at_most(rows - self.top, share[0])
         self.row_shape, self.depth_shape = row_shape, depth_shape
         self.depth = loops.product(depth_shape)
@@ -86,7 +88,7 @@ def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
     tall = (task.height + 1) // tile.rows * tile.rows
     for start in loop(0, lang.at_least(task.depth, 1), tile.depth):
         stop = at_most(start + tile.depth, task.depth)
-        for height, first, last in (tile.rows, 0, tall), (_SHORT_TILE, tall, task.height):
+        for height, first, last in (tile.rows, 0, tall), (SHORT_TILE, tall, task.height):
             for top in loop(first, last, height):
                 places = [offsets[at_most(top + i, task.height - 1)] for i in range(height)]
                 rows = [task.left.pointer + place for place in places]
