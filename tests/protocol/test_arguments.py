@@ -93,3 +93,12 @@ def test_results_keep_their_arrangement_in_repeated_calls():
         x = np.array([1, top])
         assert named(x).high == top
         assert nested(x) == {"sums": [top + 1], "rows": 2}
+
+
+def test_a_wider_integer_out_widens_the_arithmetic():
+    a, b = np.uint8([100, 250]), np.uint8([0, 0])
+    for _ in range(2):
+        assert lw.squared_difference(a, b, out=np.empty(2, "int16")).tolist() == [10000, 32767]
+        assert lw.squared_difference(a, b, out=np.empty(2, "uint8")).tolist() == [255, 255]
+    with pytest.raises(lw.ValidationError, match="`out`"):
+        lw.squared_difference(a, b, out=np.empty(2, "int8"))

@@ -7,6 +7,7 @@ from typing import Any
 
 from lanewise.backends import DEVICES, compiler_lock
 from lanewise.core.border import BorderSize
+from lanewise.core.dtypes import DType
 from lanewise.core.errors import ValidationError, invalid, require_choice
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
@@ -121,6 +122,9 @@ class Function(Runner):
                 (here, first), (there, second) = explicit.items()
                 raise invalid(second, f"is on {there}", f"a tensor on {here}, like `{first}`")
             program, sizes = self._program(key, inputs, args, options)
+            if (wider := self._widening(program, out, options)) is not None:
+                options["dtype"] = wider
+                program, sizes = self._program((key, wider), inputs, args, options)
             out_name = "out"
             if self.in_place and out is None:
                 out_name, out = next(iter(self._bound(args, options).arguments.items()))
@@ -135,6 +139,10 @@ class Function(Runner):
                 bool(explicit),
             )
             return self._run(Request(*request, out, window, out_name))
+
+    def _widening(self, program: Program, out: Any, options: dict[str, Any]) -> DType | None:
+        """The type of an `out` that stands in for `dtype=`."""
+        return None
 
     def _apply_nested(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         with self._naming_errors():

@@ -7,14 +7,15 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 
 from lanewise.core.border import BorderSize
+from lanewise.core.dtypes import DType, as_dtype, promote
 from lanewise.core.errors import invalid
 from lanewise.core.extents import Extent
-from lanewise.core.tensor import host_array
+from lanewise.core.tensor import Tensor, host_array
 from lanewise.graph.arguments import is_traced, mapped
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 from lanewise.graph.nodes import Rearrange
-from lanewise.graph.trace import Call, as_array, current_trace
+from lanewise.graph.trace import Call, Program, as_array, current_trace
 
 Operand: TypeAlias = Array | int | float
 """An array, or a Python number that takes its type from the other operands."""
@@ -66,6 +67,15 @@ class Operator(Function):
         if isinstance(item, tuple | list) and not is_traced(item):
             return host_array(item, name)
         return item
+
+    def _widening(self, program: Program, out: Any, options: dict[str, Any]) -> DType | None:
+        parameter = self._signature.parameters.get("dtype")
+        is_free = parameter and parameter.default is None and options.get("dtype") is None
+        if not is_free or not isinstance(out, np.ndarray | Tensor) or out.dtype.kind not in "iu":
+            return None
+        own, theirs = program.outputs[0].dtype, as_dtype(out.dtype)
+        is_wider = own.is_integer and own is not theirs and promote(own, theirs) is theirs
+        return theirs if is_wider and program.quantizations[0] is None else None
 
     def _apply_nested(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         # Only the operator that the user called puts its name to an error.
