@@ -5,6 +5,7 @@ out takes tasks from the far end of the others' ranges, so a slow or sleeping wo
 Equal jobs get equal ranges, which keeps each thread's data in its own cache.
 """
 
+import sys
 import time
 
 from lanewise.backends.cpu.threads import MOST_THREADS
@@ -15,6 +16,7 @@ from lanewise.lang import (
     Value,
     Variable,
     constant,
+    convert,
     forever,
     leave,
     loop,
@@ -34,7 +36,7 @@ SEATS = 2 * LINE
 STATE_WORDS = SEATS + MOST_THREADS * LINE
 # A thread's seat. Its range is one word, (end << 32) | next, so that one atomic claims a task.
 # The job is written beside it, and so arrives in the same cache miss.
-_RANGE, _COMMAND, _BASES, _TEAM, _ASLEEP, LOCK, SCRATCH = range(7)
+_RANGE, _COMMAND, _BASES, _TEAM, _ASLEEP, LOCK, SCRATCH, _WAKER_CPU = range(8)
 
 # A command: these words, then the kernel's arguments.
 CODE, TASKS, IS_PARALLEL, LENGTH, ARGUMENTS = range(5)
@@ -43,6 +45,7 @@ CODE, TASKS, IS_PARALLEL, LENGTH, ARGUMENTS = range(5)
 # calls from Python. Sixteen of them spend 8 ms of processor time before they sleep.
 _SPIN_NANOSECONDS = 500_000
 _SPINS_BETWEEN_YIELDS = 64
+_CAN_MOVE, _MASK_WORDS = sys.platform == "linux", 16
 
 
 def state() -> Pointer:
@@ -99,6 +102,24 @@ def _relax(spins: Variable) -> Value:
     return yielded
 
 
+def _cpu() -> Value:
+    return convert(call("sched_getcpu", i32), i64)
+
+
+def _move_off(cpu: Value) -> None:
+    """Leave this processor if it is `cpu`, with the thread's affinity as it was.
+
+    Linux now and then wakes a thread beside its waker, and takes 10 ms or more to part them.
+    """
+    mask, me, size = private(i64, _MASK_WORDS), constant(0, i32), 8 * _MASK_WORDS
+    with when((_cpu() == cpu) & (cpu >= 0) & (cpu < 8 * size)):
+        with when(call("sched_getaffinity", i32, me, size, mask) == 0):
+            word = mask[cpu >> 6]
+            for allowed in word & ~(constant(1, i64) << (cpu & 63)), word:
+                mask[cpu >> 6] = allowed
+                call("sched_setaffinity", i32, me, size, mask)
+
+
 def worker() -> None:
     """The life of worker `me`: work, spin for a while, sleep on its lock."""
     me = parameter(i64)
@@ -114,6 +135,8 @@ def worker() -> None:
                 with when(_has_tasks(atomic_load(seat + _RANGE))):
                     leave(atomic_swap(seat + _ASLEEP, 0) == 1)
                 call("PyThread_acquire_lock", i32, seat.to(GLOBAL)[LOCK], constant(1, i32))
+                if _CAN_MOVE:
+                    _move_off(seat[_WAKER_CPU])
                 leave()
 
 
@@ -142,7 +165,10 @@ def _share(command: Pointer, bases: Value, tasks: Value, team: Value) -> None:
         )
         atomic_swap(seat + _RANGE, (tasks * (thread + 1) // team) << 32 | tasks * thread // team)
         with when(atomic_load(seat + _ASLEEP) == 1), when(atomic_swap(seat + _ASLEEP, 0) == 1):
+            if _CAN_MOVE:
+                seat[_WAKER_CPU] = _cpu()
             call("PyThread_release_lock", VOID, seat.to(GLOBAL)[LOCK])
+            call("sched_yield", i32)  # If it has woken on this processor, let it move at once.
     _work(0)
     spins = Variable(0)
     with forever():
