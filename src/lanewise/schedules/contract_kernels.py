@@ -47,7 +47,7 @@ class _Task:
         self.height = at_most(rows - self.top, share[0])
         self.row_shape, self.depth_shape = row_shape, depth_shape
         self.depth = loops.product(depth_shape)
-        self.left, self.panel_stride = left.at(*index), panels.strides[-2]
+        self.left, self.panel_stride = left.at(*index), lang.as_value(panels.strides[-2])
         self.out, self.extras = out.at(*index), [x.at(*index) for x in extras]
         self.epilogue, self._tile, self._panels = epilogue, tile, panels.at(*index)
         self._columns, self._last_start = columns, last_start
@@ -105,11 +105,14 @@ def _multiply(
     # Weights mostly come from main memory. Each tile fetches a part of the next block of them.
     line = _LINE_BYTES // dtype.itemsize
     parts = max(tile.columns // line, 1)
-    ahead = task.panel + (stop * task.panel_stride + (turn % parts * tile.depth - start) * line)
+    is_packed = task.panel_stride == tile.columns  # Otherwise, it fetches of the next panel.
+    following = stop * tile.columns + (turn % parts * tile.depth - start) * line
+    ahead = task.panel + select(is_packed, following, tile.columns + turn % parts * line)
+    pace = select(is_packed, line, task.panel_stride)
     for index, position, length in loops.runs(task.depth_shape, start, stop):
         run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
         for k in loop(length):
-            (ahead + (position + k) * line).prefetch()
+            (ahead + (position + k) * pace).prefetch()
             weights = (task.panel + (position + k) * task.panel_stride).load(tile.columns)
             for partial, row in zip(partials, run):
                 partial.value = tile.step(partial.value, row.load(k), weights)
