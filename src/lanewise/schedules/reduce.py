@@ -16,7 +16,7 @@ from lanewise.schedules.reducer import Reduction, Totals
 from lanewise.schedules.work import estimate, task_count
 
 _CHUNK_BYTES = 128 << 10
-_CHUNK_ROWS = 128
+_CHUNK_ROWS = 256
 _STRIP_STEP = 2048  # Narrower strips of a row would defeat the hardware's prefetching.
 _SHORT_ROW, _FEW_OUTPUTS, _MANY_ROWS = 8, 4, 8192
 _GPU_STEPS = 64  # For each work-item, in a chunk.
