@@ -8,6 +8,7 @@ import reference
 from support import relative_error
 
 import lanewise as lw
+from lanewise.schedules import packing
 
 
 def whole_numbers(rng, *shape):
@@ -160,3 +161,17 @@ def test_ceil_mode(rng):
 def test_a_multiplier_on_a_long_row():
     got = lw.conv1d(np.ones((1, 9000, 256), "float32"), np.ones((512, 3, 1), "float32"), groups=256)
     np.testing.assert_array_equal(got, np.full((1, 8998, 512), 3))
+
+
+def test_transposed_constant_weights_are_packed_once(monkeypatch, rng):
+    x, weights = whole_numbers(rng, 1, 4, 5, 6), whole_numbers(rng, 7, 4, 4, 6)
+    targets, pack_into = [], packing.pack_into
+
+    def recorded(plan, panels, right):
+        targets.append(panels.buffer)
+        pack_into(plan, panels, right)
+
+    monkeypatch.setattr(packing, "pack_into", recorded)
+    layer = lw.conv_transpose2d.configure(lw.Tensor(x).info, weights, stride=2)
+    assert [buffer.derived is not None for buffer in targets] == [True]  # A constant, not scratch.
+    np.testing.assert_array_equal(layer(x), scatter_taps(x, weights, (2, 2), [(0, 0)] * 2, (0, 0)))

@@ -12,7 +12,7 @@ from lanewise.graph.nodes import Computed, Node, cropped
 from lanewise.graph.placement import homes
 from lanewise.graph.trace import Program
 from lanewise.schedules.indexing import Coordinates, Table
-from lanewise.schedules.map import copy, dense
+from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Buffer, Operand, Scalar, View
 from lanewise.schedules.plan import Plan
 
@@ -112,10 +112,10 @@ class _Binder:
         elif isinstance(node, nodes.Rearrange):
             source, arguments = self.values[node.operands[0]], self.sizes.of(node.arguments)
             source = source if isinstance(source, View) else dense(self.plan, source, ())
-            if node.how == "reshaped" and source.reshaped(*arguments) is None:
-                scattered, source = source, self.memory_for(node.operands[0])
-                copy(self.plan, source, scattered)
-            value = getattr(source, node.how)(*arguments)
+            if node.how == "reshaped":
+                value = reshaped(self.plan, source, arguments[0], self.homes.get(node.operands[0]))
+            else:
+                value = getattr(source, node.how)(*arguments)
         else:
             assert isinstance(node, Computed)
             value = self.folded(node) or self.memory_for(node)

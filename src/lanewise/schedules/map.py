@@ -119,10 +119,16 @@ def dense(plan: Plan, source: Operand, shape: Shape) -> View:
     return result
 
 
-def reshaped(plan: Plan, source: View, shape: Shape) -> View:
-    """`source` in another shape, copied only if its strides cannot express that."""
+def reshaped(plan: Plan, source: View, shape: Shape, home: View | None = None) -> View:
+    """`source` in another shape, copied only if its strides cannot express that.
+
+    The copy goes to `home` if there is one. Otherwise that of a constant is made once.
+    """
     view = source.reshaped(shape)
-    if view is None:
+    if view is None and home is not None:
+        copy(plan, home, source)
+        view = home.reshaped(shape)
+    elif view is None:
         copied = plan.derive(
             source, "dense", source.shape, source.dtype, partial(copy, source=source)
         )
