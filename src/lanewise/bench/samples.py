@@ -51,6 +51,11 @@ def uniform(
     return result.reshape(shape)
 
 
+def floats(*shapes: Shape) -> list[NDArray[Any]]:
+    """A float32 array from -1 to 1 for each shape, each with its own seed."""
+    return [uniform(shape, TYPES["f32"], -1, 1, seed) for seed, shape in enumerate(shapes)]
+
+
 @lru_cache(16)
 def _period(dtype: np.dtype[Any], low: float, high: float, seed: int) -> NDArray[Any]:
     rng = np.random.default_rng(seed)

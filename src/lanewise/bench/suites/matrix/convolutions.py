@@ -13,7 +13,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
 from lanewise.bench.routes import OnnxNode, configured, onnx_peer
-from lanewise.bench.samples import TYPES, uniform, written
+from lanewise.bench.samples import floats, written
 
 Shape = tuple[int, ...]
 
@@ -44,10 +44,6 @@ def cases(settings: Settings) -> Iterator[Case]:
         yield _quantized_layer(image, weights, settings)
     for batch, side, width in (1, 8, 4), (8, 30, 16):
         yield _locally_connected(batch, side, width, settings)
-
-
-def _floats(*shapes: Shape) -> list[Any]:
-    return [uniform(shape, TYPES["f32"], -1, 1, seed) for seed, shape in enumerate(shapes)]
 
 
 def _planar(x: Any) -> Any:
@@ -83,7 +79,7 @@ def _float_layer(
     return Case(
         name,
         f"f32 {label} {written(image[1:])}",
-        lambda: _floats(image, taps, taps[:1]),
+        lambda: floats(image, taps, taps[:1]),
         configured(getattr(lw, name), settings, **options),
         [
             Peer("torch", "channels first", Prepared(partial(in_torch, True))),
@@ -148,7 +144,7 @@ def _locally_connected(batch: int, side: int, width: int, settings: Settings) ->
     return Case(
         "locally_connected2d",
         f"f32 {written(image)}",
-        lambda: _floats(image, taps),
+        lambda: floats(image, taps),
         configured(lw.locally_connected2d, settings),
         [
             Peer("numpy", "windows, matmul", in_numpy, True),

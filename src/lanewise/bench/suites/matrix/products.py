@@ -8,7 +8,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Settings
 from lanewise.bench.routes import OnnxNode, configured, onnx_peer
-from lanewise.bench.samples import TYPES, uniform
+from lanewise.bench.samples import floats
 
 _SQUARE = [(n, n, n) for n in (256, 512, 1024, 2048)]
 _SMALL = [(16, 16, 16), (33, 47, 29), (64, 64, 64), (100, 100, 100), (128, 128, 128)]
@@ -28,10 +28,6 @@ def cases(settings: Settings) -> Iterator[Case]:
         yield _bytes(*size, settings)
 
 
-def _floats(*shapes: tuple[int, ...]) -> list[Any]:
-    return [uniform(shape, TYPES["f32"], -1, 1, seed) for seed, shape in enumerate(shapes)]
-
-
 def _matmul(kind: str, m: int, k: int, n: int, settings: Settings) -> Case:
     peers = [
         Peer("numpy", "matmul", lambda np, a, b: a @ b),
@@ -41,7 +37,7 @@ def _matmul(kind: str, m: int, k: int, n: int, settings: Settings) -> Case:
     return Case(
         "matmul",
         f"f32 {kind} {m}x{k}x{n}",
-        lambda: _floats((m, k), (k, n)),
+        lambda: floats((m, k), (k, n)),
         lw.matmul,
         peers,
         lambda a, b: np.float64(a) @ b,
@@ -60,7 +56,7 @@ def _gemm(m: int, k: int, n: int, settings: Settings) -> Case:
     return Case(
         "gemm",
         f"f32 {m}x{k}x{n}",
-        lambda: _floats((m, k), (k, n), (m, n)),
+        lambda: floats((m, k), (k, n), (m, n)),
         lambda a, b, c: lw.gemm(a, b, c, **scales),
         peers,
         lambda a, b, c: np.float64(a) @ b / 2 + 2 * c,
@@ -80,7 +76,7 @@ def _linear(m: int, k: int, n: int, settings: Settings) -> Case:
     return Case(
         "linear",
         f"f32 {m}x{k}x{n}",
-        lambda: _floats((m, k), (n, k), (n,)),
+        lambda: floats((m, k), (n, k), (n,)),
         configured(lw.linear, settings),
         peers,
         lambda x, w, b: np.float64(x) @ w.T + b,
