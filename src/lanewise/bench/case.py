@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -47,6 +48,8 @@ class Case:
     """The difference allowed between results, as a share of their largest magnitude."""
     steps: int = 0
     """The difference allowed between results that were rounded to integers."""
+    compare: Callable[[Any, Any], str | None] | None = None
+    """For results that are no one array, or need not be equal: how a peer's differs from ours."""
     in_place: bool = False
     """Whether the calls do change their inputs, and so need a copy each."""
     turn_seconds: float = 0.012
@@ -66,3 +69,4 @@ class Settings(NamedTuple):
     threads: int
     device: str = "cpu"
     quick: bool = False
+    photo: Path = Path("examples/chelsea.png")

@@ -81,6 +81,7 @@ def _title(case: Case | Figure) -> str:
 def _conditions(settings: Settings, libraries: Libraries, limits: Limits) -> dict[str, Any]:
     return {
         **settings._asdict(),
+        "photo": settings.photo.name,
         "versions": {name: str(module.__version__) for name, module in libraries.modules.items()},
         "notes": libraries.notes,
         "limits": [

@@ -74,4 +74,6 @@ def stored(x: Any) -> NDArray[Any]:
     """The stored values of any contender's array or number, on the host."""
     if isinstance(x, lw.Tensor):
         return x.numpy()
+    if isinstance(x, tuple):  # Several results of one shape.
+        return np.stack([stored(part) for part in x])
     return np.asarray(x.cpu() if hasattr(x, "cpu") else x)

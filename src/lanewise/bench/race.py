@@ -56,7 +56,7 @@ def race(case: Case, settings: Settings, libraries: Libraries, limits: Limits) -
     placed = [_placed(x, settings.device) for x in _own(case, inputs)]
     wait = None if settings.device == "cpu" else partial(lw.synchronize, settings.device)
     ours = Timer(_bound(case.ours, *placed), wait)
-    result = stored(ours.call())
+    result: Any = ours.call() if case.compare else stored(ours.call())
     if case.reference:
         expected = stored(case.reference(*map(stored, _own(case, inputs))))
         if problem := difference(result, expected, case):
@@ -73,7 +73,11 @@ def race(case: Case, settings: Settings, libraries: Libraries, limits: Limits) -
             call = _bound(peer.call, module, *arrays)
             start, theirs = time.perf_counter(), call()
             first_calls[peer] = time.perf_counter() - start
-            problem = difference(stored(theirs), result, case)
+            problem = (
+                case.compare(theirs, result)
+                if case.compare
+                else difference(stored(theirs), result, case)
+            )
             del theirs
         except Exception as error:  # Each library refuses a type in its own way.
             problem = f"fails: {' '.join(str(error).split())[:160]}"

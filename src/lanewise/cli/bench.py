@@ -28,15 +28,20 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="the folder for JSON and charts (default: %(default)s)",
     )
+    parser.add_argument(
+        "--photo",
+        type=Path,
+        default=Settings(1).photo,
+        help="what the vision and pipelines suites work on (default: %(default)s)",
+    )
     parser.add_argument("--quick", action="store_true", help="take fewer and shorter turns")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from lanewise.bench import harness
 
-    settings = Settings(
-        arguments.threads or lw.get_num_threads(), arguments.device, arguments.quick
-    )
+    threads = arguments.threads or lw.get_num_threads()
+    settings = Settings(threads, arguments.device, arguments.quick, arguments.photo)
     return 0 if harness.run(arguments.suites, arguments.filter, settings, arguments.out) else 1
 
 

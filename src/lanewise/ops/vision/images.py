@@ -1,0 +1,43 @@
+"""The checks that image operators share."""
+
+from typing import Any
+
+from lanewise.core.dtypes import DType, f32, i16, u8, u16
+from lanewise.core.errors import as_integer, invalid, require_choice
+from lanewise.core.shapes import Shape
+from lanewise.graph.array import Array
+from lanewise.ops.checks import require_plain, require_rank
+from lanewise.schedules.pad import BORDERS
+
+PIXEL_TYPES = (u8, u16, i16, f32)
+ROUNDINGS = ("nearest", "toward_zero")
+
+
+def require_image(argument: str, image: Array, types: tuple[DType, ...] = PIXEL_TYPES) -> None:
+    require_rank(argument, image, 2, 3, 4)
+    require_plain(argument, image)
+    if image.dtype not in types:
+        raise invalid(argument, f"has type {image.dtype}", " or ".join(map(str, types)))
+
+
+def extents(image: Array) -> Shape:
+    """The batch, height, width and channels of an image. One that it lacks counts as 1."""
+    return (1,) * (image.ndim < 4) + image.shape + (1,) * (image.ndim == 2)
+
+
+def shape_like(image: Array, height: int, width: int) -> Shape:
+    """The shape of `image` at another size."""
+    first = int(image.ndim == 4)
+    return (*image.shape[:first], height, width, *image.shape[first + 2 :])
+
+
+def require_border(border: Any) -> None:
+    require_choice("border", border, (*BORDERS, "valid"))
+
+
+def as_window(argument: str, size: Any) -> tuple[int, int]:
+    """The rows and columns of a window that has a centre."""
+    sizes = size if isinstance(size, tuple | list) else (size, size)
+    if len(sizes) != 2 or any(as_integer(argument, n, 1) % 2 == 0 for n in sizes):
+        raise invalid(argument, f"is {size!r}", "an odd number, or two: (rows, columns)")
+    return int(sizes[0]), int(sizes[1])
