@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.backends import backend_for
 from lanewise.core.dtypes import as_dtype
 from lanewise.core.errors import Error, invalid
 from lanewise.core.extents import Extent, Sizes, Symbols
@@ -149,7 +150,7 @@ class Program:
         outputs = list(outputs)
         for i, count in self._counts.items():
             if not isinstance(outputs[i], TensorInfo):  # An info gives the most rows there can be.
-                outputs[i] = outputs[i][: int(np.asarray(outputs[count]))]
+                outputs[i] = _first_rows(outputs[i], int(np.asarray(outputs[count])))
         remaining = iter(outputs)
         return mapped(lambda x: next(remaining) if x is Array else sizes.of(x), self._template)
 
@@ -163,6 +164,18 @@ class Program:
     def infos(self, sizes: Sizes) -> list[TensorInfo]:
         described = zip(self.outputs, self.quantizations)
         return [TensorInfo(sizes.of(node.shape), node.dtype, q) for node, q in described]
+
+
+def _first_rows(whole: Any, count: int) -> Any:
+    """A copy if they are few, since a view would keep the memory of all the others alive."""
+    rows = whole[:count]
+    if 4 * count >= len(whole):
+        return rows
+    if not isinstance(rows, Tensor):
+        return rows.copy()
+    copied = rows.numpy().copy()
+    there = copied if rows.device == "cpu" else backend_for(rows.device).upload(copied)
+    return Tensor(there, rows.quantization)
 
 
 def _stored(outputs: Sequence[Node]) -> list[Node]:

@@ -1,0 +1,28 @@
+"""Turns the pixels that pass a test into a list of points."""
+
+from collections.abc import Callable
+
+from lanewise.core.dtypes import i32, i64
+from lanewise.graph.array import Array
+from lanewise.graph.primitives import custom
+from lanewise.lang import Formula, Value
+from lanewise.schedules.compact import compact
+
+
+def nonzero_points(image: Array) -> tuple[Array, Array, Array]:
+    """The (x, y) of a 2-D image's non-zero pixels in raster order, their values, and their count.
+
+    The first two have a row for every pixel, of which `trimmed` keeps those that were written.
+    """
+    keeps = Formula.trace(lambda pixel: pixel != 0, [image.dtype])
+    results = [((image.size, 2), i32), ((), i64), ((image.size,), image.dtype)]
+    points, count, values = custom(compact, [image], results, keeps)
+    return points, values, count
+
+
+def points_where(test: Callable[..., Value], image: Array, *others: Array) -> tuple[Array, Array]:
+    """Likewise the points where `test(pixel, *others)` holds, and their count. Others are 0-d."""
+    operands = [image, *others]
+    keeps = Formula.trace(test, [x.dtype for x in operands])
+    points, count = custom(compact, operands, [((image.size, 2), i32), ((), i64)], keeps)
+    return points, count
