@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 
-from lanewise.core.dtypes import f16, f32, i16, i32, u16, u32, unsigned
+from lanewise.core.dtypes import f16, f32, i16, i32, i64, u8, u16, u32, unsigned
 from lanewise.lang.arithmetic import absolute, at_least, at_most, dot, multiply_add, rint, select
-from lanewise.lang.control import current_target
+from lanewise.lang.control import current_target, loop
 from lanewise.lang.conversion import bitcast, convert
 from lanewise.lang.elementary.bits import as_bits, exponent_bias, fraction_bits, upper_half
 from lanewise.lang.ir import PORTABLE, Value, constant
-from lanewise.lang.vectors import permute, take
+from lanewise.lang.memory import private
+from lanewise.lang.vectors import join, permute, take
 
 
 def _defines(*ops: str) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -101,6 +102,16 @@ def _to_half(x: Value) -> Value:
 @_defines("permute_bytes")
 def _permute_bytes(x: Value, order: Value) -> Value:
     return permute(x, order >> 2) >> bitcast((order & 3) << 3, u32) & 0xFF
+
+
+@_defines("pick_bytes")
+def _pick_bytes(low: Value, high: Value, order: Value) -> Value:
+    table, picks, size = private(u32, 2 * low.lanes), private(u32, low.lanes), 4 * low.lanes
+    table.store(join([low, high]))
+    picks.store(order)
+    for at in loop(size):
+        picks.to(u8)[at] = table.to(u8)[convert(picks.to(u8)[at], i64) & 2 * size - 1]
+    return picks.load(low.lanes)
 
 
 @_defines("saturating_add")

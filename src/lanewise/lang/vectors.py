@@ -36,6 +36,14 @@ def permute_bytes(x: Value, order: Value) -> Value:
     return emit("permute_bytes", x.dtype, x, order, lanes=x.lanes)
 
 
+def pick_bytes(low: Value, high: Value, order: Value) -> Value:
+    """Each byte of `order` picks a byte of `low` followed by `high`, modulo their number.
+
+    All three are whole registers of uint32. This is quick only where the target has "pick_bytes".
+    """
+    return emit("pick_bytes", low.dtype, low, high, order, lanes=low.lanes)
+
+
 def join(parts: Sequence[Value]) -> Value:
     """Concatenate vectors of one width. Their number is a power of two."""
     if len(parts) == 1:

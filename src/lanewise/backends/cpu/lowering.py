@@ -315,6 +315,14 @@ class _Body:
         kept = self.let(f"select {lowest}, {kind} {picked}, {kind} zeroinitializer")
         return self.let(f"bitcast {kind} {kept} to {self.type(v)}")
 
+    def _pick_bytes(self, v: Value, *args: Value) -> str:
+        kind = _vector("i8", 4 * v.lanes)
+        low, high, order = (
+            f"{kind} {self.let(f'bitcast {self.typed(x)} to {kind}')}" for x in args
+        )
+        picked = self.intrinsic("x86.avx512.vpermi2var.qi.512", kind, low, order, high)
+        return self.let(f"bitcast {kind} {picked} to {self.type(v)}")
+
     def _first_true(self, v: Value, mask: Value) -> str:
         bits = f"i{mask.lanes}"
         packed = self.let(f"bitcast {self.typed(mask)} to {bits}")
