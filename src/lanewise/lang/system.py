@@ -1,8 +1,8 @@
-"""What only the CPU's own runtime uses: calls into the process, and atomic operations."""
+"""Calls into the process and atomic operations. Of these, a GPU has only `atomic_add`."""
 
 from typing import Any
 
-from lanewise.core.dtypes import DType, i64, u8
+from lanewise.core.dtypes import DType, u8
 from lanewise.lang.ir import GLOBAL, VOID, Value, as_value, emit
 from lanewise.lang.memory import Pointer
 
@@ -41,8 +41,8 @@ def atomic_swap(place: Pointer, value: Any) -> Value:
 
 
 def atomic_add(place: Pointer, amount: Any) -> Value:
-    """Add `amount` and return what was there."""
-    return emit("atomic", i64, place.address, _operand(amount), detail="add")
+    """Add `amount` and return what was there. On a GPU it has 32 bits, and orders nothing else."""
+    return emit("atomic", place.dtype, place.address, as_value(amount, place.dtype), detail="add")
 
 
 def pause() -> None:

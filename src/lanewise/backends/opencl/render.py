@@ -167,6 +167,10 @@ class _Source:
     def _store(self, v: Value, address: Sequence[str], x: Sequence[str]) -> None:
         self._set(v, self.elements(*v.args), x)
 
+    def _atomic(self, v: Value, address: Sequence[str], x: Sequence[str]) -> list[str]:
+        [place] = self.elements(*v.args)
+        return self.let(v, [f"atomic_{v.detail}(&{place}, {x[0]})"])
+
     def _barrier(self, v: Value) -> None:
         self.lines.append("barrier(CLK_LOCAL_MEM_FENCE);")
 

@@ -1,0 +1,125 @@
+"""Operators on single pixels."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.bench.case import Case, Peer, Settings
+from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.samples import written
+
+
+def cases(settings: Settings) -> Iterator[Case]:
+    for size in SIZES:
+        picture, label = partial(photo, settings.photo, size), written(size)
+        for family in _thresholds, _logic, _accumulations, _gradients, _tables:
+            yield from family(picture, label)
+
+
+def _opencv(name: str, *more: Any, **options: Any) -> Peer:
+    """OpenCV's function of that name, on the inputs and then on `more`."""
+    return Peer("cv2", name, lambda cv2, *arrays: getattr(cv2, name)(*arrays, *more, **options))
+
+
+def _thresholds(picture: Callable[..., Any], size: str) -> Iterator[Case]:
+    def in_opencv(level: float, white: float, cv2: Any, x: Any) -> Any:
+        return cv2.threshold(x, level, white, cv2.THRESH_BINARY)[1]
+
+    for kind, level, white in ("u8", 127, 255), ("f32", 0.5, 1):
+        yield Case(
+            "threshold",
+            f"{kind} {size}",
+            partial(lambda kind: [picture(1, kind)], kind),
+            partial(lw.threshold, threshold=level),
+            [Peer("cv2", "threshold", partial(in_opencv, level, white))],
+        )
+    between = partial(lw.threshold, threshold=80, upper=160)
+    peers = [_opencv("inRange", 80, 160)]
+    yield Case("threshold", f"range u8 {size}", lambda: [picture()], between, peers)
+
+
+def _logic(picture: Callable[..., Any], size: str) -> Iterator[Case]:
+    def frames() -> list[Any]:
+        return [picture(), np.roll(picture(), 3, axis=1)]
+
+    for name in "absdiff", "bitwise_and", "bitwise_or", "bitwise_xor":
+        yield Case(name, f"u8 {size}", frames, getattr(lw, name), [_opencv(name)])
+    peers = [_opencv("bitwise_not")]
+    yield Case("bitwise_not", f"u8 {size}", lambda: [picture()], lw.bitwise_not, peers)
+
+
+def _accumulations(picture: Callable[..., Any], size: str) -> Iterator[Case]:
+    """Into float32 in place, which is all that OpenCV's own functions do."""
+
+    def frames(dtype: str) -> list[Any]:
+        return [picture(), np.roll(picture(), 3, axis=1).astype(dtype)]
+
+    def updating(function: Any, *options: Any) -> Callable[[Any, Any], Any]:
+        return lambda x, total: function(x, total, *options, out=total)
+
+    for name, theirs, options in [
+        ("accumulate", "accumulate", ()),
+        ("accumulate_squared", "accumulateSquare", ()),
+        ("accumulate_weighted", "accumulateWeighted", (0.1,)),
+    ]:
+        ours, peers = updating(getattr(lw, name), *options), [_opencv(theirs, *options)]
+        inputs = partial(frames, "float32")
+        yield Case(name, f"u8 into f32 {size}", inputs, ours, peers, tolerance=1e-6, in_place=True)
+    yield Case(
+        "accumulate_weighted",
+        f"u8 {size}",
+        partial(frames, "uint8"),
+        partial(lw.accumulate_weighted, alpha=0.1),
+        [Peer("cv2", "addWeighted", lambda cv2, x, total: cv2.addWeighted(x, 0.1, total, 0.9, 0))],
+        steps=1,
+    )
+
+
+def _gradients(picture: Callable[..., Any], size: str) -> Iterator[Case]:
+    def gradient(dtype: str) -> list[Any]:
+        x = picture().astype(dtype)
+        return [np.roll(x, -1, axis) - np.roll(x, 1, axis) for axis in (1, 0)]
+
+    def l1(cv2: Any, dx: Any, dy: Any) -> Any:
+        return cv2.add(cv2.absdiff(dx, 0), cv2.absdiff(dy, 0))
+
+    def l2(cv2: Any, dx: Any, dy: Any) -> Any:
+        return cv2.add(cv2.magnitude(np.float32(dx), np.float32(dy)), 0, dtype=cv2.CV_16S)
+
+    def steps(cv2: Any, dx: Any, dy: Any) -> Any:
+        return cv2.convertScaleAbs(cv2.phase(np.float32(dx), np.float32(dy)), alpha=128 / np.pi)
+
+    def around_circle(theirs: Any, ours: Any) -> str | None:
+        gap = np.abs((theirs - lw.Tensor(ours).numpy()).view(np.int8)).max()
+        return f"is off by {gap}" if gap > 1 else None
+
+    floats, shorts = partial(gradient, "float32"), partial(gradient, "int16")
+    peers = [_opencv("magnitude")]
+    yield Case("magnitude", f"l2 f32 {size}", floats, lw.magnitude, peers, tolerance=1e-6)
+    for norm, route, call in ("l1", "absdiff, add", l1), ("l2", "magnitude, add", l2):
+        ours, peers = partial(lw.magnitude, norm=norm), [Peer("cv2", route, call, chain=True)]
+        yield Case("magnitude", f"{norm} i16 {size}", shorts, ours, peers)
+    yield Case("phase", f"f32 {size}", floats, lw.phase, [_opencv("phase")], tolerance=1e-3)
+    peers = [Peer("cv2", "phase, convertScaleAbs", steps, chain=True)]
+    yield Case("phase", f"i16 {size}", shorts, lw.phase, peers, compare=around_circle)
+
+
+def _tables(picture: Callable[..., Any], size: str) -> Iterator[Case]:
+    def with_gamma(channels: int, kind: str, gammas: Any) -> list[Any]:
+        x = picture(channels, kind)
+        white = np.iinfo(x.dtype).max
+        return [x, (np.power.outer(np.linspace(0, 1, white + 1), gammas) * white).astype(x.dtype)]
+
+    def in_opencv(cv2: Any, x: Any, table: Any) -> Any:
+        return cv2.LUT(x, table[None])
+
+    for label, *options in [
+        ("u8", 1, "u8", 0.5),
+        ("u8 rgb, a table each", 3, "u8", (0.5, 0.7, 1.2)),
+        ("u16", 1, "u16", 0.5),
+    ]:
+        inputs = partial(with_gamma, *options)
+        yield Case("lut", f"{label} {size}", inputs, lw.lut, [Peer("cv2", "LUT", in_opencv)])

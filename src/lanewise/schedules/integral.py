@@ -1,0 +1,102 @@
+"""Integral image: each element is the sum of its channel above it and to its left.
+
+A CPU cuts an image into bands. One launch totals each band's columns, and the next goes down each
+band from the totals above it. Bands depend on the shape alone, so threads change no result.
+"""
+
+from collections.abc import Sequence
+
+from lanewise import lang
+from lanewise.lang import Value, Variable
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.channel_rows import packed_rows
+from lanewise.schedules.map import reshaped
+from lanewise.schedules.operands import Operand, Ref, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.scan import scan
+from lanewise.schedules.work import estimate, outgrows_cache, task_count
+
+_MOST_BANDS, _FEWEST_ROWS = 16, 64
+
+
+def integral(plan: Plan, results: Sequence[View], operands: Sequence[Operand]) -> None:
+    """The image is (N, H, W, C). Sums are made in the result's type."""
+    [out], [image] = results, operands
+    assert isinstance(image, View)
+    if out.size == 0:
+        return
+    out = reshaped(plan, out, image.shape)
+    if plan.target.is_gpu:
+        along_rows = plan.temporary(out.shape, out.dtype)
+        scan(plan, [along_rows], [image], 2, out.dtype)
+        scan(plan, [out], [along_rows], 1, out.dtype)
+        return
+    rows, channels = packed_rows(plan, image), out.shape[3]
+    (batch, height, length), ns = rows.shape, estimate(out.size, [out, rows], 8)
+    wanted = min(
+        task_count(ns / batch), _MOST_BANDS, 1 << (height // _FEWEST_ROWS // 2).bit_length()
+    )
+    band = ceil_div(height, wanted)
+    bands = ceil_div(height, band)
+    # Each band has a row for its own totals, and one for its running sums. Both end in padding.
+    scratch = plan.temporary((batch, bands, 2, ceil_div(length, 16) * 16 + 16), out.dtype)
+    given = {"rows": rows, "scratch": scratch, "sizes": (bands, band, height, length)}
+    plan.launch(_total_columns, tasks=batch * bands * (bands > 1), ns=ns / 4, **given)
+    given |= {"out": reshaped(plan, out, rows.shape), "streams": outgrows_cache([out, rows])}
+    plan.launch(_integrate, channels, tasks=batch * bands, ns=ns, **given)
+
+
+def _total_columns(*, rows: Ref, scratch: Ref, sizes: list[Value]) -> None:
+    bands, band, _, length = sizes
+    work = scratch.pointer.dtype
+    lanes = lang.current_target().lanes(work)
+    image, part = loops.unravel(lang.task(), [0, bands])
+    totals = scratch.at(image, part, 0)
+    with lang.when(part < bands - 1):  # Nothing lies below the last.
+        for at in lang.loop(0, length, lanes):
+            totals.store(at, lang.splat(lang.constant(0, work), lanes))
+        for y in lang.loop(part * band, (part + 1) * band):
+            for at, count in loops.vectors(length, lanes):
+                pixels = lang.convert(rows.at(image, y).load(at, lanes, count), work)
+                totals.store(at, totals.load(at, lanes) + pixels)
+
+
+def _scan_channels(x: Value, channels: int) -> Value:
+    """The running sums of lanes that lie `channels` apart."""
+    zeros, step = lang.splat(lang.constant(0, x.dtype), x.lanes), channels
+    while step < x.lanes:
+        x += lang.shuffle(zeros, x, range(x.lanes - step, 2 * x.lanes - step))
+        step *= 2
+    return x
+
+
+def _integrate(
+    channels: int, *, rows: Ref, scratch: Ref, sizes: list[Value], out: Ref, streams: Value
+) -> None:
+    bands, band, height, length = sizes
+    work = scratch.pointer.dtype
+    lanes = max(lang.current_target().lanes(work), 4)
+    zeros = lang.splat(lang.constant(0, work), lanes)
+    image, part = loops.unravel(lang.task(), [0, bands])
+    columns = scratch.at(image, part, 1)
+    for at in lang.loop(0, length, lanes):
+        total = Variable(zeros)
+        for above in lang.loop(part):
+            total.value += scratch.at(image, above, 0).load(at, lanes)
+        columns.store(at, total.value)
+    # For each lane of the next vector, the last lane of this one that has its channel.
+    last = [lanes - channels + i % channels for i in range(lanes)]
+    for y in lang.loop(part * band, lang.at_most((part + 1) * band, height)):
+        carry, row = Variable(zeros), out.at(image, y)
+        for at, count in loops.vectors(length, lanes):
+            pixels = lang.convert(rows.at(image, y).load(at, lanes, count), work)
+            terms = columns.load(at, lanes) + pixels
+            columns.store(at, terms)
+            sums = _scan_channels(terms, channels)
+            result = carry.value + sums
+            row.store(at, result, count)
+            if lanes % channels:
+                carry.value = lang.take(result, last)
+            else:  # The next vector then waits for an addition alone.
+                carry.value += lang.take(sums, last)

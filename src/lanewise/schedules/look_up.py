@@ -1,0 +1,119 @@
+"""Look-up: each pixel is replaced by an entry of the table for its image and channel."""
+
+from collections.abc import Sequence
+
+from lanewise import lang
+from lanewise.core.dtypes import i64, u8
+from lanewise.lang import Value
+from lanewise.schedules import loops
+from lanewise.schedules.channel_rows import (
+    in_channel,
+    longest_rows,
+    own_elements,
+    part_runs,
+    split_images,
+)
+from lanewise.schedules.operands import Operand, Ref, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.units import with_dense_rows
+from lanewise.schedules.work import estimate, task_count
+
+_LOAD_NS = 0.25
+_GPU_STEPS = 8
+_PIXELS = 8  # That the scalar form does in one turn of its loop.
+
+
+def look_up(plan: Plan, results: Sequence[View], operands: Sequence[Operand], offset: int) -> None:
+    """out = tables[n, c, x + offset] for an (N, H, W, C) image, with the index clamped.
+
+    One table may serve all the channels of an image.
+    """
+    [out], [image, given_tables] = results, operands
+    if out.size == 0:
+        return
+    rows, tables = longest_rows(plan, image), with_dense_rows(plan, given_tables)
+    (batch, channels, entries), ns = tables.shape, estimate(out.size, [out, rows], 2)
+    clamps = rows.dtype.lowest + offset < 0 or rows.dtype.highest + offset >= entries
+    are_bytes = rows.dtype is u8 and out.dtype.bits == 8 and not clamps
+    if plan.target.is_gpu:
+        kernel, parts = _on_gpu, out.size // batch // (_GPU_STEPS * plan.target.group_size)
+    elif are_bytes and _permutes_pay(plan.target, channels):
+        kernel, parts = _by_permutes, task_count(ns / batch)
+    else:
+        ns += out.size * _LOAD_NS
+        kernel, parts = _by_loads, task_count(ns / batch)
+    split = split_images(rows, channels, parts)
+    given = {"out": out.bits.reshaped((batch, out.size // batch)), "rows": rows, "split": split}
+    given |= {"tables": tables.bits, "limits": (offset, entries - 1)}
+    plan.launch(kernel, channels, clamps, tasks=batch * split[0], ns=ns, **given)
+
+
+def _permutes_pay(target: lang.Target, channels: int) -> bool:
+    """Every channel's table is applied to every byte, which only the widest permutes can afford."""
+    return False
+
+
+def _entry(table: Ref, pixel: Value, limits: list[Value], clamps: bool) -> Value:
+    offset, last = limits
+    index = lang.convert(pixel, i64)
+    if clamps:
+        return table.element(lang.clamp(index + offset, 0, last))
+    return (table.pointer + offset)[index]
+
+
+def _by_permutes(
+    channels: int,
+    clamps: bool,
+    *,
+    out: Ref,
+    rows: Ref,
+    split: list[Value],
+    tables: Ref,
+    limits: list[Value],
+) -> None:
+    lanes, image = lang.current_target().lanes(u8), lang.task() // split[0]
+    first, *others = (tables.at(image, c).pointer + limits[0] for c in range(channels))
+    for run, flat, length in part_runs(rows, split, lang.task()):
+        for at, count in loops.vectors(length, lanes):
+            pixels = run.load(at, lanes, count)
+            result = first.look_up_bytes(pixels)
+            for channel, table in enumerate(others, 1):
+                is_own = in_channel(channel, channels, at, u8)
+                result = lang.select(is_own, table.look_up_bytes(pixels), result)
+            out.at(image).store(flat + at, result, count)
+
+
+def _by_loads(
+    channels: int,
+    clamps: bool,
+    *,
+    out: Ref,
+    rows: Ref,
+    split: list[Value],
+    tables: Ref,
+    limits: list[Value],
+) -> None:
+    """Plain loads beat the gather instructions of most processors."""
+    image, step = lang.task() // split[0], _PIXELS * channels
+    own = [tables.at(image, channel) for channel in range(channels)]
+    for run, flat, length in part_runs(rows, split, lang.task()):
+        whole, row = length // step * step, out.at(image).pointer + flat
+        for start, stop, count in (0, whole, step), (whole, length, channels):
+            for at in lang.loop(start, stop, count):
+                for i in range(count):
+                    row[at + i] = _entry(own[i % channels], run.element(at + i), limits, clamps)
+
+
+def _on_gpu(
+    channels: int,
+    clamps: bool,
+    *,
+    out: Ref,
+    rows: Ref,
+    split: list[Value],
+    tables: Ref,
+    limits: list[Value],
+) -> None:
+    image = lang.task() // split[0]
+    for at, pixel in own_elements(rows, split):
+        out.at(image).store(at, _entry(tables.at(image, at % channels), pixel, limits, clamps))
