@@ -1,0 +1,90 @@
+"""Warp: each output pixel samples an image at a position that a matrix or two maps give.
+
+A work-item of a GPU has one pixel. A CPU works in tiles, whose sources stay in cache at any angle.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise import lang
+from lanewise.core.dtypes import f32
+from lanewise.lang import Value, at_most
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.map import dense, reshaped
+from lanewise.schedules.operands import Ref, Uniform, View
+from lanewise.schedules.patterns import is_packed
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.sampling import Sampling
+from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.warp_geometry import Geometry
+from lanewise.schedules.warp_kernels import Warp, write_pixel
+from lanewise.schedules.warp_tiles import TILE_COLUMNS, TILE_ROWS, Tile, write_tile
+from lanewise.schedules.work import estimate
+
+
+def warp(
+    plan: Plan,
+    results: list[View],
+    operands: Sequence[Any],
+    how: Sampling,
+    geometry: type[Geometry],
+    shape: Any,
+) -> None:
+    """Fill a result, seen as `shape`, from an NHWC image, a border's value and a geometry's data."""
+    out, (image, value, *places) = reshaped(plan, results[0], shape), operands
+    if not how.is_bilinear:
+        out, image, value = out.bits, image.bits, value.bits
+    image = image if is_packed(image) else dense(plan, image, image.shape)
+    batch, height, width, channels = shape
+    rows, columns, stride = *image.shape[1:3], image.strides[1]
+    tile = (1, 1) if plan.target.is_gpu else (TILE_ROWS, TILE_COLUMNS)
+    grid = batch, ceil_div(height, tile[0]), ceil_div(width, tile[1])
+    ns = estimate(batch * height * width, [out, image], 10 * how.side * (2 + channels))
+    # Vectors need whole loads of taps, whole stores, and offsets that fit 32 bits.
+    is_wide = columns >= how.side and width >= plan.target.lanes(f32)
+    plan.launch(
+        _warp,
+        how,
+        geometry,
+        **shared_out(plan, grid[0] * grid[1] * grid[2], ns),
+        out=_as_rows(out),
+        image=_as_rows(image),
+        value=value,
+        places=places,
+        extents=(rows, columns),
+        size=(height, width),
+        grid=grid,
+        suits_vectors=is_wide and rows * abs(stride) < 2**30,
+    )
+
+
+def _as_rows(x: View) -> View:
+    batch, height, width, channels = x.shape
+    return x.restrided((batch, height, width * channels), (*x.strides[:2], 1))
+
+
+def _warp(
+    how: Sampling,
+    geometry: type[Geometry],
+    *,
+    share: list[Value],
+    out: Ref,
+    image: Ref,
+    value: Uniform,
+    places: list[Ref],
+    extents: list[Value],
+    size: list[Value],
+    grid: list[Value],
+    suits_vectors: Value,
+) -> None:
+    positions = geometry(*places)
+    for unit in units(share):
+        n, i, j = loops.unravel(unit, grid)
+        own = Warp(how, positions, out.at(n), image.at(n), extents, value.value)
+        if lang.current_target().is_gpu:
+            write_pixel(own, i, j)
+        else:
+            top, left = i * TILE_ROWS, j * TILE_COLUMNS
+            bottom, right = at_most(top + TILE_ROWS, size[0]), at_most(left + TILE_COLUMNS, size[1])
+            write_tile(own, Tile(top, bottom, left, right), suits_vectors != 0)
