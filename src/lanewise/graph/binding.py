@@ -43,9 +43,9 @@ def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -
             binder.buffers[position] = destinations[program.outputs[0]].buffer
     is_direct = where.window is None and not where.overlaps
     binder.homes = homes(program, binder.plan, sizes, destinations if is_direct else {})
-    for node, view in destinations.items():
+    for node, view in (binder.homes | destinations).items():
         if isinstance(node, nodes.Further):
-            binder.destinations[node.operands[0], node.position] = view
+            binder.later_homes[node.operands[0], node.position] = view
     for node in program.nodes:
         if node in destinations and isinstance(node, Computed):
             binder.deliver(node, destinations[node], where.window, is_safe)
@@ -85,9 +85,9 @@ class _Binder:
         self.buffers = [Buffer(position) for position in range(len(layouts))]
         self.values: dict[Node, Operand] = {}
         self.homes: dict[Node, View] = {}
+        self.later_homes: dict[tuple[Node, int], View] = {}
+        """The homes of `Further` nodes, by the node that computes them."""
         self.further: dict[Node, list[View]] = {}
-        self.destinations: dict[tuple[Node, int], View] = {}
-        """Where those results of custom nodes go that are outputs."""
 
     def add(self, node: Node) -> None:
         value: Operand
@@ -96,11 +96,9 @@ class _Binder:
         elif isinstance(node, nodes.Literal):
             value = Scalar.of(self.sizes.of(node.number), node.dtype)
         elif isinstance(node, nodes.Constant):
-            backend = self.plan.backend
-            if backend not in node.known:
-                buffer = Buffer(backend.upload(node.data).memory, derived={})
-                node.known[backend] = View.dense(buffer, node.shape, node.dtype)
-            value = node.known[backend]
+            if self.plan.backend not in node.known:
+                node.known[self.plan.backend] = self.plan.constant(node.data)
+            value = node.known[self.plan.backend]
         elif isinstance(node, nodes.Count):
             value = Coordinates.counting(self.sizes.of(node.shape[0]), node.dtype)
         elif isinstance(node, nodes.Further):
@@ -128,14 +126,11 @@ class _Binder:
         inputs, backend = [self.values[x] for x in node.inputs], self.plan.backend
         views = [x for x in inputs if isinstance(x, View) and not isinstance(x, Coordinates)]
         is_ready = views and all(x.buffer.derived is not None for x in views)
-        if not node.is_fixed or not is_ready or (isinstance(node, nodes.Custom) and node.further):
+        if not node.is_fixed or not is_ready or node.further:
             return None
 
         def fill(plan: Plan, out: View) -> None:
-            if isinstance(node, nodes.Custom):
-                node.fill(plan, self.sizes, [out], inputs)
-            else:
-                node.compute(plan, self.sizes, out, Window.covering(node.shape), inputs)
+            node.compute(plan, self.sizes, out, Window.covering(node.shape), inputs)
 
         if backend not in node.known:
             node.known[backend] = self.plan.computed_now(node.shape, node.dtype, fill)
@@ -161,14 +156,10 @@ class _Binder:
             copy(self.plan, out, cropped(staged, inner))
 
     def compute(self, node: Computed, out: View, window: Window) -> None:
-        inputs = [self.values[x] for x in node.inputs]
-        if not isinstance(node, nodes.Custom):
-            node.compute(self.plan, self.sizes, out, window, inputs)
-            return
-        further = [
-            self.destinations.get((node, position))
+        further = self.further[node] = [
+            self.later_homes.get((node, position))
             or self.plan.temporary(self.sizes.of(shape), dtype)
             for position, (shape, dtype) in enumerate(node.further)
         ]
-        self.further[node] = further
-        node.fill(self.plan, self.sizes, [out, *further], inputs)
+        inputs = [self.values[x] for x in node.inputs]
+        node.compute(self.plan, self.sizes, out, window, inputs, further)

@@ -12,6 +12,7 @@ from lanewise.core.tensor import Tensor, host_array
 from lanewise.core.window import Window
 from lanewise.graph.arguments import is_traced, leaves
 from lanewise.graph.binding import Arrangement, is_parallelisable
+from lanewise.graph.pipelines import Pipeline
 from lanewise.graph.runner import Request, Runner
 from lanewise.graph.trace import Program
 
@@ -37,6 +38,8 @@ class Kernel(Runner):
         self._program, self._sizes, self._inputs = program, sizes, inputs
         self._in_place = in_place and bool(inputs)
         self.device, self.border_size = device, border_size
+        if isinstance(last := program.nodes[-1], Pipeline):
+            self.border_size = last.border_size()
         self.is_parallelisable = is_parallelisable(program)
         layouts = tuple(Layout(x.shape, dense_strides(x.shape), 0) for _, x in inputs)
         _, outputs = self._bind(program, sizes, device, Arrangement(layouts))

@@ -95,25 +95,37 @@ class Step:
     operands: list[Any]
     extras: list[Operand]
     """Broadcast and cropped like `out`."""
+    further: Sequence[View]
 
 
 @dataclass(eq=False, repr=False)
 class Computed(Node):
     """A node that runs kernels."""
 
+    @property
+    def further(self) -> Sequence[tuple[Shape, DType]]:
+        """The results after the first. `Further` nodes stand for them."""
+        return ()
+
     def run(self, step: Step) -> None:
         raise NotImplementedError
 
     def compute(
-        self, plan: Plan, sizes: Sizes, out: View, window: Window, inputs: Sequence[Operand]
+        self,
+        plan: Plan,
+        sizes: Sizes,
+        out: View,
+        window: Window,
+        inputs: Sequence[Operand],
+        further: Sequence[View] = (),
     ) -> None:
         """Add the launches that put `window` of the result into `out`."""
         shape, own = sizes.of(self.shape), len(self.operands)
         extras = [x.broadcast(shape) for x in inputs[own:]]
         if window.shape != shape:
             extras = [cropped(x, window.bounds) for x in extras]
-        if out.size:
-            self.run(Step(plan, sizes, out, window, list(inputs[:own]), extras))
+        if any(x.size for x in (out, *further)):
+            self.run(Step(plan, sizes, out, window, list(inputs[:own]), extras, further))
 
     def hull(self, window: Window, shape: Shape) -> Window:
         """The least that can be computed with the same result as a whole run has in `window`."""
@@ -265,21 +277,22 @@ class Custom(Computed):
 
     schedule: Callable[..., None]
     options: tuple[Any, ...]
-    further: tuple[tuple[Shape, DType], ...]
-    """The results after the first. `Further` nodes stand for them."""
+    results: tuple[tuple[Shape, DType], ...]
+
+    @property
+    def further(self) -> Sequence[tuple[Shape, DType]]:
+        return self.results[1:]
 
     def hull(self, window: Window, shape: Shape) -> Window:
         return Window.covering(shape)
 
-    def fill(
-        self, plan: Plan, sizes: Sizes, results: list[View], inputs: Sequence[Operand]
-    ) -> None:
+    def run(self, step: Step) -> None:
+        plan, results = step.plan, [step.out, *step.further]
         targets = [
             x if x.strides == dense_strides(x.shape) else plan.temporary(x.shape, x.dtype)
             for x in results
         ]
-        if any(x.size for x in results):
-            self.schedule(plan, targets, inputs, *sizes.of(self.options))
+        self.schedule(plan, targets, step.operands, *step.sizes.of(self.options))
         for result, target in zip(results, targets):
             if target is not result:
                 copy(plan, result, target)
@@ -287,7 +300,7 @@ class Custom(Computed):
 
 @dataclass(eq=False, repr=False)
 class Further(Node):
-    """A result of the `Custom` operand other than its first."""
+    """A result of the operand other than its first."""
 
     position: int
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from lanewise.core.extents import Sizes
 from lanewise.graph import nodes
 from lanewise.graph.nodes import Node
+from lanewise.graph.pipelines import Pipeline
 from lanewise.graph.trace import Program
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Plan
@@ -35,8 +36,12 @@ def _sources(node: Node, home: View, sizes: Sizes) -> Iterator[tuple[Node, View 
     if isinstance(node, nodes.Map) and not node.epilogue.steps:
         source = node.extras[node.epilogue.result]
         yield source, home if sizes.of(source.shape) == home.shape else None
-    elif isinstance(node, nodes.Rearrange) and node.how == "reshaped":
+    elif isinstance(node, nodes.Rearrange) and _keeps_order(node, sizes):
         yield node.operands[0], home.reshaped(sizes.of(node.operands[0].shape))
+    elif isinstance(node, nodes.Rearrange) and node.how == "permuted":
+        if isinstance(source := node.operands[0], Pipeline):  # It can write channels as planes.
+            axes = node.arguments[0]
+            yield source, home.permuted(sorted(range(len(axes)), key=axes.__getitem__))
     elif isinstance(node, nodes.Concatenate):
         start = 0
         for source in node.operands:
@@ -44,3 +49,11 @@ def _sources(node: Node, home: View, sizes: Sizes) -> Iterator[tuple[Node, View 
             if math.prod(shape[node.axis :]) >= _SHORTEST_RUN:
                 yield source, home.cropped(node.axis, start, shape[node.axis])
             start += shape[node.axis]
+
+
+def _keeps_order(node: nodes.Rearrange, sizes: Sizes) -> bool:
+    """Whether a view has all of its operand's elements, in their order."""
+    if node.how != "picked":
+        return node.how == "reshaped"
+    is_whole = math.prod(sizes.of(node.shape)) == math.prod(sizes.of(node.operands[0].shape))
+    return is_whole and all(pick.step > 0 for pick in sizes.of(node.arguments[0]))

@@ -167,7 +167,7 @@ def custom(
     views to fill, a view or a scalar for each operand, and options whose extents are now ints.
     """
     inputs = tuple(x.node for x in operands)
-    first = nodes.Custom(*results[0], inputs, schedule, options, tuple(results[1:]))
+    first = nodes.Custom(*results[0], inputs, schedule, options, tuple(results))
     further = (nodes.Further(*result, (first,), i) for i, result in enumerate(results[1:]))
     return [Array(node) for node in (first, *further)]
 

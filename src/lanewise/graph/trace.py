@@ -24,6 +24,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.chains import chain
 from lanewise.graph.fusion import fuse
 from lanewise.graph.nodes import Computed, Constant, Further, Input, Node, Trimmed, in_order
+from lanewise.graph.pipelines import pipelined
 
 
 @dataclass
@@ -135,7 +136,7 @@ class Program:
         wanted = [cut[i][0] if i in cut else y.node for i, y in enumerate(outputs)] + counts
         self.quantizations = [y.quantization for y in outputs] + [None] * len(counts)
         self.returns_one = self._template is Array and not cut
-        self.outputs = chain(fuse(_stored(wanted)))
+        self.outputs = chain(pipelined(fuse(_stored(wanted))))
         self.nodes = in_order(self.outputs)
         if any(isinstance(node, Input) and node not in own for node in self.nodes):
             raise Error(_ESCAPED)
@@ -158,8 +159,10 @@ class Program:
         """The quickest function that does what `result` does, or None if nothing needs doing."""
         if self.returns_one:
             return None
-        is_tuple = type(self._template) is tuple and self._template == (Array,) * len(self.outputs)
-        return tuple if is_tuple else partial(self.result, sizes=sizes)
+        if isinstance(self._template, tuple) and self._template == (Array,) * len(self.outputs):
+            kind = type(self._template)
+            return tuple if kind is tuple else partial(tuple.__new__, kind)  # A named one.
+        return partial(self.result, sizes=sizes)
 
     def infos(self, sizes: Sizes) -> list[TensorInfo]:
         described = zip(self.outputs, self.quantizations)

@@ -34,13 +34,20 @@ class Formula:
 
     @staticmethod
     def trace(body: Callable[..., Value], inputs: Sequence[DType]) -> Formula:
+        return Formula.trace_several(lambda *values: [body(*values)], inputs)[0]
+
+    @staticmethod
+    def trace_several(
+        body: Callable[..., Sequence[Value]], inputs: Sequence[DType]
+    ) -> tuple[Formula, ...]:
+        """A formula for each result. They have the same steps."""
         with building("formula", target=None) as function:
-            result = body(*map(parameter, inputs))
+            results = body(*map(parameter, inputs))
         steps = tuple(
             (step.op, step.dtype, tuple(arg.number for arg in step.args), step.detail)
             for step in function.body[len(inputs) :]
         )
-        return Formula(tuple(inputs), steps, result.number)
+        return tuple(Formula(tuple(inputs), steps, result.number) for result in results)
 
     @staticmethod
     @cache

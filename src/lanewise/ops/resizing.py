@@ -2,28 +2,25 @@
 
 from typing import Any
 
-from lanewise import lang
-from lanewise.core.dtypes import DType, f32, u32, unsigned
+from lanewise.core.dtypes import f32
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization
-from lanewise.core.shapes import Shape, as_extent
+from lanewise.core.shapes import as_extent
 from lanewise.graph import primitives
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.lang import Formula, Value, convert
 from lanewise.ops.borders import border_value
-from lanewise.ops.checks import as_sizes, require_rank
+from lanewise.ops.checks import as_flag, as_real, as_sizes, require_rank
 from lanewise.ops.quantized import quantized, real, require_no_quantization
+from lanewise.ops.resampling import Resampling
+from lanewise.ops.samplings import GRIDS, Filter
 from lanewise.ops.spatial import channels_last, require_whole_channels
-from lanewise.schedules.filters import GRIDS, LONGEST, Area, Linear, Nearest
+from lanewise.ops.vision.images import ROUNDINGS, extents
 from lanewise.schedules.pad import BORDERS
-from lanewise.schedules.resample import resample
-from lanewise.schedules.resample_kernels import Resampling
 
-_FILTERS = {"nearest": Nearest(), "bilinear": Linear(), "area": Area()}
-# Truncation must not take a sum of equal pixels that is a few roundings short to the next lower.
-_NUDGE = 1 + 2.0**-21
-_WHOLE = 1.5 * 2**23  # Added to a float32, this leaves the nearest integer in the low bits.
+_METHODS = ("nearest", "bilinear", "bicubic", "area")
+_TYPES = "floats, integers up to 16 bits, quantized; nearest: any"
+_LONGEST = 2**22  # The longest axis on which float32 finds a position to within a pixel.
 
 
 def as_image_size(argument: str, shape: Any) -> tuple[int, int]:
@@ -35,47 +32,58 @@ def as_image_size(argument: str, shape: Any) -> tuple[int, int]:
     return height, width
 
 
-def _finish(source: DType, dtype: DType, method: str, rounding: str) -> Formula:
-    """From the type that the filter works in to `dtype`."""
-    if method == "nearest":
-        bits = unsigned(dtype)
-        return Formula.trace(lambda v: convert(v, bits), [bits if bits.bits > 32 else u32])
-
-    def stored(v: Value) -> Value:
-        if dtype.is_integer and rounding == "nearest":
-            return convert(lang.bitcast(v + _WHOLE, u32), dtype)
-        return convert(v * _NUDGE if dtype.is_integer else v, dtype)
-
-    return Formula.trace(stored, [source.arithmetic if source.is_float else f32])
-
-
-def _resampled(
-    images: Array,
+def _resized(
+    x: Array,
     size: tuple[int, int],
-    shape: Shape,
-    dtype: DType,
-    method: str = "nearest",
-    grid: str = "centers",
+    how: Filter,
     border: str = "replicate",
-    value: Any = 0,
+    fill: Any = None,
     rounding: str = "nearest",
+    quantization: Quantization | None = None,
 ) -> Array:
-    """The stored values of NHWC `images` at another size, in an array of `shape`."""
-    if max(*size, *images.shape[1:3]) > LONGEST:
-        came = f"goes from {images.shape[1:3]} to {size} pixels"
-        raise invalid("x", came, f"at most {LONGEST} along each axis")
-    how = Resampling(_FILTERS[method], border, _finish(images.dtype, dtype, method, rounding))
-    operands = images, primitives.literal(value, images.dtype)
-    whole = images.shape[0], *size, images.shape[3]
-    return primitives.custom(resample, operands, [(shape, dtype)], how, grid, whole)[0]
+    method, old, q = how.method, extents(x)[1:3], x.quantization
+    require_choice("method", method, _METHODS)
+    if how.antialias and method not in ("bilinear", "bicubic"):
+        raise invalid("method", f"is {method!r}", "'bilinear' or 'bicubic', to be antialiased")
+    if method != "nearest" and not (x.dtype.is_float or (x.dtype.is_integer and x.dtype.bits < 32)):
+        raise invalid("x", f"has type {x.dtype}", 'floats, 8 or 16 bits, or `method="nearest"`')
+    if 0 in old and 0 not in size:
+        raise invalid("x", f"has shape {x.shape}", "at least one pixel")
+    if max(*size, *old) > _LONGEST:
+        came = f"goes from {old} to {size} pixels"
+        raise invalid("x", came, f"at most {_LONGEST} along each axis")
+    require_whole_channels(x, (1, 2) if x.ndim == 4 else (0, 1))
+    if q is None:
+        require_no_quantization(quantization)
+    rescales = quantization not in (None, q)
+    dtype = f32 if rescales and method != "nearest" else x.dtype  # So as to round only once.
+    # Pillow clips a cubic's overshoot after each axis, and starts with the columns.
+    rounds_twice = how.antialias and method == "bicubic" and dtype.is_integer
+    goes_down_first = how.fixed_taps is None and not rounds_twice
+    options = border, fill, rounding, method == "bicubic", goes_down_first, rounds_twice
+    y = Array(Resampling(how.taps, how.fixed_taps, *options)(x, size, dtype).node, q)
+    return quantized(real(y), x.dtype, quantization) if rescales else y
 
 
-@operator(acl="Scale", types="floats, integers up to 16 bits, quantized; nearest: any")
+def _as_region(region: Any, x: Array) -> tuple[float, ...]:
+    edges = [as_real("region", n) for n in region] if isinstance(region, tuple | list) else []
+    height, width = extents(x)[1:3]
+    if len(edges) != 4 or not all(
+        0 <= a < b <= n for a, b, n in zip(edges, edges[2:], (height, width))
+    ):
+        expected = f"(top, left, bottom, right), inside {height}x{width} pixels"
+        raise invalid("region", f"is {region!r}", expected)
+    return tuple(edges)
+
+
+@operator(acl="Scale", types=_TYPES)
 def resize(
     x: Array,
     *,
     shape: Any,
     method: str = "bilinear",
+    antialias: bool = False,
+    region: Any = None,
     grid: str = "centers",
     border: str = "replicate",
     value: Any = None,
@@ -84,36 +92,46 @@ def resize(
 ) -> Array:
     """Scale (H, W), (H, W, C) or (N, H, W, C) images to `shape`, which is (height, width).
 
-    `method` is "nearest", "bilinear", or "area": the mean of what each output pixel covers.
+    `method` is "nearest", "bilinear", "bicubic", or "area": the mean of what each output pixel
+    covers. `antialias` widens the filter when shrinking, as Pillow does. A `region` of (top, left,
+    bottom, right), which need not be whole pixels, resizes just that part.
+
     With r = old / new, output pixel d lies at (d + 0.5) * r - 0.5 on the `grid` "centers", at
     d * r on "top_left", and at d * (old - 1) / (new - 1) on "corners". Beyond the image, `border`
-    is "replicate", "reflect", "symmetric", or "constant" with the stored `value`. Integers round
-    to nearest, or by `rounding="toward_zero"`. `quantization` is by default the input's.
+    is "replicate", "reflect", "symmetric", or "constant" with the stored `value`; area and
+    antialiased filters stay inside. Integers round to nearest, or by `rounding="toward_zero"`.
+    `quantization` is by default the input's.
 
     >>> lw.resize(np.uint8([[0, 12]]), shape=(1, 4))
     array([[ 0,  3,  9, 12]], dtype=uint8)
     """
     require_rank("x", x, 2, 3, 4)
-    require_choice("method", method, _FILTERS)
     require_choice("grid", grid, GRIDS[:1] if method == "area" else GRIDS)
     require_choice("border", border, BORDERS)
-    require_choice("rounding", rounding, ("nearest", "toward_zero"))
-    if method != "nearest" and not (x.dtype.is_float or (x.dtype.is_integer and x.dtype.bits < 32)):
-        raise invalid("x", f"has type {x.dtype}", 'floats, 8 or 16 bits, or `method="nearest"`')
-    size, first, q = as_image_size("shape", shape), int(x.ndim == 4), x.quantization
-    if 0 in x.shape[first : first + 2] and 0 not in size:
-        raise invalid("x", f"has shape {x.shape}", "at least one pixel")
-    require_whole_channels(x, (first, first + 1))
-    if q is None:
-        require_no_quantization(quantization)
-    fill = border_value(x, value) if border == "constant" else 0
-    images = primitives.indexed(x, (None,) * (1 - first) + (...,) + (None,) * (x.ndim == 2))
-    result = (*x.shape[:first], *size, *x.shape[first + 2 :])
-    rescales = quantization not in (None, q)
-    dtype = f32 if rescales and method != "nearest" else x.dtype  # So as to round only once.
-    options = method, grid, border if method == "bilinear" else "replicate", fill, rounding
-    y = Array(_resampled(images, size, result, dtype, *options).node, q)
-    return quantized(real(y), x.dtype, quantization) if rescales else y
+    require_choice("rounding", rounding, ROUNDINGS)
+    part = None if region is None else _as_region(region, x)
+    how = Filter(method, grid, as_flag("antialias", antialias), part)
+    fill = border_value(x, value) if border == "constant" else None
+    if method not in ("bilinear", "bicubic") or antialias:
+        border, fill = "replicate", None
+    return _resized(x, as_image_size("shape", shape), how, border, fill, rounding, quantization)
+
+
+@operator(types=_TYPES)
+def letterbox(
+    x: Array, *, shape: Any, method: str = "bilinear", antialias: bool = False, value: Any = None
+) -> Array:
+    """Resize images to fit in `shape` with their aspect kept, in the middle of bars of `value`.
+
+    With s = min(height / H, width / W), the picture has round(s * H) rows and round(s * W)
+    columns. Of the rest, half goes above and to the left, rounded down.
+
+    >>> lw.letterbox(np.uint8([[1, 2]]), shape=(3, 2), value=9).tolist()
+    [[9, 9], [1, 2], [9, 9]]
+    """
+    require_rank("x", x, 2, 3, 4)
+    how = Filter(method, antialias=as_flag("antialias", antialias), keeps_aspect=True)
+    return _resized(x, as_image_size("shape", shape), how, fill=border_value(x, value))
 
 
 @operator(acl="UpsampleLayer", types="any, quantized")
@@ -128,8 +146,9 @@ def upsample(x: Array, factor: Any = 2, *, layout: str = "NHWC") -> Array:
     size = height * down, width * across
     require_whole_channels(x, (1, 2) if layout == "NHWC" else (2, 3))
     if layout == "NHWC":
-        images, shape = x, (batch, *size, channels)
-    else:
-        images = primitives.reshaped(Array(x.node), (batch * channels, height, width, 1))
-        shape = batch, channels, *size
-    return Array(_resampled(images, size, shape, x.dtype).node, x.quantization)
+        return _resized(x, size, Filter("nearest"))
+    planes = primitives.reshaped(Array(x.node), (batch * channels, height, width, 1))
+    larger = primitives.reshaped(
+        _resized(planes, size, Filter("nearest")), (batch, channels, *size)
+    )
+    return Array(larger.node, x.quantization)

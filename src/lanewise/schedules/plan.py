@@ -7,6 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from lanewise import lang
 from lanewise.backends.interface import ARENA, Address, Backend, Executable, Launch
 from lanewise.core.dtypes import DType, i64, unsigned
@@ -52,6 +55,11 @@ class Plan:
 
     def temporary(self, shape: Shape, dtype: DType) -> View:
         return View.dense(Buffer(nbytes=math.prod(shape) * dtype.itemsize), shape, dtype)
+
+    def constant(self, array: NDArray[Any]) -> View:
+        """A view of an array that never changes."""
+        tensor = self.backend.upload(np.asarray(array, order="C"))
+        return View.dense(Buffer(tensor.memory, derived={}), array.shape, tensor.element)
 
     def derive(
         self,
@@ -139,7 +147,7 @@ def _pass(item: Any, arguments: list[Address | int]) -> Any:
         arguments.append(item.word)
         return Scalar, item.dtype
     if isinstance(item, tuple | list):
-        return list, *(_pass(part, arguments) for part in item)
+        return type(item) if hasattr(item, "_make") else list, *(_pass(x, arguments) for x in item)
     arguments.append(int(item))
     return (int,)
 
@@ -160,4 +168,6 @@ def _receive(kind: tuple[Any, ...]) -> Any:
     if kind[0] is Scalar:
         bits = lang.convert(lang.parameter(i64), unsigned(kind[1]))
         return Uniform(bits != 0 if kind[1].kind == "b" else lang.bitcast(bits, kind[1]))
-    return list(map(_receive, kind[1:])) if kind[0] is list else lang.parameter(i64)
+    if kind[0] is int:
+        return lang.parameter(i64)
+    return getattr(kind[0], "_make", list)(map(_receive, kind[1:]))

@@ -6,10 +6,12 @@ from lanewise.core.dtypes import DType, f32, i16, u8, u16
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
+from lanewise.graph.stages import image_extents
 from lanewise.ops.checks import require_plain, require_rank
 from lanewise.schedules.pad import BORDERS
 
 PIXEL_TYPES = (u8, u16, i16, f32)
+TYPES = "uint8, uint16, int16, float32"
 ROUNDINGS = ("nearest", "toward_zero")
 
 
@@ -22,7 +24,7 @@ def require_image(argument: str, image: Array, types: tuple[DType, ...] = PIXEL_
 
 def extents(image: Array) -> Shape:
     """The batch, height, width and channels of an image. One that it lacks counts as 1."""
-    return (1,) * (image.ndim < 4) + image.shape + (1,) * (image.ndim == 2)
+    return image_extents(image.shape)
 
 
 def shape_like(image: Array, height: int, width: int) -> Shape:

@@ -1,0 +1,182 @@
+"""On a CPU, computes one row of a loop by vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from lanewise import lang
+from lanewise.lang import Index, Pointer, Target, Value
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.pipeline.order import Loop
+from lanewise.schedules.pipeline.stages import Image, Near, Operand, Read, Stage, Steps
+
+_HEAVY = 48  # With more operations than this, one vector of the widest type fills the registers.
+_FEW_NUMBERS = 24  # These are loaded once for a row.
+
+
+class Row(NamedTuple):
+    """Where a row's pixel 0 is, or would be."""
+
+    pointer: Pointer
+    steps: Steps
+    plane: Index = 0
+    """The stride of channels that lie in planes."""
+
+
+class Form(NamedTuple):
+    """What the lanes of a loop's vectors hold."""
+
+    kind: str
+    """With "flat", any neighbouring elements. The others take `lanes` pixels at a time, in one
+    vector for each channel: "planar" has a channel in each, and "interleaved" memory's order."""
+    lanes: int
+    pixels: int
+    """The fewest that a row must have."""
+
+
+def form_of(loop: Loop, target: Target) -> Form:
+    reads = [pair for stage in loop.stages for pair in stage.images()]
+    packed = loop.head.steps
+    if any(x.mixes for x in loop.stages) or any(x.steps.channel is None for x, _ in reads):
+        kind = "planar"
+    elif all(x.steps in (packed, (0, 0)) and read.keeps_pace(1) for x, read in reads):
+        kind = "flat"
+    else:
+        kind = "interleaved"
+    types = [t for stage in loop.stages for t in (stage.dtype, *stage.body.dtypes)]
+    sizes = [t.itemsize for t in types if t.kind in "iuf"] or [1]
+    is_heavy = sum(stage.body.operations for stage in loop.stages) > _HEAVY
+    widest = target.vector_bytes // max(sizes)
+    lanes = min(max(target.vector_bytes // min(sizes), widest * (2 - is_heavy)), 4 * widest, 64)
+    return Form(kind, lanes, ceil_div(lanes, loop.head.channels) if kind == "flat" else lanes)
+
+
+def positions(first: Value, end: Value, step: int) -> Iterator[Value]:
+    """Loop by whole steps. The last ends at `end`, unless the only one starts at `first`."""
+    last = lang.at_least(end - step, first)
+    for at in lang.loop(first, end, step):
+        yield lang.at_most(at, last)
+
+
+@dataclass
+class Reader:
+    """The `Taps` of one row of a loop."""
+
+    operands: Sequence[Any]
+    rows: Mapping[tuple[Stage, int], Callable[[Index], Row]]
+    """For a stage and one of its sources, the row at each offset."""
+    y: Value
+    lanes: int
+    stage: Any = None
+    at: Any = None
+    """The first pixel of the vector, or in a flat form its first element."""
+    places: Sequence[tuple[int, int]] | None = None
+    """The pixel and the channel of each lane, unless the form is flat."""
+    channel: Any = None
+    values: dict[Stage, Value] = field(default_factory=dict)
+    fixed: dict[Any, list[Value]] = field(default_factory=dict)
+
+    def prepare(self, stage: Stage) -> None:
+        """Load what stays the same along the row. LLVM cannot know that no store changes it."""
+        for i, x in enumerate(stage.sources):
+            if isinstance(x, Operand) and 0 < x.count <= _FEW_NUMBERS:
+                self.fixed[x] = [self.operands[x.position].element(k) for k in range(x.count)]
+            elif isinstance(x, Image) and x.steps.pixel == 0:
+                row = self.rows[stage, i](0)
+                step = row.plane if x.steps.channel is None else x.steps.channel
+                self.fixed[x] = [row.pointer[c * step] for c in range(x.channels)]
+
+    def __call__(
+        self, source: int, dy: Index = 0, dx: Index = 0, channel: int | None = None
+    ) -> Value:
+        x = self.stage.sources[source]
+        if isinstance(x, Operand):
+            scalar: Value = self.operands[x.position].load(0, self.lanes)
+            return scalar
+        if x in self.values:
+            return self.values[x]
+        own = [c if channel is None else channel for _, c in self.places or [(0, 0)]]
+        if x in self.fixed:
+            return lang.vector([self.fixed[x][c] for c in own])
+        row = self.rows[self.stage, source](dy)
+        if self.places is None:
+            return (row.pointer + (self.at + dx * x.channels)).load(self.lanes)
+        return self._picked(x, self.stage.reads[source], row, dx, own)
+
+    def _picked(self, x: Image | Stage, read: Read, row: Row, dx: Index, own: list[int]) -> Value:
+        assert self.places is not None and isinstance(reach := read.columns, Near)
+        pixel, channel = row.steps
+        start = row.pointer + (reach.centre(self.at) + dx) * pixel
+        if channel is None:
+            start, channel = start + own[0] * row.plane, 0
+        offsets = [reach.centre(p) * pixel + c * channel for (p, _), c in zip(self.places, own)]
+        if offsets == list(range(offsets[0], offsets[0] + self.lanes)):
+            return (start + offsets[0]).load(self.lanes)
+        # All vectors pick from one wide load, which LLVM knows how to take apart on each target.
+        last = (
+            reach.centre(self.lanes - 1) if isinstance(x, Image) else reach.centre(self.lanes) - 1
+        )
+        corners = [p * pixel + c * channel for p in (0, last) for c in (0, x.channels - 1)]
+        low = min(corners)
+        return lang.take((start + low).load(max(corners) + 1 - low), (i - low for i in offsets))
+
+    def number(self, source: int, i: Index) -> Value:
+        x = self.stage.sources[source]
+        is_ready = x in self.fixed and isinstance(i, int)
+        found: Value = self.fixed[x][i] if is_ready else self.operands[x.position].element(i)  # type: ignore[index]
+        return found
+
+    @property
+    def tables(self) -> Any:
+        return self.operands[self.stage.sources[-1].position]
+
+    def weight(self, tap: Index) -> Value:
+        found: Value = self.tables.weights.element(tap, self.y)
+        return found
+
+    @property
+    def count(self) -> Value:
+        found: Value = self.tables.taps
+        return found
+
+
+def compute_row(
+    loop: Loop, reader: Reader, targets: Sequence[tuple[Stage, Row]], first: Value, end: Value
+) -> None:
+    """Compute the pixels from `first` to `end`, and store each target's."""
+    kind, lanes, _ = form_of(loop, lang.current_target())
+    channels = loop.head.channels
+    vectors: list[Any] = [None]
+    if kind == "planar":
+        vectors = [[(i, c) for i in range(lanes)] for c in range(channels)]
+    elif kind == "interleaved":
+        vectors = [[divmod(v * lanes + i, channels) for i in range(lanes)] for v in range(channels)]
+    unit = channels if kind == "flat" else 1
+    for stage in loop.stages:
+        reader.prepare(stage)
+    reader.lanes = lanes
+    for reader.at in positions(first * unit, end * unit, lanes):
+        results = []
+        for reader.channel, reader.places in enumerate(vectors):
+            reader.values = {}
+            for reader.stage in loop.stages:
+                reader.values[reader.stage] = lang.splat(reader.stage.body(reader), lanes)
+            results.append(reader.values)
+        for stage, row in targets:
+            _store(row, reader.at * (channels // unit), [x[stage] for x in results], kind)
+
+
+def _store(row: Row, element: Value, vectors: list[Value], kind: str) -> None:
+    count, lanes = len(vectors), vectors[0].lanes
+    if row.steps.channel is None:
+        for c, vector in enumerate(vectors):
+            (row.pointer + (element // count + c * row.plane)).store(vector)
+    elif kind == "planar" and count > 1:
+        whole = lang.join(vectors + vectors[-1:] * ((1 << (count - 1).bit_length()) - count))
+        order = (c * lanes + i for i in range(lanes) for c in range(count))
+        (row.pointer + element).store(lang.take(whole, order))
+    else:
+        for i, vector in enumerate(vectors):
+            (row.pointer + (element + i * lanes)).store(vector)
