@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
-import lanewise as lw
 import support
 from support import assert_same, assert_within, crossing, guarded, random_array
+
+import lanewise as lw
 
 # Between them: every type, number of channels, border and rounding, for both methods.
 FORMS = [

@@ -57,8 +57,14 @@ class Sampling(NamedTuple):
         first = convert(inside, i32)
         if self.is_bilinear:
             first = at_most(first, convert(at_least(extent - 2, 0), i32))
-        cover = at_least(1 - lang.absolute(position - inside), 0)
+            cover = at_least(1 - lang.absolute(position - inside), 0)
+        else:
+            cover = convert(position == inside, f32)
         return Spot(first, inside - convert(first, f32), cover)
+
+    def cover(self, x: Value, y: Value) -> Value:
+        """A pixel's cover, from those along both axes."""
+        return x * y if self.is_bilinear else convert((x > 0) & (y > 0), f32)
 
     def weight(self, fraction: Value) -> Value:
         """What `across` takes. For bytes, that is the left and the right weight in one word."""

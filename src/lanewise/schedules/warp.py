@@ -3,7 +3,7 @@
 A work-item of a GPU has one pixel. A CPU works in tiles, whose sources stay in cache at any angle.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise import lang
@@ -28,16 +28,16 @@ def warp(
     results: list[View],
     operands: Sequence[Any],
     how: Sampling,
-    geometry: type[Geometry],
+    geometry: Callable[..., Geometry],
     shape: Any,
 ) -> None:
-    """Fill a result, seen as `shape`, from an NHWC image, a border's value and a geometry's data."""
+    """Fill a result of `shape` from an NHWC image, a border's value and a geometry's arrays."""
     out, (image, value, *places) = reshaped(plan, results[0], shape), operands
     if not how.is_bilinear:
         out, image, value = out.bits, image.bits, value.bits
     image = image if is_packed(image) else dense(plan, image, image.shape)
     batch, height, width, channels = shape
-    rows, columns, stride = *image.shape[1:3], image.strides[1]
+    rows, columns = image.shape[1:3]
     tile = (1, 1) if plan.target.is_gpu else (TILE_ROWS, TILE_COLUMNS)
     grid = batch, ceil_div(height, tile[0]), ceil_div(width, tile[1])
     ns = estimate(batch * height * width, [out, image], 10 * how.side * (2 + channels))
@@ -55,7 +55,7 @@ def warp(
         extents=(rows, columns),
         size=(height, width),
         grid=grid,
-        suits_vectors=is_wide and rows * abs(stride) < 2**30,
+        suits_vectors=is_wide and rows * abs(image.strides[1]) < 2**30,
     )
 
 
@@ -66,7 +66,7 @@ def _as_rows(x: View) -> View:
 
 def _warp(
     how: Sampling,
-    geometry: type[Geometry],
+    geometry: Callable[..., Geometry],
     *,
     share: list[Value],
     out: Ref,

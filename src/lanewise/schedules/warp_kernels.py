@@ -97,4 +97,4 @@ def write_pixel(warp: Warp, row: Value, column: Value) -> None:
             warp.how.weight(x.fraction),
         )
 
-    warp.write(warp.target(row, column), fetch, y.fraction, x.cover * y.cover)
+    warp.write(warp.target(row, column), fetch, y.fraction, warp.how.cover(x.cover, y.cover))

@@ -17,6 +17,9 @@ from lanewise.schedules.warp_kernels import Taps, Warp, any_lane, write_pixel
 
 TILE_ROWS, TILE_COLUMNS = 32, 512
 _NARROW = 128  # The columns of a tile whose source stays in the first cache at any angle.
+# A tile's rows are too short for the processor to foresee. Lines prefetch this many rows ahead,
+# and runs for the next narrow tile.
+_AHEAD = 2
 _LINE_BYTES = 64
 _WORDS = {1: u8, 2: u16, 4: u32, 8: u64}
 
@@ -52,16 +55,15 @@ def _recalled(notes: Pointer, slot: Value) -> Value:
 
 
 def write_tile(warp: Warp, tile: Tile, suits_vectors: Value) -> None:
-    """Use the quickest form that can serve. One that cannot says so, and writes nothing."""
-    is_left = Variable(lang.constant(True, boolean))
+    """Use the quickest form that can serve."""
+    top = Variable(tile.top)
     if warp.geometry.is_upright is not None:
         with when(suits_vectors & warp.geometry.is_upright):
-            is_left.value = ~_by_lines(warp, tile)
-    with when(is_left.value):
-        for left in loop(tile.left, tile.right, _NARROW):
-            narrow = tile._replace(left=left, right=at_most(left + _NARROW, tile.right))
-            for row in loop(tile.top, tile.bottom):
-                _write_row(warp, narrow, row, suits_vectors)
+            top.value = _by_lines(warp, tile)
+    for left in loop(tile.left, tile.right, _NARROW):
+        narrow = tile._replace(left=left, right=at_most(left + _NARROW, tile.right))
+        for row in loop(top.value, tile.bottom):
+            _write_row(warp, narrow, row, suits_vectors)
 
 
 def _write_row(warp: Warp, tile: Tile, row: Value, suits_vectors: Value) -> None:
@@ -74,24 +76,23 @@ def _write_row(warp: Warp, tile: Tile, row: Value, suits_vectors: Value) -> None
 
 
 def _by_runs(warp: Warp, tile: Tile, row: Value) -> Value:
-    """For any geometry: two loads for each pixel, or one for the nearest."""
+    """For any geometry: two loads for each pixel, or one for the nearest. Tells if it could."""
     how, lanes, stride = warp.how, _lanes(), lang.as_value(warp.image.strides[0])
     highest = Variable(lang.constant(0, i32), lanes)
     for slot, column in tile.vectors():
         x, y = warp.locate(row, column, lanes)
         offset = y.first * convert(stride, i32) + x.first * how.channels
         highest.value = at_least(highest.value, offset)
-        fields = offset, how.weight(x.fraction), y.fraction, x.cover * y.cover
+        fields = offset, how.weight(x.fraction), y.fraction, how.cover(x.cover, y.cover)
         offsets, weights, fractions, covers = (_noted(slot, field) for field in fields)
 
     def fetch(slot: Value, lower: int) -> list[Value]:
         first = warp.image.at(lower * warp.next_row).pointer
         return warp.across(_runs(warp, offsets, first, slot), _recalled(weights, slot))
 
-    last_row = at_least((warp.extents[0] - 1) * stride, 0) - at_least(warp.next_row * stride, 0)
-    fits = _runs_fit(warp, highest.value - convert(last_row, i32))
+    fits = _runs_fit(warp, highest.value, lang.as_value(0))
     with when(fits):
-        ahead = warp.image.pointer + _span(tile, offsets)
+        ahead = warp.image.pointer + convert(offsets[tile.right - tile.left - 1] - offsets[0], i64)
         for slot, column in tile.vectors():
             _prefetch_result(warp, row, column + _NARROW)
             for lane in _samples(warp, 2):
@@ -102,31 +103,36 @@ def _by_runs(warp: Warp, tile: Tile, row: Value) -> Value:
 
 
 def _by_lines(warp: Warp, tile: Tile) -> Value:
-    """For scaling and shifting, where all rows have the same columns.
+    """For scaling and shifting, where all rows have the same columns. Returns how far it got.
 
     A row of the image is blended across just once, into one of two lines that take turns.
     """
     how, lanes = warp.how, _lanes()
+    highest = Variable(lang.constant(0, i32), lanes)
     for slot, column in tile.vectors():
         x, _ = warp.locate(tile.top, column, lanes)
+        highest.value = at_least(highest.value, x.first * how.channels)
         fields = x.first * how.channels, how.weight(x.fraction), x.cover
         offsets, weights, covers = (_noted(slot, field) for field in fields)
-    can_pick = "pick_bytes" in lang.current_target().instructions
-    read, fits = (_window_reader if can_pick else _run_reader)(warp, tile, offsets)
+    readers: list[tuple[_Reader, Value]] = []
+    has_windows = lang.constant(False, boolean)
+    if "pick_bytes" in lang.current_target().instructions:
+        read, has_windows = _window_reader(warp, tile, offsets)
+        readers.append((read, has_windows))
+    readers.append((partial(_runs, warp, offsets), ~has_windows))
     length = TILE_COLUMNS * how.channels
-    lines, held = (
-        lang.private(f32 if how.is_bilinear else how.dtype, 2 * length),
-        lang.private(i64, 2),
-    )
+    lines = lang.private(f32 if how.is_bilinear else how.dtype, 2 * length)
+    held, reached = lang.private(i64, 2), Variable(tile.top)
+    held[0] = held[1] = -1
 
     def part(source: Value, slot: Value, k: int) -> Pointer:
         return lines + ((source & 1) * length + slot * how.channels + k * lanes)
 
-    def fill_line(source: Value) -> None:
-        first = warp.image.at(source).pointer
+    def fill_line(source: Value, read: _Reader) -> None:
+        first, ahead = (warp.image.at(source + i).pointer for i in (0, 2 * _AHEAD))
         for slot, _ in tile.vectors():
             for lane in _samples(warp, 1):
-                (first + (span + convert(offsets[slot + lane], i64))).prefetch()
+                (ahead + convert(offsets[slot + lane], i64)).prefetch()
             for k, blend in enumerate(warp.across(read(first, slot), _recalled(weights, slot))):
                 part(source, slot, k).store(blend)
 
@@ -134,21 +140,22 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
         source = upper + lower * warp.next_row
         return [part(source, slot, k).load(lanes) for k in range(how.channels)]
 
-    with when(fits):
-        span = _span(tile, offsets)
-        held[0] = held[1] = -1
-        for row in loop(tile.top, tile.bottom):
-            _, y = warp.locate(row, tile.left, 1)
-            upper = convert(y.first, i64)
-            for source in loop(upper, upper + warp.next_row + 1):
-                with when(held[source & 1] != source):
-                    held[source & 1] = source
-                    fill_line(source)
-            for slot, column in tile.vectors():
-                _prefetch_result(warp, row, column + TILE_COLUMNS)
-                shares = y.fraction, _recalled(covers, slot) * y.cover
-                warp.write(warp.target(row, column), partial(fetch, upper, slot), *shares)
-    return fits
+    for row in loop(tile.top, tile.bottom):
+        _, y = warp.locate(row, tile.left, 1)
+        upper = convert(y.first, i64)
+        lang.leave(~has_windows & ~_runs_fit(warp, highest.value, upper))
+        for source in loop(upper, upper + warp.next_row + 1):
+            with when(held[source & 1] != source):
+                held[source & 1] = source
+                for read, serves in readers:
+                    with when(serves):
+                        fill_line(source, read)
+        for slot, column in tile.vectors():
+            _prefetch_result(warp, row + _AHEAD, column)
+            shares = y.fraction, how.cover(_recalled(covers, slot), y.cover)
+            warp.write(warp.target(row, column), partial(fetch, upper, slot), *shares)
+        reached.value = row + 1
+    return reached.value
 
 
 def _run_length(warp: Warp) -> int:
@@ -156,10 +163,12 @@ def _run_length(warp: Warp) -> int:
     return 1 << (warp.how.side * warp.how.channels - 1).bit_length()
 
 
-def _runs_fit(warp: Warp, offsets: Value) -> Value:
-    """Whether the runs that start at these offsets in a row also end in it."""
-    last = warp.extents[1] * warp.how.channels - _run_length(warp)
-    return ~any_lane(offsets > convert(last, i32))
+def _runs_fit(warp: Warp, offsets: Value, row: Value) -> Value:
+    """Whether the runs at these offsets from `row` and the next one end inside the image."""
+    stride = warp.image.strides[0]
+    end = at_least((warp.extents[0] - 1) * stride, 0) + warp.extents[1] * warp.how.channels
+    start = at_least(row * stride, (row + warp.next_row) * stride)
+    return ~any_lane(offsets > convert(end - start - _run_length(warp), i32))
 
 
 def _runs(warp: Warp, offsets: Pointer, first: Pointer, slot: Value) -> Taps:
@@ -174,14 +183,6 @@ def _runs(warp: Warp, offsets: Pointer, first: Pointer, slot: Value) -> Taps:
     return lambda part, sides: lang.take(
         runs, (p * run + s * channels + c for p, c in warp.elements(part, lanes) for s in sides)
     )
-
-
-def _run_reader(warp: Warp, tile: Tile, offsets: Pointer) -> tuple[_Reader, Value]:
-    """A reader by runs, and whether it may be used."""
-    highest = Variable(lang.constant(0, i32), _lanes())
-    for slot, _ in tile.vectors():
-        highest.value = at_least(highest.value, _recalled(offsets, slot))
-    return partial(_runs, warp, offsets), _runs_fit(warp, highest.value)
 
 
 def _window_reader(warp: Warp, tile: Tile, offsets: Pointer) -> tuple[_Reader, Value]:
@@ -214,14 +215,6 @@ def _window_reader(warp: Warp, tile: Tile, offsets: Pointer) -> tuple[_Reader, V
 
     fits = (last >= 0) & ~any_lane(reach.value >= width - (warp.how.side - 1) * channels)
     return lambda first, slot: partial(taps, first, slot), fits
-
-
-# A tile's rows are too short for the processor to foresee, so each tile prefetches for the next.
-
-
-def _span(tile: Tile, offsets: Pointer) -> Value:
-    """From a pixel's taps to about those of the same pixel in the next tile."""
-    return convert(offsets[tile.right - tile.left - 1] - offsets[0], i64)
 
 
 def _samples(warp: Warp, each: int) -> range:
