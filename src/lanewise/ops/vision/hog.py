@@ -22,9 +22,10 @@ from lanewise.lang import Formula, Value
 from lanewise.ops.checks import as_flag, as_real, as_sizes
 from lanewise.ops.vision import polar
 from lanewise.ops.vision.gradients import derivative
-from lanewise.ops.vision.images import extents, require_border, require_image
+from lanewise.ops.vision.images import extents, require_image
 from lanewise.ops.vision.pixels import magnitude, phase
 from lanewise.ops.vision.white import WHITE
+from lanewise.ops.vision.windows import Window
 from lanewise.schedules.hog import block_norms, cell_histograms, strongest
 
 _MOST_BINS = 180
@@ -96,7 +97,7 @@ def hog(
 def _plane_gradients(image: Array, border: str, value: Any) -> list[Array]:
     """dx and dy as (images, channels, height, width), so that a vector holds one channel."""
     require_image("image", image, tuple(WHITE))
-    require_border(border)
+    Window.on(image, (3, 3), border, value)  # So that an error names the shape that was given.
     images, height, width, channels = extents(image)
     if channels == 0:
         raise invalid("image", f"has shape {image.shape}", "at least one channel")
