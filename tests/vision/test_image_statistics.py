@@ -48,6 +48,13 @@ def test_histogram(run, rng, dtype):
             assert_same(run(lw.histogram, x, bins, ends), counted(x, bins, *ends))
 
 
+def test_histogram_of_a_large_image_with_flat_stretches(rng):
+    x = np.repeat(random_array(rng, 50_000, "uint8"), rng.choice([1, 1, 1, 70], 50_000))
+    x = guarded(x[: 600 * 1001].reshape(600, 1001), "end")
+    for view in x, x[:, 3:]:
+        assert_same(lw.histogram(view), counted(view, 256, 0, 256))
+
+
 def equalized(image):
     def table(plane):
         white = np.iinfo(plane.dtype).max
@@ -119,7 +126,7 @@ def check_extremes(got, x):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_min_max_loc(device, rng, dtype):
     for x in *images(rng, dtype), *images(rng, dtype, extreme=False):
-        rare = x // 4 + 9  # A few extremes among many ordinary pixels.
+        rare = np.nan_to_num(x) // 4 + 9  # A few extremes among many ordinary pixels.
         rare.flat[rng.integers(x.size, size=6)] = [120, 120, 0] * 2
         for image in x, rare:
             check_extremes(extremes_of(lw.min_max_loc(lw.asarray(image, device))), image)

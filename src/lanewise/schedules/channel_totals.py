@@ -1,6 +1,7 @@
 """Reduces each channel of an image to several totals, in one pass over its interleaved rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from lanewise import lang
 from lanewise.core.dtypes import i32, unsigned
@@ -39,7 +40,7 @@ def channel_totals(
     rows = longest_rows(plan, image)
     split = split_images(rows, channels, min(task_count(_ns(rows) / batch / 2), _MOST_PARTS))
     totals = part_totals(plan, rows, channels, split, reducers)
-    given = {"outs": results, "totals": totals, "sizes": (channels, split[0])}
+    given: dict[str, Any] = {"outs": results, "totals": totals, "sizes": (channels, split[0])}
     plan.launch(_add_parts, reducers, **shared_out(plan, batch * channels, totals[0].size), **given)
 
 

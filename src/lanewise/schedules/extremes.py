@@ -4,6 +4,7 @@ A CPU takes both extremes of every part in one pass, and then searches only the 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from lanewise import lang
 from lanewise.core.dtypes import i64, unsigned
@@ -18,7 +19,7 @@ from lanewise.schedules.reduce import reduce_into
 from lanewise.schedules.reducer import Reducer, Reduction
 from lanewise.schedules.units import shared_out, units
 
-_PART_BYTES, _MOST_PARTS = 32 << 10, 128
+_PART_BYTES, _MOST_PARTS = 64 << 10, 128
 
 
 def is_same(a: Value, b: Value) -> Value:
@@ -52,7 +53,7 @@ def first_extremes(
     split = split_images(rows, channels, min(rows.nbytes // batch // _PART_BYTES, _MOST_PARTS))
     totals = part_totals(plan, rows, channels, split, plain)
     shared = shared_out(plan, batch * channels, 100 * batch * channels)
-    given = {"outs": outs, "totals": totals, "rows": rows, "split": split}
+    given: dict[str, Any] = {"outs": outs, "totals": totals, "rows": rows, "split": split}
     plan.launch(_search, tuple(plain), channels, **shared, **given)
 
 

@@ -1,13 +1,13 @@
 """Histogram: counts the pixels of each image and channel by the bin that a formula gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise import lang
-from lanewise.core.dtypes import i32, i64, u32
-from lanewise.lang import Formula, Value
+from lanewise.core.dtypes import i64, u8, u16, u32, u64
+from lanewise.lang import Formula, Pointer, Value
 from lanewise.lang.system import atomic_add
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, floor_power_of_two
 from lanewise.schedules.channel_rows import longest_rows, own_elements, part_runs, split_images
 from lanewise.schedules.map import copy, reshaped
 from lanewise.schedules.operands import Operand, Ref, Scalar, Source, View
@@ -20,6 +20,8 @@ _BLOCK = 64  # Pixels whose bins are found before any is counted.
 # Neighbours often share a bin, and would wait for each other's store if they shared a counter.
 _COPIES, _CACHED_COUNTERS = 8, 4096
 _ELEMENTS_PER_COUNTER = 32  # A task must count this many to pay for clearing and adding up.
+_MOST_PARTS = 32
+_PAIRS, _FEWEST_FOR_PAIRS = 1 << 16, 1 << 18
 _GPU_STEPS, _GPU_LOCAL_COUNTERS = 64, 3072
 
 
@@ -50,13 +52,60 @@ def histogram(
     pitch, copies = ceil_div(bins + 1, 16) * 16, _COPIES
     while copies > 1 and copies * channels * pitch > _CACHED_COUNTERS:
         copies //= 2
-    most = size // (copies * channels * pitch * _ELEMENTS_PER_COUNTER)
-    split = split_images(rows, channels, min(task_count(ns / batch), task_count(most * 1000), 32))
-    tables = plan.temporary((batch * split[0], copies * channels, pitch), u32)
-    given |= {"tables": tables, "copies": copies, "split": split}
-    plan.launch(_count_on_cpu, bin_of, channels, tasks=batch * split[0], ns=ns, **given)
+    has_pairs = image.dtype is u8 and channels == 1 and size >= _FEWEST_FOR_PAIRS
+    shortest = (
+        2 * _FEWEST_FOR_PAIRS if has_pairs else copies * channels * pitch * _ELEMENTS_PER_COUNTER
+    )
+    most = floor_power_of_two(max(size // shortest, 4))
+    split = split_images(rows, channels, min(task_count(ns / batch), most, _MOST_PARTS))
+    tasks = batch * split[0]
+    tables = plan.temporary((tasks, copies * channels, pitch), u32)
+    given |= {"tables": tables, "copies": copies, "split": split, "has_pairs": has_pairs}
+    given["pairs"] = plan.temporary((tasks * has_pairs, _PAIRS), u32)
+    plan.launch(_count_on_cpu, bin_of, channels, tasks=tasks, ns=ns, **given)
     shared = shared_out(plan, batch * channels, out.size * split[0] / 8)
     plan.launch(_add_parts, **shared, out=out, tables=tables, shape=(channels, bins, split[0]))
+
+
+class _Counters:
+    """A task's tables. Element i of a run goes to table i modulo their number."""
+
+    def __init__(
+        self, tables: Ref, number: Value, block: int, bin_of: Callable[[Value], Value]
+    ) -> None:
+        self._first, self._block, self._bin_of = tables.pointer, block, bin_of
+        self._lanes, pitch = lang.current_target().lanes(u32), tables.strides[0]
+        _clear(self._first, number * pitch)
+        self._starts, self._places = lang.private(u32, block), lang.private(u32, block)
+        for first in lang.loop(0, block, number):
+            for table in lang.loop(number):
+                self._starts[first + table] = lang.convert(table * pitch, u32)
+
+    def count_block(self, pixels: Pointer) -> None:
+        for offset in range(0, self._block, self._lanes):
+            self._find_places(pixels, offset)
+        for at in lang.loop(0, self._block, 16):
+            for i in range(16):
+                self._first[lang.convert(self._places[at + i], i64)] += 1
+
+    def count_few(self, pixels: Pointer, length: Value) -> None:
+        for at, count in loops.vectors(length, self._lanes):
+            self._find_places(pixels, at, count)
+        for at in lang.loop(length):
+            self._first[lang.convert(self._places[at], i64)] += 1
+
+    def add(self, pixel: Value, amount: Value) -> None:
+        self._first[lang.convert(self._bin_of(pixel), i64)] += amount
+
+    def _find_places(self, pixels: Pointer, at: lang.Index, count: Value | None = None) -> None:
+        found = lang.bitcast(self._bin_of((pixels + at).load(self._lanes, count)), u32)
+        (self._places + at).store(found + (self._starts + at).load(self._lanes))
+
+
+def _clear(counters: Pointer, length: lang.Index) -> None:
+    lanes = lang.current_target().lanes(u32)
+    for at in lang.loop(0, length, lanes):
+        (counters + at).store(lang.splat(lang.constant(0, u32), lanes))
 
 
 def _count_on_cpu(
@@ -69,36 +118,55 @@ def _count_on_cpu(
     tables: Ref,
     copies: Value,
     split: list[Value],
+    has_pairs: Value,
+    pairs: Ref,
 ) -> None:
-    """Element i of a run goes to table i modulo their number, which is one of its channel's."""
-    lanes, block = lang.current_target().lanes(i32), _BLOCK * channels
-    own, pitch = tables.at(lang.task()), lang.as_value(tables.strides[1])
-    for at in lang.loop(0, copies * channels * pitch, lanes):
-        (own.pointer + at).store(lang.splat(lang.constant(0, u32), lanes))
-    starts, places = lang.private(u32, block), lang.private(u32, block)
-    for first in lang.loop(0, block, copies * channels):
-        for table in lang.loop(copies * channels):
-            starts[first + table] = lang.convert(table * pitch, u32)
+    """Stores limit the speed. Large grey images of bytes halve them by counting pairs of pixels."""
+    own, own_pairs, block = tables.at(lang.task()), pairs.at(lang.task()).pointer, _BLOCK * channels
     fixed = [x.element() for x in scalars]
-
-    def find_places(run: Ref, first: Value, at: lang.Index, count: Value | None = None) -> None:
-        found = lang.bitcast(bin_of(run.load(first + at, lanes, count), *fixed), u32)
-        (places + at).store(found + (starts + at).load(lanes))
-
+    counters = _Counters(own, copies * channels, block, lambda pixel: bin_of(pixel, *fixed))
+    may_pair = rows.pointer.dtype is u8 and channels == 1
+    if may_pair:
+        _clear(own_pairs, has_pairs * _PAIRS)
     for run, _, length in part_runs(rows, split, lang.task()):
         whole = length // block * block
         for first in lang.loop(0, whole, block):
-            for offset in range(0, block, lanes):
-                find_places(run, first, offset)
-            for at in lang.loop(0, block, 16):
-                for i in range(16):
-                    own.pointer[lang.convert(places[at + i], i64)] += 1
-        for at, count in loops.vectors(length - whole, lanes):
-            find_places(run, whole, at, count)
-        for at in lang.loop(length - whole):
-            own.pointer[lang.convert(places[at], i64)] += 1
+            if may_pair:
+                _count_bytes(run.pointer + first, counters, own_pairs, has_pairs != 0)
+            else:
+                counters.count_block(run.pointer + first)
+        counters.count_few(run.pointer + whole, length - whole)
+    if may_pair:
+        with lang.when(has_pairs != 0):
+            _unpair(own_pairs, counters)
     for channel in lang.loop(channels):
-        _add_tables(own.at(channel), own.at(channel), copies, channels * pitch, bins)
+        _add_tables(own.at(channel), own.at(channel), copies, channels * own.strides[0], bins)
+
+
+def _count_bytes(pixels: Pointer, counters: _Counters, pairs: Pointer, has_pairs: Value) -> None:
+    """Pairs have one table, so a block with a flat stretch is quicker counted by single pixels."""
+    words = pixels.to(u64).load(_BLOCK // 8)
+    repeats = words == lang.take(words, (i ^ 1 for i in range(words.lanes)))
+    is_paired = has_pairs & (lang.first_true(repeats) == words.lanes)
+    with lang.when(is_paired):
+        for i in range(_BLOCK // 2):
+            pairs[lang.convert(pixels.to(u16)[i], i64)] += 1
+    with lang.when(~is_paired):
+        counters.count_block(pixels)
+
+
+def _unpair(pairs: Pointer, counters: _Counters) -> None:
+    """The counts of a byte are the sum of its row and its column in the table of pairs."""
+    lanes, columns = lang.current_target().lanes(u32), lang.private(u32, 256)
+    _clear(columns, 256)
+    for byte in lang.loop(256):
+        parts = [(pairs + (byte * 256 + at)).load(lanes) for at in range(0, 256, lanes)]
+        for i, part in enumerate(parts):
+            (columns + i * lanes).store((columns + i * lanes).load(lanes) + part)
+        [total] = lang.fold_lanes(lambda a, b: [a[0] + b[0]], [sum(parts[1:], parts[0])])
+        counters.add(lang.convert(byte, u8), total)
+    for byte in lang.loop(256):
+        counters.add(lang.convert(byte, u8), columns[byte])
 
 
 def _add_tables(out: Ref, first: Ref, number: Value, step: lang.Index, bins: Value) -> None:

@@ -15,7 +15,7 @@ from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.scan import scan
-from lanewise.schedules.work import estimate, outgrows_cache, task_count
+from lanewise.schedules.work import estimate, task_count
 
 _MOST_BANDS, _FEWEST_ROWS = 16, 64
 
@@ -39,12 +39,12 @@ def integral(plan: Plan, results: Sequence[View], operands: Sequence[Operand]) -
     )
     band = ceil_div(height, wanted)
     bands = ceil_div(height, band)
-    # Each band has a row for its own totals, and one for its running sums. Both end in padding.
+    # Each band has two padded rows: for its own totals, and for its columns' running sums.
     scratch = plan.temporary((batch, bands, 2, ceil_div(length, 16) * 16 + 16), out.dtype)
     given = {"rows": rows, "scratch": scratch, "sizes": (bands, band, height, length)}
     plan.launch(_total_columns, tasks=batch * bands * (bands > 1), ns=ns / 4, **given)
-    given |= {"out": reshaped(plan, out, rows.shape), "streams": outgrows_cache([out, rows])}
-    plan.launch(_integrate, channels, tasks=batch * bands, ns=ns, **given)
+    out = reshaped(plan, out, rows.shape)
+    plan.launch(_integrate, channels, tasks=batch * bands, ns=ns, out=out, **given)
 
 
 def _total_columns(*, rows: Ref, scratch: Ref, sizes: list[Value]) -> None:
@@ -64,39 +64,43 @@ def _total_columns(*, rows: Ref, scratch: Ref, sizes: list[Value]) -> None:
 
 def _scan_channels(x: Value, channels: int) -> Value:
     """The running sums of lanes that lie `channels` apart."""
-    zeros, step = lang.splat(lang.constant(0, x.dtype), x.lanes), channels
+    # With plain zeros LLVM picks vexpandpd, which on AMD waits for its last result.
+    nothing = lang.constant(-0.0 if x.dtype.is_float else 0, x.dtype)
+    zeros, step = lang.splat(nothing, x.lanes), channels
     while step < x.lanes:
         x += lang.shuffle(zeros, x, range(x.lanes - step, 2 * x.lanes - step))
         step *= 2
     return x
 
 
-def _integrate(
-    channels: int, *, rows: Ref, scratch: Ref, sizes: list[Value], out: Ref, streams: Value
-) -> None:
+def _integrate(channels: int, *, rows: Ref, scratch: Ref, sizes: list[Value], out: Ref) -> None:
     bands, band, height, length = sizes
     work = scratch.pointer.dtype
     lanes = max(lang.current_target().lanes(work), 4)
-    zeros = lang.splat(lang.constant(0, work), lanes)
     image, part = loops.unravel(lang.task(), [0, bands])
     columns = scratch.at(image, part, 1)
     for at in lang.loop(0, length, lanes):
-        total = Variable(zeros)
+        total = Variable(lang.constant(0, work), lanes)
         for above in lang.loop(part):
             total.value += scratch.at(image, above, 0).load(at, lanes)
         columns.store(at, total.value)
+    for y in lang.loop(part * band, lang.at_most((part + 1) * band, height)):
+        _integrate_row(out.at(image, y), rows.at(image, y), columns, length, lanes, channels)
+
+
+def _integrate_row(
+    out: Ref, pixels: Ref, columns: Ref, length: Value, lanes: int, channels: int
+) -> None:
+    """Add a row to the sums of the `columns`, and store the running sums of those."""
+    work = columns.pointer.dtype
+    carry = Variable(lang.constant(0, work), lanes)
     # For each lane of the next vector, the last lane of this one that has its channel.
     last = [lanes - channels + i % channels for i in range(lanes)]
-    for y in lang.loop(part * band, lang.at_most((part + 1) * band, height)):
-        carry, row = Variable(zeros), out.at(image, y)
-        for at, count in loops.vectors(length, lanes):
-            pixels = lang.convert(rows.at(image, y).load(at, lanes, count), work)
-            terms = columns.load(at, lanes) + pixels
-            columns.store(at, terms)
-            sums = _scan_channels(terms, channels)
-            result = carry.value + sums
-            row.store(at, result, count)
-            if lanes % channels:
-                carry.value = lang.take(result, last)
-            else:  # The next vector then waits for an addition alone.
-                carry.value += lang.take(sums, last)
+    # The carry has the same value in all the lanes of a channel, and mostly need not move.
+    turned = [(i + lanes) % channels if lanes % channels else i for i in range(lanes)]
+    for at, count in loops.vectors(length, lanes):
+        terms = columns.load(at, lanes) + lang.convert(pixels.load(at, lanes, count), work)
+        columns.store(at, terms)
+        sums = _scan_channels(terms, channels)
+        out.store(at, carry.value + sums, count)
+        carry.value = lang.take(carry.value, turned) + lang.take(sums, last)

@@ -1,9 +1,10 @@
 """Look-up: each pixel is replaced by an entry of the table for its image and channel."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import i64, u8
+from lanewise.core.dtypes import i64, u8, u32
 from lanewise.lang import Value
 from lanewise.schedules import loops
 from lanewise.schedules.channel_rows import (
@@ -37,20 +38,19 @@ def look_up(plan: Plan, results: Sequence[View], operands: Sequence[Operand], of
     are_bytes = rows.dtype is u8 and out.dtype.bits == 8 and not clamps
     if plan.target.is_gpu:
         kernel, parts = _on_gpu, out.size // batch // (_GPU_STEPS * plan.target.group_size)
-    elif are_bytes and _permutes_pay(plan.target, channels):
+    elif are_bytes and "pick_bytes" in plan.target.instructions:
         kernel, parts = _by_permutes, task_count(ns / batch)
     else:
         ns += out.size * _LOAD_NS
         kernel, parts = _by_loads, task_count(ns / batch)
     split = split_images(rows, channels, parts)
-    given = {"out": out.bits.reshaped((batch, out.size // batch)), "rows": rows, "split": split}
+    given: dict[str, Any] = {
+        "out": out.bits.reshaped((batch, out.size // batch)),
+        "rows": rows,
+        "split": split,
+    }
     given |= {"tables": tables.bits, "limits": (offset, entries - 1)}
     plan.launch(kernel, channels, clamps, tasks=batch * split[0], ns=ns, **given)
-
-
-def _permutes_pay(target: lang.Target, channels: int) -> bool:
-    """Every channel's table is applied to every byte, which only the widest permutes can afford."""
-    return False
 
 
 def _entry(table: Ref, pixel: Value, limits: list[Value], clamps: bool) -> Value:
@@ -59,6 +59,22 @@ def _entry(table: Ref, pixel: Value, limits: list[Value], clamps: bool) -> Value
     if clamps:
         return table.element(lang.clamp(index + offset, 0, last))
     return (table.pointer + offset)[index]
+
+
+def _registers(table: lang.Pointer) -> list[Value]:
+    size = lang.current_target().vector_bytes
+    return [(table + at).to(u32).load(size // 4) for at in range(0, 256, size)]
+
+
+def _permuted(table: list[Value], pixels: Value) -> Value:
+    """A permute reaches two registers, and the pixel's upper bits say which two."""
+    order = lang.split(pixels, u32)
+    result, *later = (
+        lang.split(lang.pick_bytes(*pair, order), u8) for pair in zip(table[::2], table[1::2])
+    )
+    for i, picked in enumerate(later, 1):
+        result = lang.select(pixels >= 2 * pixels.lanes * i, picked, result)
+    return result
 
 
 def _by_permutes(
@@ -71,15 +87,16 @@ def _by_permutes(
     tables: Ref,
     limits: list[Value],
 ) -> None:
+    """Every channel's table is applied to every byte, and each lane keeps its own channel's."""
     lanes, image = lang.current_target().lanes(u8), lang.task() // split[0]
-    first, *others = (tables.at(image, c).pointer + limits[0] for c in range(channels))
+    first, *others = (_registers(tables.at(image, c).pointer + limits[0]) for c in range(channels))
     for run, flat, length in part_runs(rows, split, lang.task()):
         for at, count in loops.vectors(length, lanes):
             pixels = run.load(at, lanes, count)
-            result = first.look_up_bytes(pixels)
+            result = _permuted(first, pixels)
             for channel, table in enumerate(others, 1):
                 is_own = in_channel(channel, channels, at, u8)
-                result = lang.select(is_own, table.look_up_bytes(pixels), result)
+                result = lang.select(is_own, _permuted(table, pixels), result)
             out.at(image).store(flat + at, result, count)
 
 

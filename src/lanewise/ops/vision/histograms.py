@@ -16,8 +16,8 @@ from lanewise.lang import Formula, Value, convert, select
 from lanewise.ops import reduction
 from lanewise.ops.checks import as_real
 from lanewise.ops.cumulative import cumsum
+from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
-from lanewise.ops.vision.statistics import as_batch, channel_shape
 from lanewise.ops.vision.tables import looked_up
 from lanewise.schedules import histogram as schedule
 
@@ -84,7 +84,7 @@ def _float_bin(x: Value, low: Value, high: Value, scale: Value, bins: Value) -> 
 
 
 def _leading_bits(x: Value, shift: Value) -> Value:
-    return convert(x, i32) - x.dtype.lowest >> shift
+    return convert(x, i32) - int(x.dtype.lowest) >> shift
 
 
 def _integer_bin(x: Value, low: Value, span: Value, ratio: Value) -> Value:

@@ -113,9 +113,10 @@ def _add_scaled(x: Value, total: Value, scale: Value) -> Value:
 def _add_shifted(x: Value, total: Value, shift: Value) -> Value:
     size, bits = convert(lang.absolute(x), shift.dtype), unsigned(total.dtype)
     # Counted from its type's lowest value, a total takes any unsigned term without widening.
-    height = bitcast(total ^ total.dtype.lowest, bits)
+    lowest = lang.constant(total.dtype.lowest, total.dtype)
+    height = bitcast(total ^ lowest, bits)
     height = lang.saturating_add(height, lang.saturate(size * size >> shift, bits))
-    return bitcast(height, total.dtype) ^ total.dtype.lowest
+    return bitcast(height, total.dtype) ^ lowest
 
 
 @operator(acl="AccumulateWeighted", types="uint8, uint16, int16, float32")

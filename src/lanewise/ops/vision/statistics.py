@@ -18,7 +18,6 @@ from lanewise.core.dtypes import (
     u64,
 )
 from lanewise.core.errors import invalid, require_choice
-from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import (
@@ -26,12 +25,12 @@ from lanewise.graph.primitives import (
     custom,
     elementwise,
     literal,
-    reshaped,
     table,
     trimmed,
 )
 from lanewise.lang import Value, bitcast, convert, select
 from lanewise.ops.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares
+from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
 from lanewise.ops.vision.points import points_where
 from lanewise.schedules.channel_totals import channel_totals
@@ -39,26 +38,12 @@ from lanewise.schedules.extremes import first_extremes, is_same
 from lanewise.schedules.integral import integral
 from lanewise.schedules.reducer import Reducer, State
 
-_MOST_CHANNELS = 4
 _SUM_TYPES: dict[DType, tuple[DType, ...]] = {
     u8: (u32, i32, u64, i64, f32, f64),
     u16: (u64, u32, i32, i64, f32, f64),
     i16: (i64, i32, f32, f64),
     f32: (f64, f32),
 }
-
-
-def as_batch(image: Array) -> Array:
-    """`image` as (N, H, W, C), for a schedule that has its few channels compiled in."""
-    if extents(image)[3] > _MOST_CHANNELS:
-        raise invalid("image", f"has shape {image.shape}", f"at most {_MOST_CHANNELS} channels")
-    return reshaped(image, extents(image))
-
-
-def channel_shape(image: Array) -> Shape:
-    """The shape of one number for each image and channel."""
-    first = int(image.ndim == 4)
-    return (*image.shape[:first], *image.shape[first + 2 :])
 
 
 def _require_pixels(image: Array) -> None:

@@ -1,14 +1,12 @@
 """Look-up tables."""
 
-from lanewise import lang
-from lanewise.core.dtypes import i16, i32, u8, u16
+from lanewise.core.dtypes import i16, u8, u16
 from lanewise.core.errors import as_integer, invalid
-from lanewise.graph import primitives
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.graph.primitives import broadcast, custom, elementwise, literal, permuted, reshaped
-from lanewise.lang import Value
+from lanewise.graph.primitives import broadcast, custom, permuted, reshaped
 from lanewise.ops.checks import require_plain
+from lanewise.ops.vision.channels import as_batch
 from lanewise.ops.vision.images import extents, require_image
 from lanewise.schedules.look_up import look_up
 
@@ -32,19 +30,13 @@ def lut(image: Array, table: Array, *, offset: int | None = None) -> Array:
     offset = -image.dtype.lowest if offset is None else as_integer("offset", offset, -65535)
     if offset > 1 << 30:
         raise invalid("offset", f"is {offset}", "at most 2**30")
-    if table.ndim == 1 and (image.dtype.bits > 8 or table.dtype.bits > 8):
-        return elementwise(_entry, image, primitives.table(table, 0), literal(offset, i32))
     columns = table if table.ndim == 2 else reshaped(table, (table.size, 1))
     return looked_up(
         image, broadcast(permuted(columns, (1, 0)), (batch, *columns.shape[::-1])), offset
     )
 
 
-def _entry(x: Value, table: Value, offset: Value) -> Value:
-    return lang.lookup(table, lang.convert(x, i32) + offset)
-
-
 def looked_up(image: Array, tables: Array, offset: int = 0) -> Array:
-    """Apply (N, C, entries) tables, or (N, 1, entries). Unlike a formula, this permutes bytes."""
-    pixels = reshaped(image, extents(image))
+    """Apply (N, C, entries) tables, or (N, 1, entries)."""
+    pixels = reshaped(image, extents(image)) if tables.shape[1] == 1 else as_batch(image)
     return custom(look_up, [pixels, tables], [(image.shape, tables.dtype)], offset)[0]

@@ -87,10 +87,12 @@ def _gradients(picture: Callable[..., Any], size: str) -> Iterator[Case]:
         return cv2.add(cv2.absdiff(dx, 0), cv2.absdiff(dy, 0))
 
     def l2(cv2: Any, dx: Any, dy: Any) -> Any:
-        return cv2.add(cv2.magnitude(np.float32(dx), np.float32(dy)), 0, dtype=cv2.CV_16S)
+        x, y = np.float32(dx), np.float32(dy)
+        return np.rint(cv2.magnitude(x, y, x), out=x).astype(np.int16)
 
     def steps(cv2: Any, dx: Any, dy: Any) -> Any:
-        return cv2.convertScaleAbs(cv2.phase(np.float32(dx), np.float32(dy)), alpha=128 / np.pi)
+        x, y = np.float32(dx), np.float32(dy)
+        return cv2.convertScaleAbs(cv2.phase(x, y, x), alpha=128 / np.pi)
 
     def around_circle(theirs: Any, ours: Any) -> str | None:
         gap = np.abs((theirs - lw.Tensor(ours).numpy()).view(np.int8)).max()
@@ -99,7 +101,7 @@ def _gradients(picture: Callable[..., Any], size: str) -> Iterator[Case]:
     floats, shorts = partial(gradient, "float32"), partial(gradient, "int16")
     peers = [_opencv("magnitude")]
     yield Case("magnitude", f"l2 f32 {size}", floats, lw.magnitude, peers, tolerance=1e-6)
-    for norm, route, call in ("l1", "absdiff, add", l1), ("l2", "magnitude, add", l2):
+    for norm, route, call in ("l1", "absdiff, add", l1), ("l2", "magnitude, rint", l2):
         ours, peers = partial(lw.magnitude, norm=norm), [Peer("cv2", route, call, chain=True)]
         yield Case("magnitude", f"{norm} i16 {size}", shorts, ours, peers)
     yield Case("phase", f"f32 {size}", floats, lw.phase, [_opencv("phase")], tolerance=1e-3)
@@ -116,10 +118,10 @@ def _tables(picture: Callable[..., Any], size: str) -> Iterator[Case]:
     def in_opencv(cv2: Any, x: Any, table: Any) -> Any:
         return cv2.LUT(x, table[None])
 
-    for label, *options in [
+    for label, channels, kind, gammas in [
         ("u8", 1, "u8", 0.5),
         ("u8 rgb, a table each", 3, "u8", (0.5, 0.7, 1.2)),
         ("u16", 1, "u16", 0.5),
     ]:
-        inputs = partial(with_gamma, *options)
+        inputs = partial(with_gamma, channels, kind, gammas)
         yield Case("lut", f"{label} {size}", inputs, lw.lut, [Peer("cv2", "LUT", in_opencv)])
