@@ -1,0 +1,128 @@
+"""RGB, grey and YUV as affine maps of each other, and how a row of such a map is computed."""
+
+import functools
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from operator import add
+from typing import NamedTuple
+
+from lanewise import lang
+from lanewise.core.dtypes import DType, f32, u8, u16, u32
+from lanewise.lang import Value, convert
+from lanewise.ops.vision.sums import as_pixel
+
+STANDARDS = {"bt709": ("0.2126", "0.0722"), "bt601": ("0.299", "0.114")}
+"""The shares of red and of blue in luma."""
+RANGES = ("full", "limited")
+
+
+class Affine(NamedTuple):
+    """`offset` plus a weighted sum of components. It is exact, so what cancels costs nothing."""
+
+    weights: dict[str, Fraction]
+    offset: Fraction = Fraction(0)
+
+    @staticmethod
+    def of(letter: str) -> "Affine":
+        return Affine({letter: Fraction(1)})
+
+
+def _mix(*terms: tuple[Fraction | int, Affine], offset: Fraction | int = 0) -> Affine:
+    letters = dict.fromkeys(letter for _, x in terms for letter in x.weights)
+    weights = {c: Fraction(sum(k * x.weights.get(c, 0) for k, x in terms)) for c in letters}
+    total = Fraction(offset + sum(k * x.offset for k, x in terms))
+    return Affine({c: weight for c, weight in weights.items() if weight}, total)
+
+
+def white(dtype: DType) -> int:
+    return 1 if dtype.is_float else int(dtype.highest)
+
+
+def matrix(source: str, dtype: DType, standard: str, range: str) -> dict[str, Affine]:
+    """Each of r, g, b, l (grey), y, u and v in terms of the components of the model `source`."""
+    red, blue = map(Fraction, STANDARDS[standard])
+    green = 1 - red - blue
+    code = Fraction(1, 255) if dtype.is_float else Fraction(1 << (dtype.bits - 8))
+    middle = Fraction(1, 2) if dtype.is_float else 128 * code
+    black, luma_gain, chroma_gain = Fraction(0), Fraction(1), Fraction(1)
+    if range == "limited":
+        black, luma_gain, chroma_gain = (
+            n * code for n in (16, Fraction(219, white(dtype)), Fraction(224, white(dtype)))
+        )
+    u_gain, v_gain = chroma_gain / (2 - 2 * blue), chroma_gain / (2 - 2 * red)
+
+    if source == "yuv":
+        y, u, v = map(Affine.of, source)
+        gray = _mix((1 / luma_gain, y), offset=-black / luma_gain)
+        r = _mix((1, gray), (1 / v_gain, v), offset=-middle / v_gain)
+        b = _mix((1, gray), (1 / u_gain, u), offset=-middle / u_gain)
+        g = _mix((1 / green, gray), (-red / green, r), (-blue / green, b))
+    else:
+        r, g, b = map(Affine.of, "lll" if source == "l" else source)
+    gray = _mix((red, r), (green, g), (blue, b))
+    y = _mix((luma_gain, gray), offset=black)
+    u = _mix((u_gain, b), (-u_gain, gray), offset=middle)
+    v = _mix((v_gain, r), (-v_gain, gray), offset=middle)
+    return dict(zip("rgblyuv", (r, g, b, gray, y, u, v)))
+
+
+Samples = dict[str, Sequence[Value]]
+"""For each component, 1, 2 or 4 values whose mean is taken."""
+
+
+def evaluate(row: Affine, samples: Samples, dtype: DType, rounding: str) -> Value:
+    """The pixel that `row` makes of `samples`, rounded once."""
+    if not row.weights:
+        return lang.constant(float(row.offset) if dtype.is_float else int(row.offset), dtype)
+    first = next(iter(row.weights))
+    if row == Affine.of(first) and not dtype.is_float:
+        return _mean(samples[first])
+    if row == Affine.of(first) and len(samples[first]) == 1:
+        return samples[first][0]
+    if dtype is u8 and rounding == "nearest":
+        return _in_fixed_point(row, samples)
+    return _in_floats(row, samples, dtype, rounding)
+
+
+def _total(values: Sequence[Value], dtype: DType) -> Value:
+    return functools.reduce(add, (convert(x, dtype) for x in values))
+
+
+def _mean(values: Sequence[Value]) -> Value:
+    """Halves go up."""
+    dtype, count = values[0].dtype, len(values)
+    if count == 1:
+        return values[0]
+    return convert((_total(values, u16 if dtype is u8 else u32) + count // 2) / count, dtype)
+
+
+def _in_floats(row: Affine, samples: Samples, dtype: DType, rounding: str) -> Value:
+    terms = [_total(samples[c], f32) * float(k / len(samples[c])) for c, k in row.weights.items()]
+    total = functools.reduce(add, terms)
+    return as_pixel(total + float(row.offset) if row.offset else total, dtype, rounding, True)
+
+
+def _in_fixed_point(row: Affine, samples: Samples) -> Value:
+    """Bytes in 16-bit lanes, with as many bits of fraction as the range of the sum leaves."""
+    low = row.offset + 255 * sum(k for k in row.weights.values() if k < 0)
+    high = row.offset + 255 * sum(k for k in row.weights.values() if k > 0)
+    bits = 16 - math.ceil(high - min(low, 0)).bit_length()
+    total, lost = lang.constant(0, u16), Fraction(0)
+    for letter, weight in row.weights.items():
+        x, scale = _total(samples[letter], u16), abs(weight) * 2**bits / len(samples[letter])
+        if scale.denominator == 1:
+            term = x * int(scale)
+        else:
+            shift = 256 // len(samples[letter])
+            factor = round(scale * 2**16 / shift)
+            term = convert(convert(x * shift, u32) * factor >> 16, u16)
+            # What truncating, and rounding the factor, take from a middling sample.
+            loss = Fraction(1, 2) + 128 * (abs(weight) * 2**bits - Fraction(factor, 256))
+            lost += loss if weight > 0 else -loss
+        total = total + term if weight > 0 else total - term
+    offset = round((row.offset + Fraction(1, 2)) * 2**bits + lost - Fraction(1, 2))
+    below = math.ceil(max(-low, 0) * 2**bits)  # This keeps the sum from going under zero.
+    total += (offset + below) % 2**16
+    total = (lang.saturating_sub(total, below) if below else total) >> bits
+    return convert(total if bits == 8 else lang.at_most(total, 255), u8)
