@@ -203,3 +203,13 @@ BYTES = np.zeros((2, 2), np.uint8)
 def test_bad_input_is_named(call, argument):
     with pytest.raises(lw.ValidationError, match=f"`{argument}`"):
         call()
+
+
+def test_another_size_compiles_nothing(rng, compiled, device):
+    operators = lw.histogram, lw.equalize_histogram, lw.integral_image, lw.mean_std, lw.min_max_loc
+    for shape in (40, 50), (700, 901):
+        compiled.clear()
+        x = lw.asarray(random_array(rng, shape, "uint8"), device)
+        for operator in operators:
+            operator.configure(x.info, device=device)(x)
+    assert compiled == []

@@ -11,6 +11,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, bitcast, convert, select
+from lanewise.lang.elementary.bits import nearest_multiple
 from lanewise.ops.checks import as_element, as_flag, as_real, require_shape
 from lanewise.ops.vision import polar
 from lanewise.ops.vision.images import PIXEL_TYPES, ROUNDINGS, require_image
@@ -141,7 +142,9 @@ def accumulate_weighted(
         if total.dtype.is_float:
             return rest * old + alpha * new
         mixed = old + alpha * (new - old)  # This stays between the two, however it is rounded.
-        return convert(lang.rint(mixed) if rounding == "nearest" else mixed, total.dtype)
+        return convert(
+            nearest_multiple(mixed, 1)[1] if rounding == "nearest" else mixed, total.dtype
+        )
 
     return elementwise(blend, image, accumulator, literal(alpha, work), literal(1 - alpha, work))
 

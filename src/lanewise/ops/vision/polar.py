@@ -3,8 +3,9 @@
 import math
 
 from lanewise import lang
-from lanewise.core.dtypes import f32, i16, i32, i64, u8, u32, unsigned
+from lanewise.core.dtypes import f32, i16, i32, i64, u8, unsigned
 from lanewise.lang import Value, convert, select
+from lanewise.lang.elementary.bits import nearest_multiple
 
 # Minimax fits of atan(t) / t in t**2, for t from 0 to 1, with the constant term first. Their
 # relative errors are 4.4e-6 and 1e-7.
@@ -66,4 +67,4 @@ def angle(dx: Value, dy: Value, turn: float = math.tau, signed: bool = True) -> 
 def phase_byte(dx: Value, dy: Value, signed: bool) -> Value:
     """The nearest of 256 steps around the circle if `signed`, else of the degrees 0 to 180."""
     steps = angle(dx, dy, 256 if signed else 360, signed)
-    return convert(lang.bitcast(steps + 2.0**23, u32), u8)  # That sum keeps no fraction.
+    return convert(nearest_multiple(steps, 1)[1], u8)

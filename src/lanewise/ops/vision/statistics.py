@@ -71,6 +71,21 @@ def integral_image(image: Array, *, dtype: Any = None) -> Array:
 
 
 @dataclass(frozen=True)
+class _ByteSum(NarrowSum):
+    """Takes even and odd bytes apart with no shuffle, once for both the sum and the squares."""
+
+    def step(self, partial: State, elements: State) -> State:
+        [total], [x] = partial, elements
+        if x.lanes == total.lanes:
+            return super().step(partial, elements)
+        pairs = lang.split(x, u16)
+        even, odd = bitcast(pairs & 0xFF, i16), bitcast(pairs >> 8, i16)
+        if self.squares:
+            return [lang.dot(lang.dot(total, even, even), odd, odd)]
+        return [lang.dot(total, even + odd, lang.constant(1, i16))]
+
+
+@dataclass(frozen=True)
 class _DoubleSum(Reducer):
     """Sums float32, or its squares, in float64."""
 
@@ -102,8 +117,10 @@ def mean_std(image: Array) -> tuple[Array, Array]:
     sums: tuple[Reducer, Reducer]
     if dtype.is_float:
         sums = _DoubleSum(dtype), _DoubleSum(dtype, squares=True)
+    elif dtype is u8:
+        sums = _ByteSum(dtype), _ByteSum(dtype, squares=True)
     else:
-        sums = NarrowSum(dtype), NarrowSum(dtype, True) if dtype is u8 else WideSquares(dtype, True)
+        sums = NarrowSum(dtype), WideSquares(dtype, wraps=True)
     results = [(channel_shape(image), reducer.total_types()[0]) for reducer in sums]
     total, squares = custom(channel_totals, [as_batch(image)], results, *sums)
     count = literal(height * width, total.dtype)

@@ -87,11 +87,11 @@ def _gradients(picture: Callable[..., Any], size: str) -> Iterator[Case]:
         return cv2.add(cv2.absdiff(dx, 0), cv2.absdiff(dy, 0))
 
     def l2(cv2: Any, dx: Any, dy: Any) -> Any:
-        x, y = np.float32(dx), np.float32(dy)
+        x, y = dx.astype(np.float32), dy.astype(np.float32)
         return np.rint(cv2.magnitude(x, y, x), out=x).astype(np.int16)
 
     def steps(cv2: Any, dx: Any, dy: Any) -> Any:
-        x, y = np.float32(dx), np.float32(dy)
+        x, y = dx.astype(np.float32), dy.astype(np.float32)
         return cv2.convertScaleAbs(cv2.phase(x, y, x), alpha=128 / np.pi)
 
     def around_circle(theirs: Any, ours: Any) -> str | None:
