@@ -112,6 +112,12 @@ def saturating_sub(a: Any, b: Any) -> Value:
     return lanewise("saturating_sub", a.dtype, a, b)
 
 
+def multiply_high(a: Any, b: Any) -> Value:
+    """a * b >> 16, for 16-bit integers of one type."""
+    a, b = matched(a, b)
+    return lanewise("multiply_high", a.dtype, a, b)
+
+
 def dot(total: Value, a: Value, b: Value) -> Value:
     """Add the exact products of `a` and `b` to `total`, whose integers are wider.
 

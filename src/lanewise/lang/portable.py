@@ -126,6 +126,12 @@ def _saturating_sub(a: Value, b: Value) -> Value:
     return at_most(at_least(a, lowest + at_least(b, 0)), highest + at_most(b, 0)) - b
 
 
+@_defines("multiply_high")
+def _multiply_high(a: Value, b: Value) -> Value:
+    wide = i32 if a.dtype.is_signed else u32
+    return convert(convert(a, wide) * convert(b, wide) >> 16, a.dtype)
+
+
 @_defines("dot", "dot_i16_i16x2")
 def _dot(total: Value, a: Value, b: Value) -> Value:
     group = a.lanes // total.lanes

@@ -43,6 +43,11 @@ _INTRINSICS = {
 }
 _MANTISSA_MODE = "i32 15"  # From 3 / 4 to 3 / 2, with no sign, and NaN for a negative number.
 # By vector width in bits.
+_HIGH_PRODUCT = {
+    128: "x86.sse2.pmulh{}.w",
+    256: "x86.avx2.pmulh{}.w",
+    512: "x86.avx512.pmulh{}.w.512",
+}
 _PAIR_DOT = {128: "x86.sse2.pmadd.wd", 256: "x86.avx2.pmadd.wd", 512: "x86.avx512.pmaddw.d.512"}
 
 
@@ -263,6 +268,12 @@ class _Body:
             order = (i + lanes * (i >= first) for i in range(lanes))
             result = picked(f"{whole} {result}", f"{whole} {wide}", order)
         return result
+
+    def _multiply_high(self, v: Value, a: Value, b: Value) -> str:
+        # Left to find this itself, LLVM goes through 32 bits when a factor is the same in a loop.
+        name = _HIGH_PRODUCT[8 * self.target.vector_bytes].format("" if v.dtype.is_signed else "u")
+        kind = _type(v.dtype, self.target.lanes(v.dtype))
+        return self.by_registers(lambda *x: f"{kind} {self.intrinsic(name, kind, *x)}", a, b)
 
     def _dot_i16_i16x2(self, v: Value, total: Value, a: Value, b: Value) -> str:
         name = _PAIR_DOT[32 * v.lanes]
