@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.core.dtypes import DType
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph.array import Array
-from lanewise.graph.stages import Tap, stage
+from lanewise.graph.stages import Tap, looped, stage
 from lanewise.lang import Value
 from lanewise.ops.vision.images import as_window, extents, require_image, shape_like
 from lanewise.ops.vision.windows import Window
+from lanewise.schedules.pipeline.stages import Body, Near, Read
 
 Column = tuple[int, ...]
 """The rows that a mask has in one column, as offsets from its middle."""
@@ -81,6 +83,14 @@ class Masked:
         images = [x for found in results.values() for x in found]
         border = "valid" if window.border == "constant" else window.border
         return stage(of_taps, images, shape_like(self.image, *window.size(self.image)), (), border)
+
+
+def looped_over(window: Window, body: Body, dtype: DType, image: Array, *others: Array) -> Array:
+    """A stage whose `body` may read all of a window, the middle of which is at `window.centre`."""
+    sides = zip(window.centre, (window.rows, window.columns))
+    rows, columns = (Near(middle - n // 2, middle + n // 2) for middle, n in sides)
+    shape, read = shape_like(image, *window.size(image)), Read(rows, columns, window.border)
+    return looped(body, dtype, shape, [(image, read)], others, window.fill)
 
 
 def _as_cells(size: Any, mask: Any) -> Any:

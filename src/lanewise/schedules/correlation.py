@@ -1,0 +1,86 @@
+"""The body of a stage that weighs a window's pixels by taps that are known only at run time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lanewise import lang
+from lanewise.core.dtypes import DType, f32, i32, i64, u8
+from lanewise.lang import Index, Value, Variable, convert, loop, select, when
+from lanewise.schedules.pipeline.stages import Taps
+
+EXACT_IN_FLOATS = 2**22
+"""Below this, float32 has every whole sum, and its quotient lies on the right side of any half."""
+
+_UNROLLED = 49
+_PIXELS, _WEIGHTS, _DIVISOR, _IS_SMALL, _WHOLE_WEIGHTS = range(5)
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """Its sources are the pixels and the taps in float32, and the divisor.
+
+    If these are all whole numbers, a fourth says whether sums stay below `EXACT_IN_FLOATS`, and a
+    fifth has the taps as integers.
+    """
+
+    rows: range
+    columns: range
+    dtype: DType
+    rounding: str
+    is_whole: bool
+    divides: bool
+
+    @property
+    def dtypes(self) -> tuple[DType, ...]:
+        return f32, u8  # The lanes of bytes make four sums, which hide each other's latency.
+
+    @property
+    def operations(self) -> int:
+        return 2 * len(self.rows) * len(self.columns)
+
+    def __call__(self, taps: Taps) -> Value:
+        if not self.is_whole:
+            return self._in_floats(taps)
+        result = Variable(lang.constant(0, self.dtype), taps.lanes)
+        is_small = taps.number(_IS_SMALL, 0)
+        with when(is_small != 0):
+            result.value = self._in_floats(taps)
+        with when(is_small == 0):
+            result.value = self._in_integers(taps)
+        return result.value
+
+    def _tap(self, dy: Index, dx: Index) -> Index:
+        return (dy - self.rows.start) * len(self.columns) + (dx - self.columns.start)
+
+    def _in_floats(self, taps: Taps) -> Value:
+        total = Variable(lang.constant(0, f32), taps.lanes)
+        for dy in _each(self.rows, len(self.rows) * len(self.columns) <= _UNROLLED):
+            for dx in _each(self.columns, len(self.columns) <= _UNROLLED):
+                weight = taps.number(_WEIGHTS, self._tap(dy, dx))
+                total.value = lang.multiply_add(taps(_PIXELS, dy, dx), weight, total.value)
+        x = total.value / convert(taps(_DIVISOR), f32) if self.divides else total.value
+        rounds = self.dtype.is_integer and self.rounding == "nearest"
+        return lang.saturate(lang.rint(x) if rounds else x, self.dtype)
+
+    def _in_integers(self, taps: Taps) -> Value:
+        total = Variable(lang.constant(0, i64), taps.lanes)
+        for dy in _each(self.rows, False):
+            for dx in _each(self.columns, False):
+                pixel = convert(convert(taps(_PIXELS, dy, dx), i32), i64)
+                total.value += pixel * convert(taps.number(_WHOLE_WEIGHTS, self._tap(dy, dx)), i64)
+        x = _quotient(total.value, taps(_DIVISOR), self.rounding) if self.divides else total.value
+        return lang.saturate(x, self.dtype)
+
+
+def _each(offsets: range, is_unrolled: bool) -> Iterable[Index]:
+    return offsets if is_unrolled else loop(offsets.start, offsets.stop)
+
+
+def _quotient(total: Value, divisor: Value, rounding: str) -> Value:
+    """Halves go to even, as they do in floats."""
+    size = select(total < 0, -total, total)
+    whole = size / divisor
+    if rounding == "nearest":
+        rest = size - whole * divisor
+        whole += convert(rest + (whole & 1) > divisor - rest, i64)
+    return select(total < 0, -whole, whole)
