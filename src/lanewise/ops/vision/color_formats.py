@@ -1,9 +1,10 @@
 """Where each colour format keeps its components, and the way between its planes and its arrays."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.core.dtypes import f32, u8, u16
+from lanewise.core.dtypes import DType, f32, u8, u16
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
@@ -21,11 +22,15 @@ class Plane(NamedTuple):
     rows: int = 1
     columns: int = 1
 
-    def pixels(self, element: int) -> list[tuple[int, int]]:
-        """Those of a block for which an element stands."""
-        if self.cell.count(self.cell[element]) > 1:
-            return [(0, self.cell[:element].count(self.cell[element]))]
-        return [(y, x) for y in range(self.rows) for x in range(self.columns)]
+    def span(self, letter: str) -> int:
+        """The number of columns that share an element of a component."""
+        return self.columns // self.cell.count(letter)
+
+    def columns_of(self, element: int) -> range:
+        """Those of a block for which an element of its cell stands."""
+        letter = self.cell[element]
+        first = self.cell[:element].count(letter)
+        return range(first, first + self.span(letter))
 
     @property
     def cell_width(self) -> int:
@@ -41,7 +46,13 @@ class Format(NamedTuple):
 
     @property
     def components(self) -> str:
-        return self.model + "a" * ("a" in self.planes[0].cell)
+        """The letters in the order that channels are numbered in."""
+        return self.planes[0].cell if self.model == "rgb" else self.model
+
+    def plane_of(self, letter: str) -> Plane:
+        """The plane that a component would be by itself."""
+        plane = next(x for x in self.planes if letter in x.cell)
+        return Plane(letter, plane.rows, plane.span(letter))
 
     @property
     def block(self) -> tuple[int, int]:
@@ -84,7 +95,7 @@ class Size(NamedTuple):
         return Size(image.shape[: image.ndim == 4], *extents(image)[1:3])
 
     def shape(self, channels: int, rows: int = 1, columns: int = 1) -> Shape:
-        """That of an image with a pixel for each block. Only a batch has an axis for one channel."""
+        """That of an image with a pixel for each block. One channel has an axis only in a batch."""
         last = (channels,) if channels > 1 or self.batch else ()
         return (*self.batch, self.height // rows, self.width // columns, *last)
 
@@ -117,7 +128,7 @@ class Picture(NamedTuple):
     components: dict[str, Component]
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DType:
         return self.components[self.model[0]].image.dtype
 
 
@@ -146,13 +157,24 @@ def read(arrays: Sequence[Array], format: Format) -> Picture:
     size.require_whole_blocks("image", format)
     require_planes("image", arrays, [size.stored(plane) for plane in format.planes])
     components = {}
-    for x, (cell, rows, columns) in zip(arrays, format.planes):
-        for letter in dict.fromkeys(cell):
-            count = cell.count(letter)
-            shape = size.shape(len(cell) // count, rows, columns // count)
-            components[letter] = Component(
-                with_shape(x, shape), cell.index(letter), rows, columns // count
-            )
+    for x, plane in zip(arrays, format.planes):
+        for letter in plane.cell:
+            block = plane.rows, plane.span(letter)
+            cells = with_shape(x, size.shape(len(plane.cell) // plane.cell.count(letter), *block))
+            components[letter] = Component(cells, plane.cell.index(letter), *block)
+    return Picture(size, format.model, components)
+
+
+def gathered(channels: Sequence[Array], format: Format) -> Picture:
+    """The picture that has an array for each of its components."""
+    if len(channels) != len(format.components):
+        expected = f"{len(format.components)}, for {format}"
+        raise invalid("channels", f"has {len(channels)} arrays", expected)
+    require_image("channels[0]", channels[0], COLOR_TYPES)
+    size, planes = Size.of(channels[0]), list(map(format.plane_of, format.components))
+    size.require_whole_blocks("channels[0]", format)
+    require_planes("channels", channels, list(map(size.stored, planes)))
+    components = {p.cell: Component(x, 0, p.rows, p.columns) for x, p in zip(channels, planes)}
     return Picture(size, format.model, components)
 
 
@@ -177,12 +199,11 @@ def _unstacked(frame: Array, format: Format) -> list[Array]:
     return [luma, part(chroma, 0, height), part(chroma, height, 2 * height)]
 
 
-def stacked(planes: Sequence[Array], size: Size) -> Array:
+def stacked(planes: Sequence[Array], format: Format, size: Size) -> Array:
     """The planes one after the other, in rows as long as the first one's."""
     luma, *chroma = planes
     if not chroma:
         return luma
-    axis, is_halved = len(size.batch), chroma[0].shape != luma.shape or len(chroma) == 1
-    rest = size._replace(height=size.height // 2 if is_halved else size.height * 2)
+    axis, rest = len(size.batch), size._replace(height=size.height * 2 // math.prod(format.block))
     whole = concatenated(chroma, axis) if len(chroma) > 1 else chroma[0]
     return concatenated([luma, with_shape(whole, rest.shape(1))], axis)

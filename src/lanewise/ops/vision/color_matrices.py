@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lanewise import lang
 from lanewise.core.dtypes import DType, f32, u8, u16, u32
 from lanewise.lang import Value, convert
-from lanewise.ops.vision.sums import as_pixel
+from lanewise.ops.vision.sums import as_pixel, divided, holding
 
 STANDARDS = {"bt709": ("0.2126", "0.0722"), "bt601": ("0.299", "0.114")}
 """The shares of red and of blue in luma."""
@@ -67,56 +67,73 @@ def matrix(source: str, dtype: DType, standard: str, range: str) -> dict[str, Af
     return dict(zip("rgblyuv", (r, g, b, gray, y, u, v)))
 
 
-Samples = dict[str, Sequence[Value]]
-"""For each component, 1, 2 or 4 values whose mean is taken."""
+Samples = dict[str, list[list[Value]]]
+"""For each component, the rows of its values in a block of pixels."""
 
 
 def evaluate(row: Affine, samples: Samples, dtype: DType, rounding: str) -> Value:
-    """The pixel that `row` makes of `samples`, rounded once."""
+    """What `row` makes of the mean of a block, rounded once.
+
+    Toward zero it follows ACL: each pixel is truncated, then pairs side by side are averaged with
+    halves going up, and then their results with halves going down.
+    """
     if not row.weights:
         return lang.constant(float(row.offset) if dtype.is_float else int(row.offset), dtype)
-    first = next(iter(row.weights))
-    if row == Affine.of(first) and not dtype.is_float:
-        return _mean(samples[first])
-    if row == Affine.of(first) and len(samples[first]) == 1:
-        return samples[first][0]
+    if rounding == "nearest" or dtype.is_float:
+        flat = {c: [x for line in samples[c] for x in line] for c in row.weights}
+        return _applied(row, flat, dtype, "nearest")
+
+    def pixel(values: Sequence[Value]) -> Value:
+        return _applied(row, {c: [x] for c, x in zip(row.weights, values)}, dtype, rounding)
+
+    lines = zip(*(samples[c] for c in row.weights))
+    return _mean([_mean([pixel(x) for x in zip(*line)]) for line in lines], rounding)
+
+
+def _applied(row: Affine, values: dict[str, list[Value]], dtype: DType, rounding: str) -> Value:
+    if row == Affine.of(first := next(iter(row.weights))):
+        return _mean(values[first])
     if dtype is u8 and rounding == "nearest":
-        return _in_fixed_point(row, samples)
-    return _in_floats(row, samples, dtype, rounding)
+        return _in_fixed_point(row, values)
+    return _in_floats(row, values, dtype, rounding)
 
 
 def _total(values: Sequence[Value], dtype: DType) -> Value:
     return functools.reduce(add, (convert(x, dtype) for x in values))
 
 
-def _mean(values: Sequence[Value]) -> Value:
-    """Halves go up."""
+def _mean(values: Sequence[Value], rounding: str = "nearest") -> Value:
     dtype, count = values[0].dtype, len(values)
     if count == 1:
         return values[0]
-    return convert((_total(values, u16 if dtype is u8 else u32) + count // 2) / count, dtype)
+    return divided(_total(values, holding(dtype, count)), count, dtype, rounding)
 
 
-def _in_floats(row: Affine, samples: Samples, dtype: DType, rounding: str) -> Value:
-    terms = [_total(samples[c], f32) * float(k / len(samples[c])) for c, k in row.weights.items()]
+def _in_floats(row: Affine, values: dict[str, list[Value]], dtype: DType, rounding: str) -> Value:
+    terms = [_total(values[c], f32) * float(k / len(values[c])) for c, k in row.weights.items()]
     total = functools.reduce(add, terms)
     return as_pixel(total + float(row.offset) if row.offset else total, dtype, rounding, True)
 
 
-def _in_fixed_point(row: Affine, samples: Samples) -> Value:
+def high_product(a: Value, b: Value) -> Value:
+    """a * b >> 16 for uint16, which is one instruction on most CPUs."""
+    return convert(convert(a, u32) * convert(b, u32) >> 16, u16)
+
+
+def _in_fixed_point(row: Affine, values: dict[str, list[Value]]) -> Value:
     """Bytes in 16-bit lanes, with as many bits of fraction as the range of the sum leaves."""
     low = row.offset + 255 * sum(k for k in row.weights.values() if k < 0)
     high = row.offset + 255 * sum(k for k in row.weights.values() if k > 0)
     bits = 16 - math.ceil(high - min(low, 0)).bit_length()
     total, lost = lang.constant(0, u16), Fraction(0)
     for letter, weight in row.weights.items():
-        x, scale = _total(samples[letter], u16), abs(weight) * 2**bits / len(samples[letter])
+        x, scale = _total(values[letter], u16), abs(weight) * 2**bits / len(values[letter])
         if scale.denominator == 1:
             term = x * int(scale)
         else:
-            shift = 256 // len(samples[letter])
+            shift = 256 // len(values[letter])
             factor = round(scale * 2**16 / shift)
-            term = convert(convert(x * shift, u32) * factor >> 16, u16)
+            term = high_product(x * shift, lang.constant(factor, u16))
             # What truncating, and rounding the factor, take from a middling sample.
             loss = Fraction(1, 2) + 128 * (abs(weight) * 2**bits - Fraction(factor, 256))
             lost += loss if weight > 0 else -loss
