@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise import lang
 from lanewise.core.dtypes import f32, i32, i64
 from lanewise.core.errors import invalid
 from lanewise.graph.array import Array
@@ -13,11 +14,13 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import (
     concatenated,
     constant,
+    coordinates,
     custom,
     elementwise,
     indexed,
     literal,
     reshaped,
+    table,
     trimmed,
     windows,
 )
@@ -28,8 +31,12 @@ from lanewise.ops.checks import as_real, as_sizes, require_float, require_rank
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.quantized import converted
 from lanewise.ops.vision.hog import Describer
-from lanewise.schedules.hog_windows import list_windows, thin_windows
+from lanewise.schedules.hog_windows import list_windows
 from lanewise.schedules.sort import sort
+from lanewise.schedules.spacing import space_out
+
+# Spacing takes positive floats as strengths. These bits minus a rank are one, and name the rank.
+_FIRST_RANK = 0x7F000000
 
 
 class HogModel(NamedTuple):
@@ -53,6 +60,27 @@ class _Search(NamedTuple):
     scores: Array
     window: tuple[int, ...]
     stride: tuple[int, ...]
+
+
+class _Ranking(NamedTuple):
+    """The scores of all searches in a row, and the indices of `total` detections, best first."""
+
+    scores: Array
+    order: Array
+    total: Array
+    grids: list[tuple[int, ...]]
+    margin: int
+    """The pixels that the descriptor leaves out at the image's top and left."""
+
+    def listed(self) -> list[Array]:
+        """The windows, their scores and their models. Only the first `total` rows are written."""
+        rows = self.scores.size
+        results = [((rows, 4), i32), ((rows,), f32), ((rows,), i64)]
+        return custom(list_windows, self[:3], results, self.grids, self.margin)
+
+    def complete(self) -> tuple[Array, Array, Array]:
+        boxes, scores, models = (trimmed(x, self.total) for x in self.listed())
+        return boxes, scores, models
 
 
 @operator(acl="HOGDetector", types="floats")
@@ -79,7 +107,7 @@ def hog_detect(
     ([[8, 0, 24, 16], [16, 0, 24, 16]], [2.0, 1.0])
     """
     search = _search(descriptor, HogModel(weights, bias, 1, block, block_stride), stride)
-    return _detections([search], threshold)[:2]
+    return _ranked([search], threshold).complete()[:2]
 
 
 @operator(acl="HOGMultiDetection", types="uint8, uint16, float32")
@@ -122,9 +150,10 @@ def hog_detect_multi(
         _search(indexed(describer.blocks(*model[2:]), 0), model, step)
         for model, step in zip(models, strides)
     ]
-    if min_distance > 0:
-        searches = [_thinned(search, threshold, min_distance) for search in searches]
-    return _detections(searches, threshold, border == "valid")
+    ranking = _ranked(searches, threshold, int(border == "valid"))
+    if min_distance > 0 and image.size > 0:
+        ranking = _spaced(ranking, image.shape[0], image.shape[1], float(min_distance))
+    return ranking.complete()
 
 
 def _search(descriptor: Array, model: HogModel, stride: Any) -> _Search:
@@ -173,32 +202,31 @@ def _least(threshold: float) -> Array:
         return literal(float(np.nextafter(np.float32(threshold), np.inf)), f32)
 
 
-def _ranked(scores: Array, threshold: float) -> list[Array]:
-    """The indices of the flat `scores` above `threshold`, best first, and their number."""
-    return custom(sort, [scores, _least(threshold)], [(scores.shape, i32), ((), i32)], True)
-
-
-def _thinned(search: _Search, threshold: float, min_distance: float) -> _Search:
-    """The same with NaN as the score of each window that is too close to a better one."""
-    scores = search.scores
-    if scores.size == 0:
-        return search
-    operands = [scores, *_ranked(reshaped(scores, (scores.size,)), threshold)]
-    operands.append(literal(float(min_distance), f32))
-    [kept] = custom(thin_windows, operands, [(scores.shape, f32)], search.stride)
-    return search._replace(scores=kept)
-
-
-def _detections(
-    searches: Sequence[_Search], threshold: float, margin: int = 0
-) -> tuple[Array, Array, Array]:
-    """`margin` is the pixels that the descriptor leaves out at the image's top and left."""
+def _ranked(searches: Sequence[_Search], threshold: float, margin: int = 0) -> _Ranking:
     scores = concatenated([reshaped(x.scores, (x.scores.size,)) for x in searches], 0)
     if scores.size == 0:  # Sorting needs an element, and NaN is above no threshold.
         scores = constant(np.full(1, math.nan, np.float32))
-    order, count = _ranked(scores, threshold)
-    facts = [(x.scores.size, x.scores.shape[1], *x.stride, *x.window) for x in searches]
-    results = [((scores.size, 4), i32), ((scores.size,), f32), ((scores.size,), i64)]
-    found = custom(list_windows, [scores, order, count], results, facts, int(margin))
-    boxes, best, indices = (trimmed(x, converted(count, i64)) for x in found)
-    return boxes, best, indices
+    order, count = custom(sort, [scores, _least(threshold)], [(scores.shape, i32), ((), i32)], True)
+    grids = [(x.scores.size, x.scores.shape[1], *x.stride, *x.window) for x in searches]
+    return _Ranking(scores, order, converted(count, i64), grids, margin)
+
+
+def _spaced(ranking: _Ranking, height: int, width: int, min_distance: float) -> _Ranking:
+    """Drop the windows that are too close to better ones, in an image of this size."""
+    boxes, _, models = ranking.listed()
+    # Each model gets its own copy of the image, too far below the last to have rivals there.
+    distance = min(min_distance, height + width)
+    pitch = 2 * height + width
+
+    def moved(at: Value, axis: Value, model: Value, pitch: Value) -> Value:
+        return at + axis * lang.convert(model, i32) * pitch
+
+    corners, column = indexed(boxes, np.s_[:, :2]), indexed(models, np.s_[:, None])
+    places = elementwise(moved, corners, coordinates(2), column, literal(pitch, i32))
+    strengths = elementwise(lambda i: lang.bitcast(_FIRST_RANK - i, f32), coordinates(models.size))
+    given = [places, strengths, ranking.total]
+    results, size = [(x.shape, x.dtype) for x in given], (len(ranking.grids) * pitch, width)
+    _, kept, count = custom(space_out, given, results, size, distance)
+    ranks = elementwise(lambda strength: _FIRST_RANK - lang.bitcast(strength, i32), kept)
+    order = elementwise(lang.lookup, table(ranking.order, 0), ranks)
+    return ranking._replace(order=order, total=count)
