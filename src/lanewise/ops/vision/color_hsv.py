@@ -3,7 +3,6 @@
 from lanewise import lang
 from lanewise.core.dtypes import f32, u8, u16
 from lanewise.lang import Value, convert, select
-from lanewise.ops.vision.color_matrices import high_product
 
 
 def from_rgb(letter: str, r: Value, g: Value, b: Value, rounding: str) -> Value:
@@ -53,6 +52,6 @@ def to_rgb(letter: str, hue: Value, saturation: Value, value: Value, rounding: s
     # value * saturation / 255 * fade / 30 with 7 bits of fraction, from factors that fill 16 bits.
     gain = 2**16 // 30
     spread = convert(value, u16) * convert(saturation, u16)
-    spread = high_product(spread, lang.constant(round(2**39 / (255 * 30 * gain)), u16))
-    loss = high_product(spread, convert(fade, u16) * gain)
+    spread = lang.multiply_high(spread, lang.constant(round(2**39 / (255 * 30 * gain)), u16))
+    loss = lang.multiply_high(spread, convert(fade, u16) * gain)
     return convert((convert(value, u16) * 128 + 63 * (rounding == "nearest") - loss) >> 7, u8)

@@ -8,7 +8,7 @@ from operator import add
 from typing import NamedTuple
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, u8, u16, u32
+from lanewise.core.dtypes import DType, f32, u8, u16
 from lanewise.lang import Value, convert
 from lanewise.ops.vision.sums import as_pixel, divided, holding
 
@@ -111,13 +111,10 @@ def _mean(values: Sequence[Value], rounding: str = "nearest") -> Value:
 
 def _in_floats(row: Affine, values: dict[str, list[Value]], dtype: DType, rounding: str) -> Value:
     terms = [_total(values[c], f32) * float(k / len(values[c])) for c, k in row.weights.items()]
+    # Where terms cancel, as they do for grey, a sum may fall just short of a whole number.
+    offset = float(row.offset) + white(dtype) * 2**-20 * (rounding == "toward_zero")
     total = functools.reduce(add, terms)
-    return as_pixel(total + float(row.offset) if row.offset else total, dtype, rounding, True)
-
-
-def high_product(a: Value, b: Value) -> Value:
-    """a * b >> 16 for uint16, which is one instruction on most CPUs."""
-    return convert(convert(a, u32) * convert(b, u32) >> 16, u16)
+    return as_pixel(total + offset if offset else total, dtype, rounding, may_overshoot=True)
 
 
 def _in_fixed_point(row: Affine, values: dict[str, list[Value]]) -> Value:
@@ -133,7 +130,7 @@ def _in_fixed_point(row: Affine, values: dict[str, list[Value]]) -> Value:
         else:
             shift = 256 // len(values[letter])
             factor = round(scale * 2**16 / shift)
-            term = high_product(x * shift, lang.constant(factor, u16))
+            term = lang.multiply_high(x * shift, lang.constant(factor, u16))
             # What truncating, and rounding the factor, take from a middling sample.
             loss = Fraction(1, 2) + 128 * (abs(weight) * 2**bits - Fraction(factor, 256))
             lost += loss if weight > 0 else -loss
