@@ -1,5 +1,6 @@
 """Runs suites, prints their rows as they come, and writes their JSON and charts."""
 
+import importlib.metadata
 import json
 import re
 import time
@@ -82,13 +83,17 @@ def _conditions(settings: Settings, libraries: Libraries, limits: Limits) -> dic
     return {
         **settings._asdict(),
         "photo": settings.photo.name,
-        "versions": {name: str(module.__version__) for name, module in libraries.modules.items()},
+        "versions": {name: _version(name, x) for name, x in libraries.modules.items()},
         "notes": libraries.notes,
         "limits": [
             {"kind": kind, "working_set": size, "per_second": rate}
             for (kind, size), rate in sorted(limits.rates.items())
         ],
     }
+
+
+def _version(name: str, module: Any) -> str:
+    return str(getattr(module, "__version__", None) or importlib.metadata.version(name))
 
 
 def _chart(results: Results, title: str, path: Path) -> None:

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 import lanewise as lw
 from lanewise.bench.case import Settings
 
-NAMES = {"numpy": "NumPy", "cv2": "OpenCV", "torch": "PyTorch", "onnxruntime": "ONNX Runtime"}
+NAMES = {
+    "numpy": "NumPy",
+    "cv2": "OpenCV",
+    "torch": "PyTorch",
+    "onnxruntime": "ONNX Runtime",
+    "halide": "Halide",
+}
 """By the name of the module."""
 
 
@@ -47,6 +53,8 @@ class Libraries:
                 self.notes[library] = "its BLAS chooses its own threads: install threadpoolctl"
         elif library == "cv2":
             module.setNumThreads(threads)
+        elif library == "halide":
+            os.environ["HL_NUM_THREADS"] = str(threads)
         elif library == "onnxruntime":  # Its threads belong to each session.
             importlib.import_module("onnx")  # Cases build their graphs with it.
             module.disable_telemetry_events()
