@@ -1,6 +1,7 @@
 """Corners: Harris's and FAST's, and the suppression that leaves one pixel of each."""
 
 import functools
+from collections.abc import Callable
 from operator import add, mul
 from typing import Any
 
@@ -9,14 +10,22 @@ from lanewise.core.dtypes import f32
 from lanewise.core.errors import as_integer, invalid
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.graph.primitives import elementwise, literal
-from lanewise.graph.stages import Tap
-from lanewise.lang import Value
-from lanewise.ops.checks import as_real
+from lanewise.graph.primitives import broadcast, custom, elementwise, literal, reshaped, trimmed
+from lanewise.graph.stages import Tap, looped
+from lanewise.lang import Formula, Value
+from lanewise.ops.checks import as_flag, as_real
+from lanewise.ops.vision.arcs import RADIUS, Contrast
 from lanewise.ops.vision.gradients import sobel
 from lanewise.ops.vision.images import TYPES, require_image
+from lanewise.ops.vision.levels import as_level, level
+from lanewise.ops.vision.points import nonzero_points
 from lanewise.ops.vision.white import WHITE
 from lanewise.ops.vision.windows import Window
+from lanewise.schedules.pipeline.stages import Near, Read
+from lanewise.schedules.point_lists import shift_points
+from lanewise.schedules.spacing import space_out
+
+Corners = tuple[Array, Array]
 
 _TYPES = "uint8, uint16, float32"
 _EARLIER = ((-1, -1), (-1, 0), (-1, 1), (0, -1))
@@ -80,3 +89,87 @@ def harris_response(
     unit = WHITE[image.dtype] * block_size * 2 ** (gradient_size - 1)
     numbers = as_real("sensitivity", sensitivity), unit**-4.0
     return elementwise(response, *sums, *(literal(x, f32) for x in numbers))
+
+
+@operator(acl="HarrisCorners", types=_TYPES)
+def harris_corners(
+    image: Array,
+    threshold: float,
+    *,
+    min_distance: float = 0,
+    sensitivity: float = 0.04,
+    gradient_size: int = 3,
+    block_size: int = 3,
+    border: str = "replicate",
+    value: Any = None,
+) -> Corners:
+    """Return (points, strengths) for a grey image: int32 rows of (x, y), and `harris_response`.
+
+    Corners are the peaks of the response (see `non_max_suppression3x3`) above `threshold`. They
+    come strongest first, equal ones in raster order, less any that is nearer than `min_distance`
+    to one before it. With the border "valid", points still count from the image's own corner.
+
+    >>> square = np.pad(np.full((6, 6), 255, np.uint8), 4)
+    >>> lw.harris_corners(square, 0.01)[0].tolist()
+    [[4, 4], [9, 4], [4, 9], [9, 9]]
+    >>> lw.harris_corners(square, 0.01, min_distance=6)[0].tolist()
+    [[4, 4], [9, 9]]
+    """
+    image, least = _as_grey(image), literal(as_level("threshold", threshold), f32)
+    response = harris_response(
+        image,
+        sensitivity=sensitivity,
+        gradient_size=gradient_size,
+        block_size=block_size,
+        border=border,
+        value=value,
+    )
+    distance = as_level("min_distance", min_distance)
+    margin = (gradient_size + block_size) // 2 if border == "valid" else 0
+    window = Window.on(image, (2 * margin + 1,) * 2, border, 0)
+    peaks = Window(3, 3, border, window.fill).apply(_peak, response)
+    peaks = elementwise(lambda x, least: lang.select(x > least, x, 0), peaks, least)
+    found = _listed(peaks, margin, lambda strength: strength)
+    results = [(x.shape, x.dtype) for x in found]
+    points, strengths, count = custom(space_out, found, results, image.shape, distance)
+    return trimmed(points, count), trimmed(strengths, count)
+
+
+@operator(acl="FastCorners", types=_TYPES)
+def fast_corners(image: Array, threshold: float, *, suppress: bool = True) -> Corners:
+    """Return (points, strengths) for a grey image: int32 rows of (x, y) in raster order.
+
+    A corner has nine neighbouring pixels, on the ring of 16 at radius 3, that are all brighter or
+    all darker than it by more than `threshold`. Its strength, of the image's type, is the largest
+    threshold that it passes (for floats, the least that it fails). To `suppress` keeps only the
+    peaks of strength. No corner lies within 3 pixels of the edge, or 4 with suppression.
+
+    >>> lw.fast_corners(np.pad(np.uint8([[100]]), 5), 20)
+    (array([[5, 5]], dtype=int32), array([99], dtype=uint8))
+    """
+    image = _as_grey(image)
+    dtype, margin = image.dtype, RADIUS + as_flag("suppress", suppress)
+    least = level(as_level("threshold", threshold), dtype)
+    if min(image.shape) <= 2 * margin:
+        contrasts = broadcast(literal(0, dtype), (0, 0))
+    else:
+        inner = tuple(n - 2 * RADIUS for n in image.shape)
+        ring = Read(Near(0, 2 * RADIUS), Near(0, 2 * RADIUS))
+        contrasts = looped(Contrast(dtype), dtype, inner, [(image, ring)], [least])
+        contrasts = non_max_suppression3x3(contrasts, border="valid") if suppress else contrasts
+    points, strengths, count = _listed(contrasts, margin, lambda x: x if dtype.is_float else x - 1)
+    return trimmed(points, count), trimmed(strengths, count)
+
+
+def _as_grey(image: Array) -> Array:
+    require_image("image", image, tuple(WHITE))
+    if image.ndim == 4 or (image.ndim == 3 and image.shape[2] != 1):
+        raise invalid("image", f"has shape {image.shape}", "one grey image: (H, W) or (H, W, 1)")
+    return image if image.ndim == 2 else reshaped(image, image.shape[:2])
+
+
+def _listed(marks: Array, margin: int, strength: Callable[[Value], Value]) -> list[Array]:
+    """The points, strengths and count of the non-zero `marks`, which lack the image's `margin`."""
+    *found, count = nonzero_points(marks)
+    results, formula = [(x.shape, x.dtype) for x in found], Formula.trace(strength, [marks.dtype])
+    return [*custom(shift_points, [*found, count], results, margin, formula), count]

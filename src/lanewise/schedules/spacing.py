@@ -1,0 +1,187 @@
+"""Spacing: goes through points from the strongest down, and drops those too near a kept one.
+
+Points are filed in square cells as wide as that distance, so only nine cells can hold a rival.
+One pass in order of strength decides everything, and a CPU does just that. A GPU first runs rounds
+that decide in parallel every point with no stronger rival left. They leave that pass nothing to do,
+unless strengths fall steadily along a chain of rivals.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from lanewise import lang
+from lanewise.core.dtypes import i32, i64, u8
+from lanewise.lang import Value, Variable, convert, when
+from lanewise.lang.system import atomic_swap
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.map import copy
+from lanewise.schedules.operands import Operand, Ref, Scalar, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.point_lists import (
+    entries,
+    entries_of,
+    in_parts,
+    part_count,
+    strongest_first,
+)
+from lanewise.schedules.scan import scan
+from lanewise.schedules.units import units
+
+_OPEN, _KEPT, _DROPPED = range(3)
+_NOBODY = -1
+_ROUNDS = 8
+_SMALLEST_CELL = 8  # Smaller ones would take longer to clear than they save.
+
+
+class _Points(NamedTuple):
+    """The candidates. Kernels name each by its rank, which `order` turns into its row."""
+
+    places: Ref
+    order: Ref
+    states: Ref
+
+    def place(self, rank: Value) -> list[Value]:
+        row = convert(self.order.element(rank), i64)
+        return [convert(self.places.element(row, axis), i64) for axis in range(2)]
+
+    def state(self, rank: Value) -> Value:
+        return self.states.element(rank)
+
+
+class _Grid(NamedTuple):
+    """A linked list of points for each cell. A ring of empty cells surrounds the image."""
+
+    heads: Ref
+    links: Ref
+    side: Value
+    square: Value
+    """Points are rivals if the square of their distance is under this."""
+
+    def _head(self, place: Sequence[Value], down: Value | int, right: Value | int) -> lang.Pointer:
+        x, y = (at // self.side for at in place)
+        return self.heads.at(y + down, x + right).pointer
+
+    def add(self, points: _Points, rank: Value) -> None:
+        head = self._head(points.place(rank), 1, 1)
+        self.links.store(rank, atomic_swap(head, convert(rank, i32)))
+
+    def has_rival(
+        self, points: _Points, rank: Value, counts: Callable[[Value], Value] | None = None
+    ) -> Value:
+        (x, y), found = points.place(rank), Variable(0)
+        for cell in lang.loop(9):
+            link = Variable(self._head((x, y), cell // 3, cell % 3).load())
+            with lang.forever():
+                lang.leave((link.value == _NOBODY) | (found.value != 0))
+                other = convert(link.value, i64)
+                u, v = points.place(other)
+                is_near = (u - x) * (u - x) + (v - y) * (v - y) < self.square
+                found.value = convert(is_near & counts(other) if counts else is_near, i64)
+                link.value = self.links.element(other)
+        return found.value != 0
+
+
+def space_out(
+    plan: Plan,
+    results: Sequence[View],
+    operands: Sequence[Operand],
+    size: Sequence[int],
+    distance: float,
+) -> None:
+    """From points of an image of `size`, their strengths and their count, make the same three."""
+    places, strengths, count = operands
+    assert isinstance(strengths, View) and isinstance(count, View)
+    distance = min(distance, sum(size))
+    side = max(math.ceil(distance), _SMALLEST_CELL)
+
+    def new_grid() -> _Grid:
+        heads = plan.temporary(tuple(ceil_div(n, side) + 2 for n in size), i32)
+        copy(plan, heads, Scalar.of(_NOBODY, i32))
+        links = plan.temporary(strengths.shape, i32)
+        return _Grid._make([heads, links, side, math.ceil(distance**2)])
+
+    order, states = strongest_first(plan, strengths, count), plan.temporary(strengths.shape, u8)
+    work = in_parts(plan, count) | {"points": _Points._make([places, order, states])}
+    kept, everyone = new_grid(), [new_grid()] if plan.target.is_gpu else []
+    plan.launch(_open, **work, grids=everyone)
+    for grid in everyone * _ROUNDS:
+        plan.launch(_keep_unrivalled, **work, kept=kept, everyone=grid)
+        plan.launch(_drop_beaten, **work, kept=kept)
+    tallies, ends = (plan.temporary((part_count(plan.target),), i64) for _ in range(2))
+    plan.launch(_tally, **work, tallies=tallies, state=_OPEN)
+    alone = work | {"tasks": 1, "share": (1, 1)}
+    plan.launch(_decide_in_order, **alone, kept=kept, tallies=tallies)
+    plan.launch(_tally, **work, tallies=tallies, state=_KEPT)
+    scan(plan, [ends], [tallies], 0, i64)
+    plan.launch(_write, **work, outs=results[:2], strengths=strengths, tallies=tallies, ends=ends)
+    copy(plan, results[2], ends.restrided((), (), ends.size - 1))
+
+
+def _open(*, share: list[Value], count: Ref, points: _Points, grids: list[_Grid]) -> None:
+    for rank in entries(share, count):
+        points.states.pointer[rank] = _OPEN
+        for grid in grids:
+            grid.add(points, rank)
+
+
+def _keep(points: _Points, rank: Value, kept: _Grid) -> None:
+    points.states.pointer[rank] = _KEPT
+    kept.add(points, rank)
+
+
+def _keep_unrivalled(
+    *, share: list[Value], count: Ref, points: _Points, kept: _Grid, everyone: _Grid
+) -> None:
+    for rank in entries(share, count):
+
+        def is_ahead(other: Value, rank: Value = rank) -> Value:
+            return (other < rank) & (points.state(other) != _DROPPED)
+
+        with when(points.state(rank) == _OPEN), when(~everyone.has_rival(points, rank, is_ahead)):
+            _keep(points, rank, kept)
+
+
+def _drop_beaten(*, share: list[Value], count: Ref, points: _Points, kept: _Grid) -> None:
+    for rank in entries(share, count):
+        with when(points.state(rank) == _OPEN), when(kept.has_rival(points, rank)):
+            points.states.pointer[rank] = _DROPPED
+
+
+def _decide_in_order(
+    *, share: list[Value], count: Ref, points: _Points, kept: _Grid, tallies: Ref
+) -> None:
+    for _ in units(share):
+        for part in lang.loop(part_count(lang.current_target())):
+            with when(tallies.element(part) > 0):
+                for rank in entries_of(part, count):
+                    with when(points.state(rank) == _OPEN), when(~kept.has_rival(points, rank)):
+                        _keep(points, rank, kept)
+
+
+def _tally(*, share: list[Value], count: Ref, points: _Points, tallies: Ref, state: Value) -> None:
+    for part in units(share):
+        found = Variable(0)
+        for rank in entries_of(part, count):
+            found.value += convert(points.state(rank) == convert(state, u8), i64)
+        tallies.store(part, found.value)
+
+
+def _write(
+    *,
+    share: list[Value],
+    count: Ref,
+    points: _Points,
+    outs: list[Ref],
+    strengths: Ref,
+    tallies: Ref,
+    ends: Ref,
+) -> None:
+    for part in units(share):
+        at = Variable(ends.element(part) - tallies.element(part))
+        for rank in entries_of(part, count):
+            with when(points.state(rank) == _KEPT):
+                row = convert(points.order.element(rank), i64)
+                outs[0].at(at.value).store(0, points.places.at(row).load(0, 2))
+                outs[1].store(at.value, strengths.element(row))
+                at.value += 1
