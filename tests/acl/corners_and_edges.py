@@ -25,3 +25,17 @@ def fast_corners(case, x):
     points, strengths = lw.fast_corners(x, case.params["threshold"], suppress=suppress)
     # ACL measures strengths only to suppress by them, and otherwise reports 1.
     return {"points": points, "strength": strengths if suppress else lw.clip(strengths, 1, 1)}
+
+
+@adapts("canny_edge")
+def canny(case, x):
+    params = case.params
+    return lw.canny(
+        x,
+        params["lower_threshold"],
+        params["upper_threshold"],
+        size=params["gradient_size"],
+        norm=params["norm"].removesuffix("NORM").lower(),
+        rule="acl",
+        **_border(case),
+    )
