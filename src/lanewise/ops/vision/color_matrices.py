@@ -8,13 +8,16 @@ from operator import add
 from typing import NamedTuple
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, u8, u16
+from lanewise.core.dtypes import DType, f32, i16, u8, u16
 from lanewise.lang import Value, convert
 from lanewise.ops.vision.sums import as_pixel, divided, holding
 
 STANDARDS = {"bt709": ("0.2126", "0.0722"), "bt601": ("0.299", "0.114")}
 """The shares of red and of blue in luma."""
 RANGES = ("full", "limited")
+
+# Only sums from YUV go under zero. Their luma, and the rest of them, each stay within 512.
+_SIGNED_FRACTION = 6
 
 
 class Affine(NamedTuple):
@@ -26,6 +29,13 @@ class Affine(NamedTuple):
     @staticmethod
     def of(letter: str) -> "Affine":
         return Affine({letter: Fraction(1)})
+
+    def bounds(self, highest: int) -> tuple[Fraction, Fraction]:
+        """Its lowest and highest value, for components from 0 to `highest`."""
+        ends = [weight * highest for weight in self.weights.values()]
+        return self.offset + sum(k for k in ends if k < 0), self.offset + sum(
+            k for k in ends if k > 0
+        )
 
 
 def _mix(*terms: tuple[Fraction | int, Affine], offset: Fraction | int = 0) -> Affine:
@@ -114,29 +124,31 @@ def _in_floats(row: Affine, values: dict[str, list[Value]], dtype: DType, roundi
     # Where terms cancel, as they do for grey, a sum may fall just short of a whole number.
     offset = float(row.offset) + white(dtype) * 2**-20 * (rounding == "toward_zero")
     total = functools.reduce(add, terms)
-    return as_pixel(total + offset if offset else total, dtype, rounding, may_overshoot=True)
+    low, high = row.bounds(white(dtype))
+    may_overshoot = low < 0 or high > white(dtype)
+    return as_pixel(total + offset if offset else total, dtype, rounding, may_overshoot)
 
 
 def _in_fixed_point(row: Affine, values: dict[str, list[Value]]) -> Value:
     """Bytes in 16-bit lanes, with as many bits of fraction as the range of the sum leaves."""
-    low = row.offset + 255 * sum(k for k in row.weights.values() if k < 0)
-    high = row.offset + 255 * sum(k for k in row.weights.values() if k > 0)
-    bits = 16 - math.ceil(high - min(low, 0)).bit_length()
-    total, lost = lang.constant(0, u16), Fraction(0)
+    low, high = row.bounds(255)
+    bits = 16 - math.ceil(high).bit_length() if low >= 0 else _SIGNED_FRACTION
+    terms, offset = [], (row.offset + Fraction(1, 2)) * 2**bits - Fraction(1, 2)
     for letter, weight in row.weights.items():
-        x, scale = _total(values[letter], u16), abs(weight) * 2**bits / len(values[letter])
-        if scale.denominator == 1:
-            term = x * int(scale)
-        else:
-            shift = 256 // len(values[letter])
-            factor = round(scale * 2**16 / shift)
-            term = lang.multiply_high(x * shift, lang.constant(factor, u16))
-            # What truncating, and rounding the factor, take from a middling sample.
-            loss = Fraction(1, 2) + 128 * (abs(weight) * 2**bits - Fraction(factor, 256))
-            lost += loss if weight > 0 else -loss
-        total = total + term if weight > 0 else total - term
-    offset = round((row.offset + Fraction(1, 2)) * 2**bits + lost - Fraction(1, 2))
-    below = math.ceil(max(-low, 0) * 2**bits)  # This keeps the sum from going under zero.
-    total += (offset + below) % 2**16
-    total = (lang.saturating_sub(total, below) if below else total) >> bits
-    return convert(total if bits == 8 else lang.at_most(total, 255), u8)
+        term, loss = _scaled(values[letter], abs(weight) * 2**bits)
+        terms.append(term if weight > 0 else -term)
+        offset += loss if weight > 0 else -loss
+    first, rest = terms[0], sum(terms[1:], lang.constant(round(offset) % 2**16, u16))
+    if low >= 0:
+        return lang.saturate((first + rest) >> bits, u8)
+    return lang.saturate(lang.saturating_add(convert(first, i16), convert(rest, i16)) >> bits, u8)
+
+
+def _scaled(values: Sequence[Value], gain: Fraction) -> tuple[Value, Fraction]:
+    """The mean of some bytes times `gain`, and how far short of that a middling one falls."""
+    total = _total(values, u16)
+    if (gain / len(values)).denominator == 1:
+        return total * int(gain / len(values)), Fraction(0)
+    factor = round(gain * 256)
+    loss = Fraction(1, 2) + 128 * (gain - Fraction(factor, 256))
+    return lang.multiply_high(total * (256 // len(values)), factor), loss
