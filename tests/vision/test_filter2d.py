@@ -17,6 +17,7 @@ WHOLE = [
 ]
 REAL = [
     ((3, 3), "float32", "uint8", 3, "uint8", "reflect"),
+    ((11, 13), "float32", "float32", 1, "float32", "replicate"),
     ((1, 1), "float64", "uint16", 1, "float32", "constant"),
     ((3, 51), "int16", "float32", 4, "float32", "symmetric"),
 ]
@@ -50,6 +51,18 @@ def test_integers_are_exact(run, rng, form, rounding):
             want = whole(correlated(image, taps, border, 7).astype(object), divisor)
             want = np.clip(want, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
             assert_same(run(lw.filter2d, image, taps, divisor=divisor, **options), want)
+
+
+def test_a_single_tap(run, rng):
+    image = random_array(rng, (3, 70), "uint8")
+    assert_same(run(lw.filter2d, image, np.int8([[3]]), divisor=3), image)
+
+
+def test_configured(run, rng, device):
+    image, taps = random_array(rng, (9, 70), "uint8"), np.int16([[1, -1, 1]])
+    kernel = lw.filter2d.configure(lw.TensorInfo(image.shape, "uint8"), taps, device=device)
+    assert kernel.border_size == lw.BorderSize(0, 1)
+    assert_same(run(kernel, image), np.uint8(np.clip(correlated(image, taps), 0, 255)))
 
 
 def test_large_taps_that_cancel(run, rng):

@@ -28,7 +28,7 @@ EXTREMES = [
     (LOPSIDED, {"mask": LOPSIDED}, "int16", 1, "valid"),
     (CORNER, {"mask": CORNER}, "uint8", 1, "reflect"),
 ]
-RING = [[40 < x * x + y * y < 110 for x in range(-10, 11)] for y in range(-10, 11)]
+RING = [[max(abs(x), abs(y)) > 2 for x in range(-6, 7)] for y in range(-6, 7)]
 MEDIANS = [
     (box(3, 3), {}, "uint8", 3, "replicate"),
     (box(5, 5), {"size": 5}, "float32", 1, "constant"),
@@ -125,6 +125,13 @@ def test_inside_compile(run, rng):
         image = random_array(rng, size, "uint8")
         eroded = ranked(ranked(image, box(3, 3), "median"), CROSS, "min")
         assert_same(run(cleaned, image), ranked(eroded, box(3, 3), "max"))
+
+
+def test_configured(run, rng, device):
+    image = random_array(rng, (9, 70), "uint8")
+    kernel = lw.median_blur.configure(lw.TensorInfo(image.shape, "uint8"), device=device)
+    assert kernel.border_size == lw.BorderSize(1)
+    assert_same(run(kernel, image), ranked(image, box(3, 3), "median"))
 
 
 def test_a_mask_may_be_an_array(rng):

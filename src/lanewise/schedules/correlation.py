@@ -1,6 +1,6 @@
 """The body of a stage that weighs a window's pixels by taps that are known only at run time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise import lang
@@ -29,6 +29,7 @@ class Correlation:
     rounding: str
     is_whole: bool
     divides: bool
+    is_grey: bool
 
     @property
     def dtypes(self) -> tuple[DType, ...]:
@@ -42,6 +43,7 @@ class Correlation:
         if not self.is_whole:
             return self._in_floats(taps)
         result = Variable(lang.constant(0, self.dtype), taps.lanes)
+        taps(_PIXELS)  # A GPU computes a lone tap's pixel once, so do that outside the branches.
         is_small = taps.number(_IS_SMALL, 0)
         with when(is_small != 0):
             result.value = self._in_floats(taps)
@@ -53,27 +55,40 @@ class Correlation:
         return (dy - self.rows.start) * len(self.columns) + (dx - self.columns.start)
 
     def _in_floats(self, taps: Taps) -> Value:
-        total = Variable(lang.constant(0, f32), taps.lanes)
-        for dy in _each(self.rows, len(self.rows) * len(self.columns) <= _UNROLLED):
-            for dx in _each(self.columns, len(self.columns) <= _UNROLLED):
-                weight = taps.number(_WEIGHTS, self._tap(dy, dx))
-                total.value = lang.multiply_add(taps(_PIXELS, dy, dx), weight, total.value)
-        x = total.value / convert(taps(_DIVISOR), f32) if self.divides else total.value
+        # Odd and even columns have their own sums, so that neither waits for the other.
+        totals = [Variable(lang.constant(0, f32), taps.lanes) for _ in range(2)]
+        is_unrolled = len(self.rows) * len(self.columns) <= _UNROLLED
+        for dy in self.rows if is_unrolled else loop(self.rows.start, self.rows.stop):
+            for i, pixel in enumerate(self._row(taps, dy)):
+                weight, total = taps.number(_WEIGHTS, self._tap(dy, self.columns[i])), totals[i % 2]
+                total.value = lang.multiply_add(pixel, weight, total.value)
+        x = totals[0].value + totals[1].value
+        x = x / convert(taps(_DIVISOR), f32) if self.divides else x
         rounds = self.dtype.is_integer and self.rounding == "nearest"
         return lang.saturate(lang.rint(x) if rounds else x, self.dtype)
 
+    def _row(self, taps: Taps, dy: Index) -> Iterator[Value]:
+        """The pixels under a row of taps.
+
+        A load of 64 bytes nearly always spans two cache lines, which takes twice as long as the
+        arithmetic. So every other vector is picked from its neighbours, if lanes are pixels.
+        """
+        picks = self.is_grey and taps.lanes > 1 and lang.current_target().vector_bytes == 64
+        between = [*range(1, taps.lanes), 2 * taps.lanes - 2]
+        yield (left := taps(_PIXELS, dy, self.columns[0]))
+        for dx in self.columns[2::2]:
+            right = taps(_PIXELS, dy, dx)
+            yield lang.shuffle(left, right, between) if picks else taps(_PIXELS, dy, dx - 1)
+            yield (left := right)
+
     def _in_integers(self, taps: Taps) -> Value:
         total = Variable(lang.constant(0, i64), taps.lanes)
-        for dy in _each(self.rows, False):
-            for dx in _each(self.columns, False):
+        for dy in loop(self.rows.start, self.rows.stop):
+            for dx in loop(self.columns.start, self.columns.stop):
                 pixel = convert(convert(taps(_PIXELS, dy, dx), i32), i64)
                 total.value += pixel * convert(taps.number(_WHOLE_WEIGHTS, self._tap(dy, dx)), i64)
         x = _quotient(total.value, taps(_DIVISOR), self.rounding) if self.divides else total.value
         return lang.saturate(x, self.dtype)
-
-
-def _each(offsets: range, is_unrolled: bool) -> Iterable[Index]:
-    return offsets if is_unrolled else loop(offsets.start, offsets.stop)
 
 
 def _quotient(total: Value, divisor: Value, rounding: str) -> Value:

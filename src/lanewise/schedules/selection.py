@@ -118,19 +118,28 @@ class Bisection:
     def _count(self, taps: Taps, holds: Callable[[Value], Value]) -> Value:
         narrow = unsigned(self.dtype)
         total = Variable(lang.constant(0, u16 if narrow.bits < 16 else narrow), taps.lanes)
-        for rows, columns in self._blocks():
+        for rows, columns in _rectangles(self.cells):
             for dy in loop(rows.start, rows.stop):
-                count = lang.constant(0, narrow)
-                for dx in columns:
-                    count = select(holds(taps(0, dy, dx)), count + 1, count)
-                total.value += convert(count, total.dtype)
+                count = Variable(lang.constant(0, narrow), taps.lanes)
+                # On a GPU each read finds its own way across the border, which is much code.
+                for dx in columns if taps.lanes > 1 else loop(columns.start, columns.stop):
+                    count.value = select(holds(taps(0, dy, dx)), count.value + 1, count.value)
+                total.value += convert(count.value, total.dtype)
         return total.value
 
-    def _blocks(self) -> list[tuple[range, list[int]]]:
-        """Neighbouring rows that have the same columns, and so can share a loop."""
-        blocks: list[tuple[range, list[int]]] = []
-        for dy, cells in groupby(self.cells, lambda cell: cell[0]):
-            columns = [dx for _, dx in cells]
-            goes_on = blocks and (blocks[-1][0].stop, blocks[-1][1]) == (dy, columns)
-            blocks.append((range(blocks.pop()[0].start if goes_on else dy, dy + 1), columns))
-        return blocks
+
+def _runs(numbers: Iterable[int]) -> list[range]:
+    """Rising numbers, as the fewest ranges."""
+    runs: list[range] = []
+    for n in numbers:
+        runs.append(range(runs.pop().start if runs and runs[-1].stop == n else n, n + 1))
+    return runs
+
+
+def _rectangles(cells: Iterable[tuple[int, int]]) -> list[tuple[range, range]]:
+    """Rows and columns that have each cell once."""
+    rows: dict[range, list[int]] = {}
+    for dy, row in groupby(cells, lambda cell: cell[0]):
+        for columns in _runs(dx for _, dx in row):
+            rows.setdefault(columns, []).append(dy)
+    return [(run, columns) for columns, found in rows.items() for run in _runs(found)]

@@ -12,8 +12,8 @@ from lanewise.lang import convert
 from lanewise.ops.checks import as_real, require_plain, require_rank
 from lanewise.ops.quantized import converted
 from lanewise.ops.statistics import summed
-from lanewise.ops.vision.images import PIXEL_TYPES, ROUNDINGS, TYPES, require_image
-from lanewise.ops.vision.masks import looped_over
+from lanewise.ops.vision.images import PIXEL_TYPES, ROUNDINGS, TYPES, extents, require_image
+from lanewise.ops.vision.masks import looped_over, offsets_in
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.correlation import EXACT_IN_FLOATS, Correlation
 
@@ -60,9 +60,8 @@ def filter2d(
         others = [converted(taps, f32), literal(int(divisor), i64), _is_small(image, taps), taps]
     else:
         others = [converted(taps, f32), literal(float(divisor), f32)]
-    sides = zip(window.centre, (rows, columns))
-    down, across = (range(middle - n // 2, middle + n // 2 + 1) for middle, n in sides)
-    body = Correlation(down, across, wanted, rounding, is_whole, divisor != 1)
+    is_grey = extents(image)[3] == 1
+    body = Correlation(*offsets_in(window), wanted, rounding, is_whole, divisor != 1, is_grey)
     return looped_over(window, body, wanted, converted(image, f32), *others)
 
 

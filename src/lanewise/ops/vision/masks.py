@@ -1,6 +1,6 @@
 """Windows of any outline, and formulas that take them one column after the other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +70,7 @@ class Masked:
         return stage(of_taps, [self.image, *known], shape, (), window.border, window.fill)
 
     def across(
-        self, formula: Callable[[list[list[Value]]], Value], results: dict[Column, Sequence[Array]]
+        self, formula: Callable[[list[list[Value]]], Value], results: dict[Column, list[Array]]
     ) -> Array:
         """`formula` of a list with the `results` of `down` for each column of the window."""
         window, left = self.window, self.window.centre[1] + self._margin
@@ -85,10 +85,16 @@ class Masked:
         return stage(of_taps, images, shape_like(self.image, *window.size(self.image)), (), border)
 
 
-def looped_over(window: Window, body: Body, dtype: DType, image: Array, *others: Array) -> Array:
-    """A stage whose `body` may read all of a window, the middle of which is at `window.centre`."""
+def offsets_in(window: Window) -> tuple[range, range]:
+    """A window's rows and columns, as the body of a stage counts them."""
     sides = zip(window.centre, (window.rows, window.columns))
-    rows, columns = (Near(middle - n // 2, middle + n // 2) for middle, n in sides)
+    rows, columns = (range(middle - n // 2, middle + n // 2 + 1) for middle, n in sides)
+    return rows, columns
+
+
+def looped_over(window: Window, body: Body, dtype: DType, image: Array, *others: Array) -> Array:
+    """A stage whose `body` may read at all the `offsets_in` a window."""
+    rows, columns = (Near(x[0], x[-1]) for x in offsets_in(window))
     shape, read = shape_like(image, *window.size(image)), Read(rows, columns, window.border)
     return looped(body, dtype, shape, [(image, read)], others, window.fill)
 

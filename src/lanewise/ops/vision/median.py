@@ -16,8 +16,8 @@ from lanewise.ops.vision.masks import Masked, looped_over
 from lanewise.ops.vision.morphology import dilate, erode
 from lanewise.schedules.selection import LONGEST_SIDE, Bisection, ranked, ranked_among
 
-# A larger network takes too long to compile. Each rank of each kind of column is a stage.
-_MOST_CELLS, _MOST_RANKS = 121, 15
+_MOST_CELLS = 121  # A larger network takes seconds to compile for a GPU.
+_MOST_RANKS = 15  # Each rank of each kind of column is a stage.
 
 
 @operator(acl="Median3x3", types=TYPES)

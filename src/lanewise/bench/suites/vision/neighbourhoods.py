@@ -47,7 +47,7 @@ _FILTERS = [
 
 def cases(settings: Settings) -> Iterator[Case]:
     for make, rows in (_extreme, _EXTREMES), (_median, _MEDIANS), (_filter, _FILTERS):
-        yield from (make(settings, size, *row) for row in rows for size in SIZES)  # type: ignore[operator]
+        yield from (make(settings, size, *row) for row in rows for size in SIZES)
 
 
 def _extreme(
