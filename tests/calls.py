@@ -41,6 +41,8 @@ CALLS = {
     "conv2d": Call(lw.conv2d, [(2, 37, 41, 3), (35, 5, 5, 3), (35,)], {"stride": 2, "padding": 2}),
     "winograd": Call(lw.conv2d, [(2, 23, 21, 32), (35, 3, 3, 32), (35,)], {"padding": 1}),
     "max_pool2d": Call(lw.max_pool2d, [(2, 56, 57, 35)], {"size": 2}),
+    "blur": Call(lw.gaussian_blur, [(2, 131, 257, 3)], {"size": 5, "border": "reflect"}, "uint8"),
+    "resize": Call(lw.resize, [(301, 517)], {"shape": (211, 600), "method": "bicubic"}),
     "softmax": Call(lw.softmax, [(131, 1100)]),
 }
 # A window cannot be a part of this one's work.

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 import lanewise as lw
 from lanewise.cli import main
 from lanewise.cli.terminal import printable
-from lanewise.zoo.photos import read_photo
+from lanewise.zoo.photos import network_input, read_photo
 
 CAT = Path(__file__).parents[1] / "examples" / "chelsea.png"
 
@@ -80,7 +80,9 @@ def test_a_photo_is_resized_and_then_cropped():
         width = image.width * 256 // image.height
         resized = np.array(image.convert("RGB").resize((width, 256), Image.Resampling.BICUBIC), int)
     expected = resized[16:240, (width - 224) // 2 :][:, :224]
-    assert np.abs(read_photo(CAT) - expected).max() <= 1
+    normalized = network_input(read_photo(CAT))[0]
+    pixels = (normalized * [0.229, 0.224, 0.225] + [0.485, 0.456, 0.406]) * 255
+    assert np.abs(pixels.round() - expected).max() <= 1
 
 
 @pytest.mark.parametrize(
@@ -117,7 +119,8 @@ def test_a_photo_is_turned_upright(tmp_path):
 @pytest.mark.parametrize("size", [(1, 1), (1, 60000)])
 def test_clear_pixels_are_white_at_any_size(size, tmp_path):
     Image.new("RGBA", size, (9, 9, 9, 0)).save(tmp_path / "clear.png")
-    np.testing.assert_array_equal(read_photo(tmp_path / "clear.png"), np.full((224, 224, 3), 255))
+    white = network_input(np.full((224, 224, 3), 255, np.uint8))
+    np.testing.assert_array_equal(network_input(read_photo(tmp_path / "clear.png")), white)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 from support import (
     BY_SIZE,
     assert_quantized,
@@ -202,3 +203,50 @@ def test_boxes_touch_nothing_outside(rng, side):
     boxes, out = np.float32([[0, 0, 1, 1]]), guarded(np.empty(x.shape, "float32"), side)
     lw.crop_and_resize(guarded(x, side), boxes, np.int32([0]), shape=(9, 17), out=out)
     assert_same(out, np.float32(x))
+
+
+@pytest.mark.parametrize("border", crossing(["replicate", "reflect", "constant"], "replicate"))
+def test_bicubic(run, rng, border):
+    def cubic(old, new):
+        d = abs(np.arange(-2, old + 2) - ((np.arange(new)[:, None] + 0.5) * old / new - 0.5))
+        near, far = 1.25 * d**3 - 2.25 * d**2 + 1, -0.75 * d**3 + 3.75 * d**2 - 6 * d + 3
+        return np.select([d < 1, d < 2], [near, far])
+
+    for old, new in random_sizes(rng, 8):
+        x = random_array(rng, (*old, 3), "uint8")
+        framed = np.pad(np.float64(x), [(2, 2), (2, 2), (0, 0)], MODES[border])
+        down, across = map(cubic, old, new)
+        want = np.einsum("yh,hwc,xw->yxc", down, framed, across, optimize=True).clip(0, 255)
+        assert_within(run(lw.resize, x, shape=new, method="bicubic", border=border), want, 0.5002)
+
+
+@pytest.mark.parametrize("method", crossing(["bilinear", "bicubic"], "bicubic"))
+@pytest.mark.parametrize(("dtype", "channels"), [("uint8", (3,)), ("float32", ())])
+def test_antialiased_as_pillow(run, rng, method, dtype, channels):
+    for i, (old, new) in enumerate(random_sizes(rng, 12)):
+        x = random_array(rng, (*old, *channels), dtype)
+        top, left, bottom, right = region = (old[0] / 8, old[1] / 4, old[0] * 0.75, old[1])
+        box, region = ((left, top, right, bottom), region) if i % 2 else (None, None)
+        want = Image.fromarray(x).resize(new[::-1], Image.Resampling[method.upper()], box)
+        got = run(lw.resize, x, shape=new, method=method, antialias=True, region=region)
+        assert_within(got, np.array(want), 1 if dtype == "uint8" else 1e-5 * abs(x).max())
+
+
+@pytest.mark.parametrize("method", ["bilinear", "area"])
+def test_halving(run, rng, method):
+    for size in (1, 1), (3, 70), (20, 1500):
+        x = random_array(rng, (1, 2 * size[0], 2 * size[1], 3), "uint8")
+        assert_within(run(lw.resize, x, shape=size, method=method), resized(x, size, method), 0.5)
+
+
+@pytest.mark.parametrize("method", crossing(["nearest", "bilinear", "area"], "bilinear"))
+def test_letterbox(run, rng, method):
+    for old, new in random_sizes(rng, 8):
+        x, scale = random_array(rng, (*old, 3), "uint8"), min(np.divide(new, old))
+        height, width = (max(round(n * scale), 1) for n in old)
+        top, left = (new[0] - height) // 2, (new[1] - width) // 2
+        got = run(lw.letterbox, x, shape=new, method=method, value=114)
+        picture = got[top : top + height, left : left + width]
+        assert_within(picture, run(lw.resize, x, shape=(height, width), method=method), 1)
+        picture[...] = 114
+        assert_same(got, np.full((*new, 3), 114, np.uint8))

@@ -40,11 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
 
     start = time.perf_counter()
     blank = np.zeros((photos.SIDE, photos.SIDE, 3), np.uint8)
-    info = lw.TensorInfo((1, *blank.shape), "uint8")
+    info = lw.TensorInfo((1, *blank.shape), "float32")
     kernel = photos.classifier(model.forward).configure(info, device=device)
 
     def classify(pixels: NDArray[np.uint8]) -> Any:
-        return kernel(lw.asarray(pixels[None], device)).numpy()[0]
+        return kernel(photos.network_input(lw.asarray(pixels, device))).numpy()[0]
 
     classify(blank)  # OpenCL drivers finish compiling at the first launch.
     name = printable(arguments.weights or arguments.model)

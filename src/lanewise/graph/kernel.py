@@ -38,8 +38,9 @@ class Kernel(Runner):
         self._program, self._sizes, self._inputs = program, sizes, inputs
         self._in_place = in_place and bool(inputs)
         self.device, self.border_size = device, border_size
-        if isinstance(last := program.nodes[-1], Pipeline):
-            self.border_size = last.border_size()
+        pipelines = [node for node in program.nodes if isinstance(node, Pipeline)]
+        if len(pipelines) == 1:
+            self.border_size = pipelines[0].border_size()
         self.is_parallelisable = is_parallelisable(program)
         layouts = tuple(Layout(x.shape, dense_strides(x.shape), 0) for _, x in inputs)
         _, outputs = self._bind(program, sizes, device, Arrangement(layouts))

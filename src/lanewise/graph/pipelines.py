@@ -1,5 +1,6 @@
 """Gathers stages, and the maps and views between them, into pipelines that are one kernel each."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +18,7 @@ from lanewise.schedules.pipeline.builder import Builder
 from lanewise.schedules.pipeline.stages import ROWS, Near, Read
 
 # OpenCL promises room for 128 words of arguments. An image takes 6, and a scalar 1.
-_MOST_WORDS, _MOST_STAGES = 90, 64
+_MOST_WORDS, _MOST_STAGES, _MOST_RESULTS = 90, 64, 4
 
 Pace = tuple[Node, int] | None
 """The stage that outruns another or lags behind it, and as which operand it reads that."""
@@ -55,7 +56,7 @@ class Pipeline(Computed):
             if key in made:
                 return made[key]
             if read is None or type(x) is not View:
-                is_list = type(x) is View
+                is_list = type(x) is View and x.ndim > 0
                 made[key] = builder.operand(reshaped(plan, x, (x.size,)) if is_list else x)
             else:
                 images = _as_images(x.broadcast(shape))
@@ -148,21 +149,16 @@ class _Gatherer:
         if len(node.shape) < 2:
             return
         groups = list(dict.fromkeys(self.groups[x] for x in self.users[node] if x in self.groups))
-        for other in groups[1:]:
-            group = groups[0]
-            sizes = [image_extents(x.roots[0].shape)[:3] for x in (group, other)]
-            fits = (
-                self._fits([*group.members, *other.members]) and len(group.roots + other.roots) <= 4
-            )
-            if (
-                fits
-                and sizes[0] == sizes[1]
-                and not self._feeds(group, other)
-                and not self._feeds(other, group)
-            ):
-                group.roots += other.roots
+        for group, other in itertools.combinations(groups, 2):
+            if group.roots and other.roots and self._can_merge(group, other):
+                group.roots, other.roots = group.roots + other.roots, []
                 group.members |= other.members
                 self.groups |= dict.fromkeys(other.members, group)
+
+    def _can_merge(self, a: _Group, b: _Group) -> bool:
+        fits = len(a.roots + b.roots) <= _MOST_RESULTS and self._fits([*a.members, *b.members])
+        is_alike = image_extents(a.roots[0].shape)[:3] == image_extents(b.roots[0].shape)[:3]
+        return fits and is_alike and not self._feeds(a, b) and not self._feeds(b, a)
 
     def _feeds(self, group: _Group, other: _Group) -> bool:
         seen, waiting = set(group.roots), list(group.roots)

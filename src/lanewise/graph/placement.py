@@ -56,4 +56,4 @@ def _keeps_order(node: nodes.Rearrange, sizes: Sizes) -> bool:
     if node.how != "picked":
         return node.how == "reshaped"
     is_whole = math.prod(sizes.of(node.shape)) == math.prod(sizes.of(node.operands[0].shape))
-    return is_whole and all(pick.step > 0 for pick in sizes.of(node.arguments[0]))
+    return is_whole and all(pick.step >= 0 for pick in sizes.of(node.arguments[0]))

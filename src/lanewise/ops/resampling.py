@@ -8,11 +8,11 @@ from lanewise import lang
 from lanewise.core.dtypes import DType, f32
 from lanewise.graph.array import Array
 from lanewise.graph.primitives import literal
-from lanewise.graph.stages import looped
+from lanewise.graph.stages import Tap, looped, stage
 from lanewise.lang import Formula, Value, Variable, convert, select
 from lanewise.ops import samplings
 from lanewise.ops.vision.images import extents, shape_like
-from lanewise.ops.vision.sums import as_pixel
+from lanewise.ops.vision.sums import as_pixel, divided, holding, weighted
 from lanewise.schedules.pipeline.stages import COLUMNS, ROWS, SAMPLED, Near, Read, Taps
 
 
@@ -93,7 +93,7 @@ class Resampling:
             if self.count != 1:
                 finish = Formula.trace(
                     lambda v, to=result: as_pixel(v, to, self.rounding, self.may_overshoot),
-                    [work],  # type: ignore[misc]
+                    [work],
                 )
             fills = [] if self.fill is None else [literal(self.fill, x.dtype)]
             body = _Sum(axis, count, bool(fills), image.dtype.is_float, x.dtype, finish)
@@ -102,3 +102,17 @@ class Resampling:
             how = samplings.sampling, self.taps, self.border, work, axis, old, size
             x = looped(body, result, shape_like(image, *now), [(x, read)], fills, sampling=how)
         return x
+
+
+def halved(image: Array, rounding: str) -> Array:
+    """The mean of each 2x2 pixels of integers. It needs no tables and no floats."""
+    (_, height, width, _), wide = extents(image), holding(image.dtype, 4)
+
+    def down(pixel: Tap) -> Value:
+        return weighted([pixel(0, 0), pixel(1, 0)], [1, 1], wide)
+
+    def across(pair: Tap) -> Value:
+        return divided(pair(0, 0) + pair(0, 1), 4, image.dtype, rounding)
+
+    pairs = stage(down, [image], shape_like(image, height // 2, width), steps=[(2, 1)])
+    return stage(across, [pairs], shape_like(image, height // 2, width // 2), steps=[(1, 2)])

@@ -12,7 +12,7 @@ from lanewise.graph.operator import operator
 from lanewise.ops.borders import border_value
 from lanewise.ops.checks import as_flag, as_real, as_sizes, require_rank
 from lanewise.ops.quantized import quantized, real, require_no_quantization
-from lanewise.ops.resampling import Resampling
+from lanewise.ops.resampling import Resampling, halved
 from lanewise.ops.samplings import GRIDS, Filter
 from lanewise.ops.spatial import channels_last, require_whole_channels
 from lanewise.ops.vision.images import ROUNDINGS, extents
@@ -57,9 +57,15 @@ def _resized(
         require_no_quantization(quantization)
     rescales = quantization not in (None, q)
     dtype = f32 if rescales and method != "nearest" else x.dtype  # So as to round only once.
-    # Pillow clips a cubic's overshoot after each axis, and starts with the columns.
+    is_plain = how == Filter(method) and method in ("bilinear", "area") and not rescales
+    if is_plain and x.dtype.is_integer and old == (2 * size[0], 2 * size[1]):
+        return Array(halved(Array(x.node), rounding).node, q)
+    # Pillow clips a cubic's overshoot after each axis, so there its order of the axes matters too.
     rounds_twice = how.antialias and method == "bicubic" and dtype.is_integer
-    goes_down_first = how.fixed_taps is None and not rounds_twice
+    goes_down_first = how.fixed_taps is None
+    if rounds_twice:
+        goes_down_first = old[0] > size[0] and old[0] - size[0] > 2 * (old[1] - size[1])
+        rounding = "half_up" if rounding == "nearest" else rounding
     options = border, fill, rounding, method == "bicubic", goes_down_first, rounds_twice
     y = Array(Resampling(how.taps, how.fixed_taps, *options)(x, size, dtype).node, q)
     return quantized(real(y), x.dtype, quantization) if rescales else y

@@ -108,7 +108,7 @@ def _map_short_rows(plan: Plan, formula: Formula, views: list[Any], axes: Sequen
 def copy(plan: Plan, out: View, source: Operand) -> None:
     if isinstance(source, Coordinates):  # They are converted to their type, not read as bits.
         map_into(plan, out, Formula.identity(out.dtype), [source])
-    elif source != out:
+    elif not out.is_same(source):
         map_into(plan, out.bits, Formula.identity(out.bits.dtype), [source.bits])
 
 

@@ -37,6 +37,13 @@ class View(Layout):
         # Binding makes many views, and dataclasses.replace is several times slower.
         return View(tuple(shape), tuple(strides), self.offset + shift, self.buffer, self.dtype)
 
+    def is_same(self, other: object) -> bool:
+        """Whether both are the same elements in the same order."""
+        if type(other) is not View or other.restrided(self.shape, self.strides) != self:
+            return False
+        pairs = zip(self.shape, self.strides, other.strides)
+        return other.shape == self.shape and all(n == 1 or a == b for n, a, b in pairs)
+
     @property
     def bits(self) -> View:
         """The same elements as unsigned integers. Kernels that only move data serve all types."""

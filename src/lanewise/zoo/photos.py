@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lanewise.core.errors import Error
 from lanewise.graph.function import Function
+from lanewise.ops.resizing import resize
 from lanewise.ops.softmax import softmax
 from lanewise.passes import compile
 
@@ -21,22 +22,38 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 def read_photo(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
-    """The centre of a photo, upright, as RGB bytes of shape (224, 224, 3)."""
+    """A photo, upright, as RGB bytes."""
     try:
         with Image.open(path) as image:
             ImageOps.exif_transpose(image, in_place=True)
-            return np.array(_centre(_as_rgb(image)))
+            return np.asarray(_as_rgb(image))
     except UnidentifiedImageError as error:
         raise Error(f"cannot read {path}: it is in no known image format") from error
     except Exception as error:  # Each of Pillow's decoders fails in its own way.
         raise Error(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def classifier(network: Callable[[Any], Any]) -> Function:
-    """One compiled function from a batch of `read_photo`'s pixels to probabilities."""
+@compile
+def network_input(photo: Any) -> Any:
+    """The centre of a photo whose shorter side is scaled to 256, as a normalized batch of one."""
 
-    def classify(pixels: Any) -> Any:
-        return softmax(network((pixels.astype("float32") - _MEAN) / _DEVIATION))
+    # Resizing just that part keeps a very long photo from becoming a huge one.
+    def kept(extent: int) -> tuple[float, float]:
+        resized = extent * _SHORTER_SIDE // min(photo.shape[:2])
+        start = (resized - SIDE) // 2
+        return start * extent / resized, (start + SIDE) * extent / resized
+
+    (top, bottom), (left, right) = map(kept, photo.shape[:2])
+    region = top, left, bottom, right
+    centre = resize(photo, shape=(SIDE, SIDE), method="bicubic", antialias=True, region=region)
+    return ((centre - _MEAN) / _DEVIATION)[None]
+
+
+def classifier(network: Callable[[Any], Any]) -> Function:
+    """One compiled function from a batch of `network_input`s to probabilities."""
+
+    def classify(batch: Any) -> Any:
+        return softmax(network(batch))
 
     return compile(classify)
 
@@ -51,15 +68,3 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:  # The colours under clear pixels are arbitrary.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
-
-
-def _centre(image: Image.Image) -> Image.Image:
-    """Resize and crop in one step, so that a very long image does not become a huge one."""
-
-    def kept(extent: int) -> tuple[float, float]:
-        resized = extent * _SHORTER_SIDE // min(image.size)
-        start = (resized - SIDE) // 2
-        return start * extent / resized, (start + SIDE) * extent / resized
-
-    (left, right), (top, bottom) = map(kept, image.size)
-    return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, (left, top, right, bottom))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import lang
-from lanewise.core.dtypes import f32, u8, u16, u32
+from lanewise.core.dtypes import f32, u8, u16
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -79,7 +79,7 @@ def gaussian_blur(
     window = Window.on(image, sizes := as_window("size", size), border, value)
     if sigmas is None and max(sizes) <= _LARGEST_BINOMIAL:
         return binomial_blur(image, window, rounding)
-    halves = list(map(_half_bell, sizes, sigmas or [None, None]))
+    halves = [_half_bell(n, sigmas[i] if sigmas else None) for i, n in enumerate(sizes)]
     if image.dtype is u8 and rounding == "nearest" and max(sizes) <= _LARGEST_FIXED:
         return _fixed_point_blur(image, window, halves)
 
@@ -143,9 +143,9 @@ def _fixed_point_blur(image: Array, window: Window, halves: Sequence[NDArray[np.
     """Within 1/7 of a step of the exact blur before it rounds, and the same on every target."""
 
     def total(pairs: Sequence[Value], weights: Numbers, more: int) -> Value:
-        products = (convert(x, u32) * convert(weights(i), u32) for i, x in enumerate(pairs))
+        products = (lang.multiply_high(x, weights(i)) for i, x in enumerate(pairs))
         lost = len(pairs) // 2  # On average.
-        return functools.reduce(add, (convert(x >> 16, u16) for x in products)) + (lost + more)
+        return functools.reduce(add, products) + (lost + more)
 
     def down(pixels: list[Value], weights: Numbers, _: Numbers) -> Value:
         return total(

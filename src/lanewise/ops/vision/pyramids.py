@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -124,7 +125,7 @@ def laplacian_pyramid(
     require_choice("border", border, BORDERS)
     if grid == "even":
         pyramid = gaussian_pyramid(image, count + 1, border=border, value=value, rounding=rounding)
-        pairs = zip(pyramid, pyramid[1:])
+        pairs = pairwise(pyramid)
         return [subtract(x, _doubled(y, x, grid), dtype=wide) for x, y in pairs], pyramid[-1]
     details = []
     for _ in range(count):

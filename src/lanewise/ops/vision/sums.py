@@ -59,10 +59,11 @@ def divided(total: Value, divisor: int, dtype: DType, rounding: str) -> Value:
 
 
 def as_pixel(x: Value, dtype: DType, rounding: str, may_overshoot: bool = False) -> Value:
-    """A float32 as a pixel of up to 16 bits, or a float. Halves go to even."""
+    """A float32 as a pixel of up to 16 bits, or a float. To "nearest", halves go to even."""
     if not dtype.is_integer:
         return convert(x, dtype)
     assert x.dtype is f32
-    x = x if rounding == "nearest" else x * _NUDGE
+    if rounding != "nearest":
+        x = lang.floor(x + 0.5) if rounding == "half_up" else x * _NUDGE
     x = lang.clamp(x, dtype.lowest, dtype.highest) if may_overshoot else x
     return convert(lang.bitcast(x + _WHOLE, i32) if rounding == "nearest" else x, dtype)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise.core.errors import invalid
+from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
 from lanewise.graph.stages import Tap, stage
 from lanewise.lang import Value
@@ -48,7 +49,11 @@ class Window:
         return (self.rows // 2, self.columns // 2) if self.border == "valid" else (0, 0)
 
     def apply(
-        self, formula: Callable[..., Any], *images: Array, others: Sequence[Array] = ()
+        self,
+        formula: Callable[..., Any],
+        *images: Array,
+        others: Sequence[Array] = (),
+        shape: Shape = (),
     ) -> Array:
         """As `stages.stage`, with offsets that count from the middle of the window."""
         top, left = self.centre
@@ -59,7 +64,7 @@ class Window:
         def moved(*given: Any) -> Any:
             return formula(*map(centred, given[: len(images)]), *given[len(images) :])
 
-        shape = shape_like(images[0], *self.size(images[0]))
+        shape = shape or shape_like(images[0], *self.size(images[0]))
         return stage(moved, images, shape, others, self.border, self.fill)
 
     def separable(

@@ -9,7 +9,6 @@ from lanewise.core.shapes import Shape
 from lanewise.lang import Formula
 from lanewise.schedules import operands
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.indexing import Table
 from lanewise.schedules.map import copy, dense
 from lanewise.schedules.operands import View
 from lanewise.schedules.pipeline import rows, sampled, strips, tiles
@@ -75,7 +74,7 @@ class Builder:
 
     def operand(self, x: operands.Operand) -> Operand:
         """A scalar, a table, or a list of numbers."""
-        if isinstance(x, Table):
+        if isinstance(x, View) and x.ndim == 0:
             return Operand(self._added(x.restrided((1,), (0,))))
         return Operand(self._added(x), x.size if isinstance(x, View) else 0)
 
@@ -105,7 +104,7 @@ class Builder:
         """`shape` is (H, W, C). `paces` are its own, and a new one for a source that it outruns."""
         sources, reads = list(sources), list(reads)
         if sampling is not None:
-            sources.append(Operand(self._added(self._tables(sampling, sources[0], reads[0]))))
+            sources.append(Operand(self._added(0)))  # Its tables depend on what it ends up reading.
             reads.append(Read())
 
         def made() -> Stage:
@@ -125,16 +124,17 @@ class Builder:
         stage = made()
         if sampling is not None:
             self._samplings[stage] = sampling
+            self._operands[stage.tables] = self._tables(stage, sampling)
         return stage
 
-    def _tables(self, sampling: Sampling, source: Any, read: Read) -> sampled.Tables:
-        target = self.plan.target
-        by_element = not read.keeps_pace(COLUMNS) and sampled.spans_pixels(target, source.channels)
-        piece = sampled.piece_for(target, source.dtype)
-        return sampled.tables(self.plan, sampling, source.channels if by_element else 1, piece)
+    def _tables(self, stage: Stage, sampling: Sampling) -> sampled.Tables:
+        if stage.is_sampled(ROWS) or not sampled.spans_pixels(self.plan.target, stage.channels):
+            return sampled.by_pixel(self.plan, sampling)
+        source, _ = next(stage.images())
+        return sampled.by_element(self.plan, sampling, source, self._grids[source.grid][1])
 
     def _needs_ring(self, stage: Stage, source: Image | Stage, read: Read) -> bool:
-        """Whether a source must be copied: a ring has room for one border, and an image for none."""
+        """Whether to copy a source. A ring has room for one border, and an image for none."""
         has_border = read.leaves(COLUMNS) or read.border == "constant"
         if isinstance(source, Stage):
             border = stage.border(read)
@@ -186,7 +186,8 @@ class Builder:
 
     def _run_rows(self, outputs: Sequence[Stage], outs: Sequence[View], wanted: range) -> None:
         plan, widths = self.plan, [width for _, width in self._grids]
-        stages, steps = [], []
+        stages: list[Stage] = []
+        steps = []
         for stage, out in zip(outputs, outs):
             in_planes = out.strides[2] == 1 < out.shape[2] and 1 < stage.channels <= MOST_MIXED
             if (in_planes and not stage.mixes) or stage in stages:
@@ -203,7 +204,7 @@ class Builder:
             is_ready = out.shape[2] >= pixels and (step.channel is None or _steps(out) == step)
             targets.append(out if is_ready else self._roomy(out, step, pixels * stage.channels))
         samplings = {x: self._samplings[x] for x in order.stages if x in self._samplings}
-        tables = {x: self._operands[x.sources[-1].position] for x in samplings}  # type: ignore[union-attr]
+        tables = {x: self._operands[x.tables] for x in samplings}
         given = self._with_room(order, tables)
         cut = strips.cut(order, plan.target, widths, samplings)
         nbytes = cut.nbytes + strips.overrun(order, plan.target, tables)

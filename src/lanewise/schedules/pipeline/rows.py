@@ -47,7 +47,9 @@ class _Ring:
         return self.start + number * self.pitch
 
     def row(self, y: Value) -> Pointer:
-        return self.slot(y - y // self.rows * self.rows)
+        """A number of rows that is not compiled in is a power of two."""
+        rows = self.rows
+        return self.slot(y - y // rows * rows if isinstance(rows, int) else y & rows - 1)
 
 
 def by_rows(
@@ -110,8 +112,7 @@ class _Task:
                     ring.slot(ring.rows)[i] = value
 
     def _sampled(self, stage: Stage, first: Value, end: Value) -> Span:
-        assert isinstance(tables := stage.sources[-1], Operand)
-        return sampled.span(self.operands[tables.position], first, end)
+        return sampled.span(self.operands[stage.tables], first, end)
 
     def _border(self, stage: Stage) -> tuple[str, Value | None]:
         """The rule and the value of the one border that a ring holds."""
@@ -123,8 +124,11 @@ class _Task:
                 ) else None
         return "valid", None
 
-    def advance(self, pace: Hashable, first: Value, end: Value) -> None:
-        """Step the loops of a pace on, until the last has its rows from `first` to `end`."""
+    def advance(self, pace: Hashable, first: Value, end: Value, leap: Index = 1) -> None:
+        """Step the loops of a pace on, until the last has its rows from `first` to `end`.
+
+        The next rows that are wanted will be about `leap` further down.
+        """
         own = [x for x in self.order.loops if x.head.pace == pace]
         rows = self.order.spans(own, self.down, (first, end))
         start, _ = self.down.union([(rows[x][0] - x.lead, end) for x in own])
@@ -132,45 +136,56 @@ class _Task:
             for x in own:
                 y = step + x.lead
                 with when((y >= rows[x][0]) & (y < self.heights[x.head.grid])):
-                    self.compute(x, y)
+                    self.compute(x, y, leap)
         self.done[pace].value = lang.at_least(self.done[pace].value, end)
 
-    def compute(self, own: Loop, y: Value) -> None:
+    def compute(self, own: Loop, y: Value, leap: Index) -> None:
         rows = {}
         for stage in own.stages:
             for i, (source, read) in enumerate(zip(stage.sources, stage.reads)):
                 if isinstance(source, Operand) or source in own.stages:
                     continue
                 reached = self.down.reached(stage, read, y, y + 1)
+                later = lang.at_most(y + leap, self.heights[stage.grid] - 1)
+                gap = self.down.reached(stage, read, later, later + 1)[0] - reached[0]
                 if isinstance(source, Stage) and not read.keeps_pace(ROWS):
-                    self.advance(source.pace, *self.down.inside(source, read, *reached))
-                rows[stage, i] = self._rows(source, read, reached[0])
+                    self.advance(source.pace, *self.down.inside(source, read, *reached), gap)
+                rows[stage, i] = self._rows(source, read, reached[0], gap)
         kept = [(x, Row(self.rings[x].row(y), x.steps)) for x in own.stages if x in self.rings]
         targets = kept + [
-            (stage, Row(out.at(y).pointer, steps, out.strides[-1]))
+            (stage, Row(out.at(y).pointer, steps, out.strides[-1], out.strides[0]))
             for stage, out, steps in self.targets
             if stage in own.stages
         ]
         reader, (first, end) = Reader(self.operands, rows, y, 1), self.columns[own]
         if own.head.is_sampled(COLUMNS):
-            width = self.widths[next(own.head.images())[0].grid]
-            sampled.compute_row(own.head, reader, targets[0][1], first, end, width)
+            sampled.compute_row(own.head, reader, targets[0][1], first, end)
         else:
             vectors.compute_row(own, reader, targets, first, end)
         for stage, row in kept:
             self._fill_margins(stage, row.pointer)
 
-    def _rows(self, source: Image | Stage, read: Read, top: Value) -> Callable[[Index], Row]:
-        """What finds the row at an offset. Those in reach are listed here, outside the inner loop."""
-        find = partial(self._row, source, read)
-        plane = 0 if isinstance(source, Stage) else self.operands[source.position].strides[-1]
-        if read.rows is SAMPLED:
-            return lambda tap: Row(find(top + tap), source.steps, plane)
-        low, count = read.rows.low, read.rows.high + 1 - read.rows.low
+    def _rows(
+        self, source: Image | Stage, read: Read, top: Value, gap: Value
+    ) -> Callable[[Index], Row]:
+        """What finds the row at an offset. Those in reach are listed before the inner loop."""
+        find, plane, ahead = partial(self._row, source, read), 0, None
+        if isinstance(source, Image):
+            _, pitch, _, plane = self.operands[source.position].strides
+            ahead = gap * pitch
+        if (reach := read.rows) is SAMPLED:
+            return lambda tap: Row(find(top + tap), source.steps, plane, ahead)
+        count = reach.high + 1 - reach.low
         listed = lang.private(GLOBAL, count)
         for i in range(count) if count <= _UNROLLED_ROWS else loop(count):
             listed[i] = find(top + i).address
-        return lambda dy: Row(Pointer(listed[dy - low], source.dtype), source.steps, plane)
+
+        def row(dy: Index) -> Row:
+            is_new = isinstance(dy, int) and dy > reach.high - reach.step
+            pointer = Pointer(listed[dy - reach.low], source.dtype)
+            return Row(pointer, source.steps, plane, ahead if is_new else None)
+
+        return row
 
     def _row(self, source: Image | Stage, read: Read, y: Value) -> Pointer:
         inside = fold(y, self.heights[source.grid], read.border) if read.leaves(ROWS) else y

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, i32, i64, u8, u32, unsigned
+from lanewise.backends.cpu import memory
+from lanewise.core.dtypes import DType, as_dtype, i32, i64, u8, u32, unsigned
 from lanewise.lang import Index, Pointer, Target, Value, Variable, convert
+from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.pipeline.stages import Image, Sampling, Stage
 from lanewise.schedules.pipeline.vectors import Reader, Row, positions
@@ -21,12 +24,12 @@ class Tables(NamedTuple):
     """A `Sampling` as a kernel's argument: by pixel or, where vectors span pixels, by element."""
 
     starts: Any
+    """By element, they count from their vector's base."""
     weights: Any
     taps: Any
-    lowest: Any
-    """For each element, the lowest start from there on."""
-    pieces: Any
-    """The most loads that hold a tap of all lanes."""
+    bases: Any = 0
+    pieces: Any = 0
+    """The most loads from a base on that hold a tap of all lanes."""
 
 
 def lanes_for(target: Target) -> int:
@@ -42,17 +45,33 @@ def spans_pixels(target: Target, channels: int) -> bool:
     return channels < lanes_for(target) and not target.is_gpu
 
 
-def tables(plan: Plan, sampling: Sampling, channels: int, piece: int) -> Tables:
-    """`channels` is 1 unless the tables go by element."""
-    starts = (sampling.starts[:, None] * channels + np.arange(channels)).ravel()
-    lanes = lanes_for(plan.target)
-    # A row that is shorter than a vector reads on.
-    spare = np.minimum(np.arange(len(starts) + lanes), len(starts) - 1)
-    starts, weights = starts[spare], sampling.weights[:, spare // channels]
-    lowest, highest = np.minimum.accumulate(starts[::-1])[::-1], np.maximum.accumulate(starts)
-    pieces = ceil_div(int((highest[lanes - 1 : -1] - lowest[:-lanes]).max()) + 1, piece)
-    starts, lowest = (plan.constant(x.astype(np.int32)) for x in (starts, lowest))
-    return Tables(starts, plan.constant(weights), sampling.taps, lowest, pieces)
+def by_pixel(plan: Plan, sampling: Sampling) -> Tables:
+    starts = sampling.starts.astype(np.int32)
+    return Tables(plan.constant(starts), plan.constant(sampling.weights), sampling.taps)
+
+
+def by_element(plan: Plan, sampling: Sampling, source: Image | Stage, width: int) -> Tables:
+    channels, lanes, piece = (
+        source.channels,
+        lanes_for(plan.target),
+        piece_for(plan.target, source.dtype),
+    )
+    count = len(sampling.starts) * channels
+    pixel, channel = np.divmod(np.minimum(np.arange(count + -count % lanes), count - 1), channels)
+    starts = (sampling.starts[pixel] * channels + channel).astype(np.int32).reshape(-1, lanes)
+    bases = starts.min(axis=1)
+    pieces = ceil_div(int((starts.max(axis=1) - bases).max()) + 1, piece)
+    if isinstance(source, Image):  # Only a ring has room to read on.
+        bases = np.minimum(bases, max((width - sampling.taps + 1) * channels - pieces * piece, 0))
+    tables = (starts - bases[:, None]).ravel(), sampling.weights[:, pixel], bases
+    starts, weights, bases = (plan.constant(aligned_copy(x)) for x in tables)
+    return Tables(starts, weights, sampling.taps, bases, pieces)
+
+
+def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    copied = memory.aligned(array.shape, as_dtype(array.dtype))
+    copied[...] = array
+    return copied
 
 
 def span(tables: Tables, first: Value, end: Value) -> tuple[Value, Value]:
@@ -78,41 +97,40 @@ class _Reader(Reader):
         return found
 
 
-def compute_row(
-    stage: Stage, given: Reader, target: Row, first: Value, end: Value, width: Value
-) -> None:
-    """Compute the pixels from `first` to `end`. `width` is that of the source."""
+def compute_row(stage: Stage, given: Reader, target: Row, first: Value, end: Value) -> None:
+    """Compute the pixels from `first`, which starts a vector of the tables, to `end`."""
     lanes, channels = lanes_for(lang.current_target()), stage.channels
     reader = _Reader(given.operands, given.rows, given.y, lanes, stage)
-    source, tables = given.rows[stage, 0](0).pointer, reader.tables
+    source, tables = given.rows[stage, 0](0), reader.tables
 
-    def store(element: Value) -> None:
-        (target.pointer + element).store(lang.splat(stage.body(reader), lanes))
+    def store(element: Value, count: Value | None = None) -> None:
+        (target.pointer + element).store(lang.splat(stage.body(reader), lanes), count)
+
+    def of_pixel(x: Value, c: Value) -> None:
+        start = source.pointer + (convert(tables.starts.element(x), i64) * channels + c)
+        reader.load = lambda k: (start + k * channels).load(lanes)
+        reader.load_weights = lambda row: row.element(x)
+        store(x * channels + c)
+
+    def of_elements(at: Value, count: Value | None, pieces: Index) -> None:
+        base = convert(tables.bases.element(at // lanes), i64)
+        pick = _picker(tables.starts.load(at, lanes), pieces)
+        for i in range(pieces) if isinstance(pieces, int) else lang.loop(pieces):
+            source.prefetch(base + i * piece_for(lang.current_target(), source.pointer.dtype), 1)
+        reader.load = lambda k: pick(source.pointer + (base + k * channels))
+        reader.load_weights = lambda row: row.load(at, lanes)
+        store(at, count)
+
+    def by_elements(pieces: Index) -> None:
+        for at, count in loops.vectors(end * channels, lanes, first * channels):
+            of_elements(at, count, pieces)
 
     if not spans_pixels(lang.current_target(), channels):
         for x in lang.loop(first, end):
-            start = convert(tables.starts.element(x), i64)
             for c in positions(lang.as_value(0), lang.as_value(channels), lanes):
-                reader.load = lambda k, s=start, c=c: (source + ((s + k) * channels + c)).load(
-                    lanes
-                )
-                reader.load_weights = lambda row, x=x: row.element(x)
-                store(x * channels + c)
+                of_pixel(x, c)
         return
-
-    def by_elements(pieces: Index) -> None:
-        room = (width - tables.taps + 1) * channels
-        room -= pieces * piece_for(lang.current_target(), source.dtype)
-        for at in positions(first * channels, end * channels, lanes):
-            lowest = convert(tables.lowest.element(at), i64)
-            if isinstance(stage.sources[0], Image):  # A line has room to read on.
-                lowest = lang.at_most(lowest, room)
-            pick = _picker(tables.starts.load(at, lanes) - convert(lowest, i32), pieces)
-            reader.load = lambda k, pick=pick, s=lowest: pick(source + (s + k * channels))
-            reader.load_weights = lambda row, at=at: row.load(at, lanes)
-            store(at)
-
-    unrolled = _UNROLLED_PIECES if _can_permute(source.dtype) else 0
+    unrolled = _UNROLLED_PIECES if _can_permute(source.pointer.dtype) else 0
     for pieces in range(1, unrolled + 1):
         with lang.when(tables.pieces == pieces):
             by_elements(pieces)

@@ -195,6 +195,13 @@ class Stage:
     def steps(self) -> Steps:
         return Steps.packed(self.channels)
 
+    @property
+    def tables(self) -> int:
+        """The position of a sampled stage's tables among the operands."""
+        last = self.sources[-1]
+        assert isinstance(last, Operand)
+        return last.position
+
     def images(self) -> Iterator[tuple[Image | Stage, Read]]:
         return (
             (x, read) for x, read in zip(self.sources, self.reads) if not isinstance(x, Operand)

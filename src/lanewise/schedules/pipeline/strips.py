@@ -28,7 +28,7 @@ class Strips(NamedTuple):
 
 def fewest_pixels(loop: Loop, target: Target) -> int:
     if loop.head.is_sampled(COLUMNS):
-        return int(ceil_div(sampled.lanes_for(target), loop.head.channels))
+        return 1
     return form_of(loop, target).pixels
 
 
@@ -77,6 +77,8 @@ def _strips(
         reaches = [read.columns for stage in loop.stages for read in stage.reads]
         unit = max((x.step.denominator for x in reaches if isinstance(x, Near)), default=1)
         pixels = fewest_pixels(loop, target)
+        if loop.head.is_sampled(COLUMNS):
+            return first - first % sampled.lanes_for(target), end
         end = np.minimum(np.maximum(ceil_div(end, unit) * unit, pixels), widths[loop.head.grid])
         return np.maximum(np.minimum(first // unit * unit, end - pixels), 0), end
 
@@ -96,7 +98,7 @@ def _strips(
         # A vector may be written past a short row's end, and be read there.
         after = fewest_pixels(order.loop[stage], target) * size
         pitch = before + _whole_lines(int((high - own[0]).max()) * size + after) | _LINE_BYTES
-        rows = ring_rows(order, stage) or samplings[readers[0][0]].taps
+        rows = ring_rows(order, stage) or 1 << (samplings[readers[0][0]].taps - 1).bit_length()
         rings.append((nbytes + before, pitch // stage.dtype.itemsize, rows))
         nbytes += pitch * (rows + any(read.border == "constant" for _, read in readers))
     return Strips(np.array(columns).transpose(2, 0, 1), rings, nbytes)

@@ -110,9 +110,13 @@ class _Reader:
         known = self.known if place is self.place else {}
         key = source, channel if isinstance(channel, int) else None
         if key not in known:
-            known[key] = source.body(
-                replace(self, stage=source, place=place, channel=channel, known=known)
-            )
+            inner = replace(self, stage=source, place=place, channel=channel, known=known)
+            # What others may use again must not first be computed in a branch of this body.
+            for x, read in source.images():
+                if read.is_pointwise and isinstance(x, Stage):
+                    for c in range(x.channels) if source.mixes else [channel]:
+                        inner.value(x, place, c)
+            known[key] = source.body(inner)
         return known[key]
 
     def __call__(
@@ -147,7 +151,7 @@ class _Reader:
 
     @property
     def _tables(self) -> Any:
-        return self.operands[self.stage.sources[-1].position]
+        return self.operands[self.stage.tables]
 
     def number(self, source: int, i: Index) -> Value:
         found: Value = self.operands[self.stage.sources[source].position].element(i)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from lanewise import lang
 from lanewise.lang import Index, Pointer, Target, Value
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.pipeline import shuffles
 from lanewise.schedules.pipeline.order import Loop
 from lanewise.schedules.pipeline.stages import Image, Near, Operand, Read, Stage, Steps
 
@@ -23,6 +24,14 @@ class Row(NamedTuple):
     steps: Steps
     plane: Index = 0
     """The stride of channels that lie in planes."""
+    ahead: Index | None = None
+    """For a row in memory, how far on the one lies that takes its place at the next step."""
+
+    def prefetch(self, start: Index, length: int) -> None:
+        """A processor loses track of rows that are touched in turns, and in strips."""
+        if self.ahead is not None:
+            for at in range(0, length, 64 // self.pointer.dtype.itemsize):
+                (self.pointer + (start + self.ahead + at)).prefetch()
 
 
 class Form(NamedTuple):
@@ -99,28 +108,31 @@ class Reader:
             return self.values[x]
         own = [c if channel is None else channel for _, c in self.places or [(0, 0)]]
         if x in self.fixed:
-            return lang.vector([self.fixed[x][c] for c in own])
-        row = self.rows[self.stage, source](dy)
+            return lang.vector([self.fixed[x][c % x.channels] for c in own])
+        row: Row = self.rows[self.stage, source](dy)
         if self.places is None:
-            return (row.pointer + (self.at + dx * x.channels)).load(self.lanes)
+            row.prefetch(self.at, self.lanes)
+            element: Value = self.at + dx * x.channels
+            return (row.pointer + element).load(self.lanes)
         return self._picked(x, self.stage.reads[source], row, dx, own)
 
     def _picked(self, x: Image | Stage, read: Read, row: Row, dx: Index, own: list[int]) -> Value:
-        assert self.places is not None and isinstance(reach := read.columns, Near)
-        pixel, channel = row.steps
-        start = row.pointer + (reach.centre(self.at) + dx) * pixel
+        (pixel, channel), reach = row.steps, read.columns
+        assert self.places is not None and isinstance(reach, Near)
+        # The taps of a source that outruns the stage share their loads.
+        shares = isinstance(dx, int) and reach.high - reach.low < reach.step
+        left, right, extra = (
+            (reach.low, reach.high - reach.low, dx - reach.low) if shares else (dx, 0, 0)
+        )
+        start = row.pointer + (reach.centre(self.at) + left) * pixel
         if channel is None:
             start, channel = start + own[0] * row.plane, 0
-        offsets = [reach.centre(p) * pixel + c * channel for (p, _), c in zip(self.places, own)]
-        if offsets == list(range(offsets[0], offsets[0] + self.lanes)):
-            return (start + offsets[0]).load(self.lanes)
-        # All vectors pick from one wide load, which LLVM knows how to take apart on each target.
-        last = (
-            reach.centre(self.lanes - 1) if isinstance(x, Image) else reach.centre(self.lanes) - 1
-        )
+        places = zip(self.places, own)
+        offsets = [(reach.centre(p) + extra) * pixel + c * channel for (p, _), c in places]
+        last = reach.centre(self.lanes - 1) + right
+        last = last if isinstance(x, Image) else reach.centre(self.lanes) - 1  # A ring has room.
         corners = [p * pixel + c * channel for p in (0, last) for c in (0, x.channels - 1)]
-        low = min(corners)
-        return lang.take((start + low).load(max(corners) + 1 - low), (i - low for i in offsets))
+        return shuffles.load(start, offsets, range(min(corners), max(corners) + 1))
 
     def number(self, source: int, i: Index) -> Value:
         x = self.stage.sources[source]
@@ -130,7 +142,7 @@ class Reader:
 
     @property
     def tables(self) -> Any:
-        return self.operands[self.stage.sources[-1].position]
+        return self.operands[self.stage.tables]
 
     def weight(self, tap: Index) -> Value:
         found: Value = self.tables.weights.element(tap, self.y)
@@ -165,6 +177,8 @@ def compute_row(
                 reader.values[reader.stage] = lang.splat(reader.stage.body(reader), lanes)
             results.append(reader.values)
         for stage, row in targets:
+            if row.steps.channel is not None:
+                row.prefetch(reader.at * (channels // unit), lanes * len(results))
             _store(row, reader.at * (channels // unit), [x[stage] for x in results], kind)
 
 
@@ -174,9 +188,7 @@ def _store(row: Row, element: Value, vectors: list[Value], kind: str) -> None:
         for c, vector in enumerate(vectors):
             (row.pointer + (element // count + c * row.plane)).store(vector)
     elif kind == "planar" and count > 1:
-        whole = lang.join(vectors + vectors[-1:] * ((1 << (count - 1).bit_length()) - count))
-        order = (c * lanes + i for i in range(lanes) for c in range(count))
-        (row.pointer + element).store(lang.take(whole, order))
+        shuffles.store_interleaved(row.pointer + element, vectors)
     else:
         for i, vector in enumerate(vectors):
             (row.pointer + (element + i * lanes)).store(vector)

@@ -14,7 +14,7 @@ from lanewise.bench.samples import written
 
 _PIXELS = [("u8", 1), ("u8", 3), ("u16", 1), ("f32", 1)]
 _RESIZINGS = [
-    ("nearest", "INTER_NEAREST_EXACT", "u8", 3, 0.75),
+    ("nearest", "INTER_NEAREST_EXACT", "u8", 3, 0.8),
     ("bilinear", "INTER_LINEAR", "u8", 1, 0.75),
     ("bilinear", "INTER_LINEAR", "u8", 3, 0.35),
     ("bilinear", "INTER_LINEAR", "u8", 3, 0.5),
@@ -48,6 +48,7 @@ def _case(
 ) -> Case:
     """`growth` is the size of the result in bytes, over that of the image."""
     kind, channels = pixel
+    checks.setdefault("tolerance", 1e-5 * (kind == "f32"))
     nbytes = size[0] * size[1] * channels * int(kind[1:]) // 8
     return Case(
         name,
@@ -57,7 +58,7 @@ def _case(
         [Peer("cv2", route.__name__, route) for route in routes],
         bytes_read=nbytes,
         bytes_written=int(nbytes * growth),
-        **{"tolerance": 1e-5 * (kind == "f32")} | checks,
+        **checks,
     )
 
 
