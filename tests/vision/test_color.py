@@ -103,7 +103,8 @@ def errors(got, channels, source, target, **options):
     if target == "hsv":
         turn = 180 if got.dtype == np.uint8 else 360
         assert source == "hsv" or np.all((got[..., 0] >= 0) & (got[..., 0] < turn))
-        gaps[..., 0] = np.minimum(gaps[..., 0], abs(turn - gaps[..., 0])) / (turn / 180) ** 8
+        gaps[..., 0] = np.minimum(gaps[..., 0], abs(turn - gaps[..., 0]))
+        gaps[..., 0] /= 1 if got.dtype == np.uint8 else turn  # In turns, to be like the others.
     return gaps
 
 

@@ -148,8 +148,8 @@ def convert_color(
     1, have U and V around 0.5, and are not clamped.
 
     Shared chroma is the mean of its pixels', and is repeated on the way back. New alpha is opaque.
-    Hue is 0..179 in uint8 and degrees in float32; HSV has no uint16. `rounding="toward_zero"`
-    gives ACL's result.
+    Hue is 0..179 in uint8 and degrees in float32. HSV has no uint16, and goes to or from grey and
+    YUV by way of RGB pixels. `rounding="toward_zero"` gives ACL's result.
 
     >>> frame = np.uint8([[50, 100], [150, 200], [128, 138]])
     >>> lw.convert_color(frame, "nv12", "rgb")[0]
