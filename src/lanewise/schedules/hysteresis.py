@@ -8,6 +8,7 @@ the number of launches is fixed, however long a chain is.
 import functools
 from collections.abc import Iterator, Sequence
 from operator import or_
+from typing import Any
 
 from lanewise import lang
 from lanewise.core.dtypes import i32, i64, u8
@@ -43,7 +44,7 @@ def _by_flooding(plan: Plan, out: View, marks: View) -> None:
     padded = plan.temporary((images * height * pitch + lanes,), u8)
     states = padded.restrided(out.shape, (height * pitch, pitch, 1), lanes)
     queues = plan.temporary((images, height, width + 1), i64)
-    given = {"states": states, "queues": queues, "size": (height, width)}
+    given: dict[str, Any] = {"states": states, "queues": queues, "size": (height, width)}
     bands, ns = images * ceil_div(height, _BAND), out.size / _PIXELS_PER_NS
     plan.launch(_flood_bands, **shared_out(plan, bands, ns), **given, marks=marks)
     plan.launch(_flood_seams, **shared_out(plan, images, ns / _BAND), **given)
@@ -123,10 +124,11 @@ def _flood_seams(*, share: list[Value], states: Ref, queues: Ref, size: list[Val
 
 def _by_trees(plan: Plan, out: View, marks: View) -> None:
     parents = plan.temporary(out.shape, i32)
-    given = shared_out(plan, out.size, out.size) | {"shape": out.shape}
-    plan.launch(_plant_trees, **given, marks=marks, parents=parents)
-    plan.launch(_join_trees, **given, marks=marks, parents=parents)
-    plan.launch(_mark_strong_tree, **given, marks=marks, parents=parents, out=out)
+    given = shared_out(plan, out.size, out.size)
+    given.update(shape=out.shape, marks=marks, parents=parents)
+    plan.launch(_plant_trees, **given)
+    plan.launch(_join_trees, **given)
+    plan.launch(_mark_strong_tree, **given, out=out)
 
 
 def _lower(place: Pointer, value: Value) -> Value:

@@ -14,7 +14,7 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.bitonic import Entries, Store
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.sort import _count_before
+from lanewise.schedules.sort import _count_before, _keys
 from lanewise.schedules.units import shared_out, units
 
 _GPU_PARTS = 4096
@@ -67,7 +67,7 @@ def _shift(
 
 
 def strongest_first(plan: Plan, strengths: View, count: View) -> View:
-    """The places of positive float32 `strengths`, from the largest down. Equal ones keep order."""
+    """The places of float32 `strengths`, from the largest down. Equal ones keep order."""
     room = strengths.size + plan.target.lanes(i32)
     runs, spare = ([plan.temporary((room,), i32) for _ in Store._fields] for _ in range(2))
     work = in_parts(plan, count)
@@ -85,7 +85,7 @@ def _start_runs(*, share: list[Value], count: Ref, runs: list[Ref], strengths: R
     """A CPU makes one run of the whole list. On a GPU each entry is a run."""
     store, target = Store(*(x.pointer for x in runs)), lang.current_target()
     for i in entries(share, count):
-        store.store(i, Entries(~lang.bitcast(strengths.element(i), i32), lang.convert(i, i32)))
+        store.store(i, Entries(_keys(strengths.element(i), True), lang.convert(i, i32)))
     if not target.is_gpu:
         bitonic.sort(store, count.element(0), target.lanes(i32))
 

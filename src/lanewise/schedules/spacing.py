@@ -1,17 +1,17 @@
 """Spacing: goes through points from the strongest down, and drops those too near a kept one.
 
-Points are filed in square cells as wide as that distance, so only nine cells can hold a rival.
+Points are filed in square cells about as wide as that distance, so few cells can hold a rival.
 One pass in order of strength decides everything, and a CPU does just that. A GPU first runs rounds
 that decide in parallel every point with no stronger rival left. They leave that pass nothing to do,
 unless strengths fall steadily along a chain of rivals.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from lanewise import lang
-from lanewise.core.dtypes import i32, i64, u8
+from lanewise.core.dtypes import boolean, i32, i64, u8
 from lanewise.lang import Value, Variable, convert, when
 from lanewise.lang.system import atomic_swap
 from lanewise.schedules.axes import ceil_div
@@ -26,12 +26,12 @@ from lanewise.schedules.point_lists import (
     strongest_first,
 )
 from lanewise.schedules.scan import scan
-from lanewise.schedules.units import units
+from lanewise.schedules.units import shared_out, units
 
 _OPEN, _KEPT, _DROPPED = range(3)
 _NOBODY = -1
 _ROUNDS = 8
-_SMALLEST_CELL = 8  # Smaller ones would take longer to clear than they save.
+_LEAST_SHIFT = 2  # Smaller cells would take longer to clear than they save.
 
 
 class _Points(NamedTuple):
@@ -54,32 +54,38 @@ class _Grid(NamedTuple):
 
     heads: Ref
     links: Ref
-    side: Value
+    shift: Value
+    """A cell's side is 2**shift."""
     square: Value
     """Points are rivals if the square of their distance is under this."""
+    reach: Value
+    """The most by which the x or the y of rivals differ."""
 
-    def _head(self, place: Sequence[Value], down: Value | int, right: Value | int) -> lang.Pointer:
-        x, y = (at // self.side for at in place)
-        return self.heads.at(y + down, x + right).pointer
+    def _cell(self, at: Value) -> Value:
+        return (at >> self.shift) + 1
+
+    def _cells_around(self, at: Value) -> Iterator[Value]:
+        return lang.loop(self._cell(at - self.reach), self._cell(at + self.reach) + 1)
 
     def add(self, points: _Points, rank: Value) -> None:
-        head = self._head(points.place(rank), 1, 1)
-        self.links.store(rank, atomic_swap(head, convert(rank, i32)))
+        column, row = map(self._cell, points.place(rank))
+        self.links.store(rank, atomic_swap(self.heads.at(row, column).pointer, convert(rank, i32)))
 
     def has_rival(
         self, points: _Points, rank: Value, counts: Callable[[Value], Value] | None = None
     ) -> Value:
-        (x, y), found = points.place(rank), Variable(0)
-        for cell in lang.loop(9):
-            link = Variable(self._head((x, y), cell // 3, cell % 3).load())
-            with lang.forever():
-                lang.leave((link.value == _NOBODY) | (found.value != 0))
-                other = convert(link.value, i64)
-                u, v = points.place(other)
-                is_near = (u - x) * (u - x) + (v - y) * (v - y) < self.square
-                found.value = convert(is_near & counts(other) if counts else is_near, i64)
-                link.value = self.links.element(other)
-        return found.value != 0
+        (x, y), found = points.place(rank), Variable(lang.constant(False, boolean))
+        for row in self._cells_around(y):
+            for column in self._cells_around(x):
+                link = Variable(self.heads.element(row, column))
+                with lang.forever():
+                    lang.leave((link.value == _NOBODY) | found.value)
+                    other = convert(link.value, i64)
+                    u, v = points.place(other)
+                    is_near = (u - x) * (u - x) + (v - y) * (v - y) < self.square
+                    found.value = is_near & counts(other) if counts else is_near
+                    link.value = self.links.element(other)
+        return found.value
 
 
 def space_out(
@@ -92,17 +98,19 @@ def space_out(
     """From points of an image of `size`, their strengths and their count, make the same three."""
     places, strengths, count = operands
     assert isinstance(strengths, View) and isinstance(count, View)
-    distance = min(distance, sum(size))
-    side = max(math.ceil(distance), _SMALLEST_CELL)
+    square = math.ceil(min(distance, sum(size)) ** 2)
+    reach = math.isqrt(max(square - 1, 0))
+    shift = max(reach.bit_length(), _LEAST_SHIFT)
 
     def new_grid() -> _Grid:
-        heads = plan.temporary(tuple(ceil_div(n, side) + 2 for n in size), i32)
+        heads = plan.temporary(tuple(ceil_div(n, 1 << shift) + 2 for n in size), i32)
         copy(plan, heads, Scalar.of(_NOBODY, i32))
         links = plan.temporary(strengths.shape, i32)
-        return _Grid._make([heads, links, side, math.ceil(distance**2)])
+        return _Grid._make([heads, links, shift, square, reach])
 
     order, states = strongest_first(plan, strengths, count), plan.temporary(strengths.shape, u8)
-    work = in_parts(plan, count) | {"points": _Points._make([places, order, states])}
+    work = in_parts(plan, count)
+    work["points"] = _Points._make([places, order, states])
     kept, everyone = new_grid(), [new_grid()] if plan.target.is_gpu else []
     plan.launch(_open, **work, grids=everyone)
     for grid in everyone * _ROUNDS:
@@ -110,7 +118,7 @@ def space_out(
         plan.launch(_drop_beaten, **work, kept=kept)
     tallies, ends = (plan.temporary((part_count(plan.target),), i64) for _ in range(2))
     plan.launch(_tally, **work, tallies=tallies, state=_OPEN)
-    alone = work | {"tasks": 1, "share": (1, 1)}
+    alone: dict[str, Any] = work | shared_out(plan, 1, 0)
     plan.launch(_decide_in_order, **alone, kept=kept, tallies=tallies)
     plan.launch(_tally, **work, tallies=tallies, state=_KEPT)
     scan(plan, [ends], [tallies], 0, i64)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from operator import add, mul
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import f32
+from lanewise.core.dtypes import f32, u8
 from lanewise.core.errors import as_integer, invalid
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -28,6 +29,7 @@ from lanewise.schedules.spacing import space_out
 Corners = tuple[Array, Array]
 
 _TYPES = "uint8, uint16, float32"
+_SMALL_BLOCK = 7  # Up to here, it is quicker to multiply again for each row than to keep products.
 _EARLIER = ((-1, -1), (-1, 0), (-1, 1), (0, -1))
 
 
@@ -67,9 +69,9 @@ def harris_response(
     Sobel's gradient divided by white * block_size * 2**(gradient_size - 1). White is an integer
     type's highest value, or 1. The border applies to the image, and again to Sobel's gradient.
 
-    >>> square = np.pad(np.full((4, 4), 255, np.uint8), 2)
-    >>> np.sign(lw.harris_response(square)[2, :4]).tolist()
-    [1.0, 1.0, 1.0, 1.0]
+    >>> response = lw.harris_response(np.pad(np.full((8, 8), 255, np.uint8), 4))
+    >>> [round(float(response[at]), 3) for at in [(4, 4), (4, 8), (8, 8)]]  # Corner, side, middle.
+    [0.097, -0.018, 0.0]
     """
     require_image("image", image, tuple(WHITE))
     if as_integer("gradient_size", gradient_size) not in (3, 5, 7):
@@ -79,8 +81,10 @@ def harris_response(
     reach = gradient_size + block_size - 1
     fill = Window.on(image, (reach, reach), border, value).fill
     dx, dy = sobel(image, gradient_size, dtype=f32, border=border, value=value)
-    block = Window(block_size, block_size, border, fill * fill)
-    sums = [block.combined(elementwise(mul, *x), add) for x in ((dx, dx), (dx, dy), (dy, dy))]
+    block = Window(block_size, block_size, border, fill)
+    # Only some targets fuse a product with a sum, so integers do that only where it is exact.
+    may_fuse = image.dtype is f32 or (image.dtype is u8 and gradient_size == 3)
+    sums = [_sum_of_products(block, *x, may_fuse) for x in ((dx, dx), (dx, dy), (dy, dy))]
 
     def response(xx: Value, xy: Value, yy: Value, k: Value, scale: Value) -> Value:
         trace = xx + yy
@@ -89,6 +93,22 @@ def harris_response(
     unit = WHITE[image.dtype] * block_size * 2 ** (gradient_size - 1)
     numbers = as_real("sensitivity", sensitivity), unit**-4.0
     return elementwise(response, *sums, *(literal(x, f32) for x in numbers))
+
+
+def _sum_of_products(block: Window, a: Array, b: Array, may_fuse: bool) -> Array:
+    size, square = block.rows, block.fill * block.fill
+    if size > _SMALL_BLOCK:
+        return replace(block, fill=square).combined(elementwise(mul, a, b), add)
+
+    def down(p: Tap, q: Tap) -> Value:
+        first, *rest = range(-(size // 2), size // 2 + 1)
+        total = p(first) * q(first)
+        for dy in rest:
+            total = lang.multiply_add(p(dy), q(dy), total) if may_fuse else total + p(dy) * q(dy)
+        return total
+
+    columns = replace(block, columns=1).apply(down, a, b)
+    return replace(block, rows=1, fill=size * square).combined(columns, add)
 
 
 @operator(acl="HarrisCorners", types=_TYPES)
@@ -126,8 +146,8 @@ def harris_corners(
     )
     distance = as_level("min_distance", min_distance)
     margin = (gradient_size + block_size) // 2 if border == "valid" else 0
-    window = Window.on(image, (2 * margin + 1,) * 2, border, 0)
-    peaks = Window(3, 3, border, window.fill).apply(_peak, response)
+    Window.on(image, (2 * margin + 1, 2 * margin + 1), border, value)  # Checks the image's size.
+    peaks = non_max_suppression3x3(response, border=border)
     peaks = elementwise(lambda x, least: lang.select(x > least, x, 0), peaks, least)
     found = _listed(peaks, margin, lambda strength: strength)
     results = [(x.shape, x.dtype) for x in found]

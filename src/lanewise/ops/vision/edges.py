@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import f32, i16, i32, u8, u16, u32
+from lanewise.core.dtypes import f32, i16, i32, u8, u16
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -77,7 +77,7 @@ def canny(
     dx, dy, magnitude = _steepest(gradients, measure)
 
     is_acl = rule == "acl"
-    window = Window(3, 3, border if is_acl or border == "valid" else "constant", fill * is_acl)
+    window = Window(3, 3, *((border, fill) if is_acl or border == "valid" else ("constant", 0)))
     levels = [level(x, magnitude.dtype) for x in bounds]
     marks = window.apply(partial(_mark, is_acl), magnitude, dx, dy, others=levels)
     planes = extents(marks)[:3]
@@ -130,7 +130,7 @@ def _mark(is_strict: bool, magnitude: Tap, dx: Tap, dy: Tap, lower: Value, upper
     """0, or for a ridge WEAK or STRONG."""
     across, down, own = lang.absolute(dx()), lang.absolute(dy()), magnitude()
     if across.dtype is u16:
-        shallow = convert(convert(across, u32) * _TANGENT >> 16, u16)
+        shallow = lang.multiply_high(across, _TANGENT)
         signs_differ = (dx() ^ dy()) < 0
     else:
         shallow = across * (_TANGENT / 2**16)

@@ -108,7 +108,7 @@ def _fast(settings: Settings, size: Size, threshold: int, suppress: bool) -> Cas
 
 
 def _suppression(settings: Settings, size: Size, kind: str) -> Case:
-    earlier = np.uint8([[1, 1, 1], [1, 0, 0], [0, 0, 0]])
+    earlier = np.array([[1, 1, 1], [1, 0, 0], [0, 0, 0]], np.uint8)
 
     def in_opencv(cv2: Any, image: Any) -> Any:
         before, after = (
