@@ -8,7 +8,7 @@ from lanewise.lang.arithmetic import absolute, at_least, at_most, dot, multiply_
 from lanewise.lang.control import current_target, loop
 from lanewise.lang.conversion import bitcast, convert
 from lanewise.lang.elementary.bits import as_bits, exponent_bias, fraction_bits, upper_half
-from lanewise.lang.ir import PORTABLE, Value, constant
+from lanewise.lang.ir import PORTABLE, Value, constant, lanewise
 from lanewise.lang.memory import private
 from lanewise.lang.vectors import join, permute, take
 
@@ -124,6 +124,13 @@ def _saturating_add(a: Value, b: Value) -> Value:
 def _saturating_sub(a: Value, b: Value) -> Value:
     lowest, highest = a.dtype.lowest, a.dtype.highest
     return at_most(at_least(a, lowest + at_least(b, 0)), highest + at_most(b, 0)) - b
+
+
+@_defines("saturate_to_byte")
+def _saturate_to_byte(x: Value) -> Value:
+    if x.lanes == 64 and "pack_bytes" in current_target().instructions:
+        return lanewise("pack_bytes", u8, x)
+    return convert(at_most(at_least(x, 0), 255), u8)
 
 
 @_defines("multiply_high")

@@ -43,7 +43,6 @@ class Correlation:
         if not self.is_whole:
             return self._in_floats(taps)
         result = Variable(lang.constant(0, self.dtype), taps.lanes)
-        taps(_PIXELS)  # A GPU computes a lone tap's pixel once, so do that outside the branches.
         is_small = taps.number(_IS_SMALL, 0)
         with when(is_small != 0):
             result.value = self._in_floats(taps)

@@ -269,6 +269,16 @@ class _Body:
             result = picked(f"{whole} {result}", f"{whole} {wide}", order)
         return result
 
+    def _pack_bytes(self, v: Value, x: Value) -> str:
+        def picked(source: str, order: Any) -> str:
+            return self.let(f"shufflevector {source}, {source}, {_numbers('i32', order)}")
+
+        halves = (f"<32 x i16> {picked(self.typed(x), range(i, i + 32))}" for i in (0, 32))
+        packed = self.intrinsic("x86.avx512.packuswb.512", self.type(v), *halves)
+        # LLVM merges this shuffle with any that follows.
+        order = [i % 32 // 8 * 16 + i // 32 * 8 + i % 8 for i in range(64)]
+        return picked(f"{self.type(v)} {packed}", order)
+
     def _multiply_high(self, v: Value, a: Value, b: Value) -> str:
         # Left to find this itself, LLVM goes through 32 bits when a factor is the same in a loop.
         name = _HIGH_PRODUCT[8 * self.target.vector_bytes].format("" if v.dtype.is_signed else "u")

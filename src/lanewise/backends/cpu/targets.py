@@ -43,7 +43,7 @@ TARGETS = {
             64,
             32,
             f"{_AVX512} avx512vnni avx512vbmi",
-            f"{_AVX512_OPS} permute_bytes pick_bytes dot_u8_i8x4",
+            f"{_AVX512_OPS} permute_bytes pick_bytes pack_bytes dot_u8_i8x4",
         ),
         _target("aarch64-neon", 16, 32, "", _MODERN),
     )
