@@ -99,7 +99,7 @@ class Resampling:
             body = _Sum(axis, count, bool(fills), image.dtype.is_float, x.dtype, finish)
             read = Read(Near(), SAMPLED) if axis == COLUMNS else Read(SAMPLED, Near())
             now[axis] = size[axis]
-            how = samplings.sampling, self.taps, self.border, work, axis, old, size
+            how = samplings.sampling, self.taps, self.border, work, bool(count), axis, old, size
             x = looped(body, result, shape_like(image, *now), [(x, read)], fills, sampling=how)
         return x
 

@@ -84,7 +84,13 @@ def fitted(old: tuple[int, int], new: tuple[int, int]) -> tuple[int, ...]:
 
 
 def sampling(
-    taps: Callable[..., Taps], border: str, dtype: DType, axis: int, old: Any, new: Any
+    taps: Callable[..., Taps],
+    border: str,
+    dtype: DType,
+    is_unrolled: bool,
+    axis: int,
+    old: Any,
+    new: Any,
 ) -> Sampling:
     """Move the weights that lie in the border to the pixels that it repeats, or to its value."""
     (first, weights), extent = taps(axis, old, new), old[axis]
@@ -101,4 +107,4 @@ def sampling(
     )
     table = table.reshape(kept + 1, length)
     table[kept] += ~weights.any(axis=0)
-    return Sampling(starts, table.astype(dtype.dtype))
+    return Sampling(starts, table.astype(dtype.dtype), is_unrolled)

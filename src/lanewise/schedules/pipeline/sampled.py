@@ -1,6 +1,6 @@
 """The tables of a `Sampling`, and on a CPU the loop of a stage whose columns are sampled."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from lanewise.schedules.pipeline.stages import Image, Sampling, Stage
 from lanewise.schedules.pipeline.vectors import Reader, Row, positions
 from lanewise.schedules.plan import Plan
 
-_UNROLLED_PIECES = 2
+_UNROLLED_PIECES = 3
 
 
 class Tables(NamedTuple):
@@ -60,9 +60,12 @@ def by_element(plan: Plan, sampling: Sampling, source: Image | Stage, width: int
     pixel, channel = np.divmod(np.minimum(np.arange(count + -count % lanes), count - 1), channels)
     starts = (sampling.starts[pixel] * channels + channel).astype(np.int32).reshape(-1, lanes)
     bases = starts.min(axis=1)
-    pieces = ceil_div(int((starts.max(axis=1) - bases).max()) + 1, piece)
+    # Unrolled taps pick from the same loads. In a loop, each loads from further on.
+    reach = (sampling.taps - 1) * channels
+    shared, further = (reach, 0) if sampling.is_unrolled else (0, reach)
+    pieces = ceil_div(int((starts.max(axis=1) - bases).max()) + shared + 1, piece)
     if isinstance(source, Image):  # Only a ring has room to read on.
-        bases = np.minimum(bases, max((width - sampling.taps + 1) * channels - pieces * piece, 0))
+        bases = np.minimum(bases, max(width * channels - further - pieces * piece, 0))
     tables = (starts - bases[:, None]).ravel(), sampling.weights[:, pixel], bases
     starts, weights, bases = (plan.constant(aligned_copy(x)) for x in tables)
     return Tables(starts, weights, sampling.taps, bases, pieces)
@@ -114,10 +117,14 @@ def compute_row(stage: Stage, given: Reader, target: Row, first: Value, end: Val
 
     def of_elements(at: Value, count: Value | None, pieces: Index) -> None:
         base = convert(tables.bases.element(at // lanes), i64)
-        pick = _picker(tables.starts.load(at, lanes), pieces)
-        for i in range(pieces) if isinstance(pieces, int) else lang.loop(pieces):
+        order, start = tables.starts.load(at, lanes), source.pointer + base
+        for i in _each(0, pieces):
             source.prefetch(base + i * piece_for(lang.current_target(), source.pointer.dtype), 1)
-        reader.load = lambda k: pick(source.pointer + (base + k * channels))
+        reader.load = lambda k: (
+            _picked(start, order + k * channels, pieces)
+            if isinstance(k, int)
+            else _picked(start + k * channels, order, pieces)
+        )
         reader.load_weights = lambda row: row.load(at, lanes)
         store(at, count)
 
@@ -142,27 +149,28 @@ def _can_permute(dtype: DType) -> bool:
     return "permute" in lang.current_target().instructions and 1 < dtype.bits <= 32
 
 
-def _picker(order: Value, pieces: Index) -> Callable[[Pointer], Value]:
-    """What gives each lane the element at its place in `order`."""
-    lanes = order.lanes
-
-    def one_by_one(start: Pointer) -> Value:
+def _picked(start: Pointer, order: Value, pieces: Index) -> Value:
+    """Each lane gets the element at its place in `order`."""
+    lanes, bits, size = (
+        order.lanes,
+        unsigned(start.dtype),
+        piece_for(lang.current_target(), start.dtype),
+    )
+    if not _can_permute(start.dtype):
         return lang.vector([start[convert(lang.take(order, [i]), i64)] for i in range(lanes)])
 
-    def permuted(start: Pointer) -> Value:
-        bits, size = unsigned(start.dtype), piece_for(lang.current_target(), start.dtype)
+    def piece(at: Index) -> Value:
+        if bits is u8:
+            return lang.permute_bytes((start + at).to(u32).load(lanes), order)
+        return lang.permute(convert((start + at).to(bits).load(lanes), u32), order)
 
-        def piece(at: Index) -> Value:
-            if bits is u8:
-                return lang.permute_bytes((start + at).to(u32).load(lanes), order)
-            return lang.permute(convert((start + at).to(bits).load(lanes), u32), order)
+    found = Variable(piece(0))
+    for i in _each(1, pieces):
+        is_here = order >= convert(lang.as_value(i * size), i32)
+        found.value = lang.select(is_here, piece(i * size), found.value)
+    narrow = convert(found.value, bits)
+    return narrow != 0 if start.dtype.kind == "b" else lang.bitcast(narrow, start.dtype)
 
-        found = Variable(piece(0))
-        later = range if isinstance(pieces, int) else lang.loop
-        for at in later(size, pieces * size, size):  # type: ignore[arg-type]
-            is_here = order >= convert(lang.as_value(at), i32)
-            found.value = lang.select(is_here, piece(at), found.value)
-        narrow = convert(found.value, bits)
-        return narrow != 0 if start.dtype.kind == "b" else lang.bitcast(narrow, start.dtype)
 
-    return lambda start: (permuted if _can_permute(start.dtype) else one_by_one)(start)
+def _each(first: int, end: Index) -> Iterable[Index]:
+    return range(first, end) if isinstance(end, int) else lang.loop(first, end)

@@ -36,6 +36,8 @@ class Sampling(NamedTuple):
     """They never decrease."""
     weights: NDArray[Any]
     """A row for each neighbour, then one for a constant border's value; a column for each pixel."""
+    is_unrolled: bool
+    """Whether the stage's body has code for each neighbour, rather than a loop."""
 
     @property
     def taps(self) -> int:
