@@ -3,6 +3,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 ROOT = Path(__file__).parent.parent
 
@@ -29,3 +30,17 @@ def test_the_example_of_the_readme(capsys):
 def test_the_examples_of_the_guide(opencl):
     names = run_examples("docs/guide.md")
     assert names["out"].tobytes() == names["conv"](names["image"]).tobytes()
+
+
+def test_the_examples_on_vision():
+    names = run_examples("docs/vision.md")
+    assert names["batch"].shape == (1, 3, 320, 320)
+    assert names["picture"].shape == names["photo"].shape
+
+
+@pytest.mark.parametrize("name", ["edges", "corners", "track"])
+def test_an_example_draws_a_picture(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name, str(tmp_path / "out.png")])
+    runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
+    with Image.open(tmp_path / "out.png") as picture:
+        assert len(picture.convert("L").getcolors()) > 100

@@ -95,18 +95,49 @@ from .ops.recurrent import lstm_cell, rnn_cell
 from .ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
 from .ops.regions import roi_align, roi_pool
 from .ops.requantization import requantize
-from .ops.resizing import resize, upsample
+from .ops.resizing import letterbox, resize, upsample
 from .ops.selection import clip, maximum, minimum, where
 from .ops.slicing import flip, slice, split, strided_slice, unstack
 from .ops.softmax import log_softmax, softmax
 from .ops.transposed_convolution import conv_transpose2d
 from .ops.unary import abs, ceil, floor, negative, round
 from .ops.unpooling import max_unpool2d
+from .ops.user_kernels import pointwise, stencil
+from .ops.vision.blurring import box_blur, gaussian_blur
+from .ops.vision.color import combine_channels, convert_color, extract_channel
+from .ops.vision.corners import (
+    fast_corners,
+    harris_corners,
+    harris_response,
+    non_max_suppression3x3,
+)
+from .ops.vision.edges import canny
+from .ops.vision.filtering import filter2d
+from .ops.vision.flow import optical_flow_lk
+from .ops.vision.gradients import derivative, scharr, sobel
+from .ops.vision.histograms import equalize_histogram, histogram
+from .ops.vision.hog import hog, hog_gradient
+from .ops.vision.hog_detection import HogModel, hog_detect, hog_detect_multi
+from .ops.vision.median import median_blur, rank_filter
+from .ops.vision.morphology import dilate, erode
+from .ops.vision.pixels import (
+    accumulate,
+    accumulate_squared,
+    accumulate_weighted,
+    magnitude,
+    phase,
+    threshold,
+)
+from .ops.vision.pyramids import gaussian_pyramid, laplacian_pyramid, laplacian_reconstruct
+from .ops.vision.statistics import integral_image, mean_std, min_max_loc
+from .ops.vision.tables import lut
+from .ops.vision.warping import remap, warp_affine, warp_perspective
 from .passes import compile
 
 __all__ = [
     "BorderSize",
     "Error",
+    "HogModel",
     "Kernel",
     "Quantization",
     "Tensor",
@@ -115,6 +146,9 @@ __all__ = [
     "Window",
     "abs",
     "absdiff",
+    "accumulate",
+    "accumulate_squared",
+    "accumulate_weighted",
     "activation",
     "add",
     "add_mul_add",
@@ -134,12 +168,15 @@ __all__ = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "box_blur",
     "box_nms_limit",
     "broadcast_to",
+    "canny",
     "cast",
     "ceil",
     "channel_shuffle",
     "clip",
+    "combine_channels",
     "compile",
     "complex_multiply",
     "compute_anchors",
@@ -148,6 +185,7 @@ __all__ = [
     "conv2d",
     "conv3d",
     "conv_transpose2d",
+    "convert_color",
     "copy",
     "cos",
     "crop",
@@ -157,23 +195,32 @@ __all__ = [
     "depth_to_space",
     "depthwise_conv2d",
     "dequantize",
+    "derivative",
     "detection_output",
     "detection_postprocess",
+    "dilate",
     "divide",
     "elu",
     "equal",
+    "equalize_histogram",
     "erf",
+    "erode",
     "exp",
     "expand_dims",
+    "extract_channel",
+    "fast_corners",
     "fft",
     "fft2",
     "fill_border",
+    "filter2d",
     "flatten",
     "flip",
     "floor",
     "floor_divide",
     "full",
     "fuse_batch_norm",
+    "gaussian_blur",
+    "gaussian_pyramid",
     "gelu",
     "gemm",
     "generate_proposals",
@@ -182,17 +229,28 @@ __all__ = [
     "greater_equal",
     "group_norm",
     "hard_swish",
+    "harris_corners",
+    "harris_response",
+    "histogram",
+    "hog",
+    "hog_detect",
+    "hog_detect_multi",
+    "hog_gradient",
     "ifft",
     "ifft2",
     "in_top_k",
     "instance_norm",
+    "integral_image",
     "l2_normalize",
     "l2_pool2d",
     "l2_pool3d",
+    "laplacian_pyramid",
+    "laplacian_reconstruct",
     "layer_norm",
     "leaky_relu",
     "less",
     "less_equal",
+    "letterbox",
     "linear",
     "local_response_norm",
     "locally_connected2d",
@@ -202,6 +260,8 @@ __all__ = [
     "logical_not",
     "logical_or",
     "lstm_cell",
+    "lut",
+    "magnitude",
     "matmul",
     "matrix_transpose",
     "max",
@@ -210,14 +270,21 @@ __all__ = [
     "max_unpool2d",
     "maximum",
     "mean",
+    "mean_std",
+    "median_blur",
     "min",
+    "min_max_loc",
     "minimum",
     "multiply",
     "negative",
     "nms",
+    "non_max_suppression3x3",
     "normalize_channels",
     "not_equal",
+    "optical_flow_lk",
     "pad",
+    "phase",
+    "pointwise",
     "power",
     "prelu",
     "prior_box",
@@ -226,8 +293,10 @@ __all__ = [
     "quantize",
     "quantized_lstm_cell",
     "quantized_matmul",
+    "rank_filter",
     "relu",
     "remainder",
+    "remap",
     "reorg",
     "requantize",
     "reshape",
@@ -239,11 +308,13 @@ __all__ = [
     "round",
     "rsqrt",
     "scatter_nd",
+    "scharr",
     "set_num_threads",
     "sigmoid",
     "silu",
     "sin",
     "slice",
+    "sobel",
     "softmax",
     "softplus",
     "space_to_batch",
@@ -253,6 +324,7 @@ __all__ = [
     "squared_difference",
     "squeeze",
     "stack",
+    "stencil",
     "strided_slice",
     "subtract",
     "sum",
@@ -260,11 +332,14 @@ __all__ = [
     "synchronize",
     "take",
     "tanh",
+    "threshold",
     "tile",
     "top_k",
     "transpose",
     "unstack",
     "upsample",
+    "warp_affine",
+    "warp_perspective",
     "where",
     "yolo",
 ]
