@@ -43,4 +43,4 @@ def test_an_example_draws_a_picture(name, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", [name, str(tmp_path / "out.png")])
     runpy.run_path(ROOT / "examples" / f"{name}.py", run_name="__main__")
     with Image.open(tmp_path / "out.png") as picture:
-        assert len(picture.convert("L").getcolors()) > 100
+        assert picture.convert("L").entropy() > 0.3
