@@ -1,4 +1,4 @@
-"""Warps: a rotation, an enlargement, a change of viewpoint, and the correction of a lens."""
+"""Warps: rotations, changes of scale, a change of viewpoint, and the correction of a lens."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -21,6 +21,12 @@ _ROWS = [
     ("warp_affine", "rotate", "nearest", "u8", 1, "replicate"),
     ("warp_affine", "enlarge", "bilinear", "u8", 4, "replicate"),
     ("warp_affine", "enlarge", "bilinear", "u16", 1, "replicate"),
+    ("warp_affine", "enlarge", "bilinear", "u16", 4, "replicate"),
+    ("warp_affine", "enlarge", "bilinear", "f32", 4, "replicate"),
+    ("warp_affine", "shrink", "bilinear", "u8", 3, "constant"),
+    ("warp_affine", "shrink", "nearest", "u8", 1, "constant"),
+    ("warp_affine", "halve", "bilinear", "f32", 3, "replicate"),
+    ("warp_affine", "turn", "nearest", "f32", 4, "replicate"),
     ("warp_perspective", "tilt", "bilinear", "u8", 1, "replicate"),
     ("warp_perspective", "tilt", "bilinear", "u8", 3, "constant"),
     ("warp_perspective", "tilt", "bilinear", "f32", 3, "replicate"),
@@ -56,6 +62,9 @@ def _lens(size: Size) -> list[NDArray[Any]]:
 _GEOMETRIES: dict[str, Any] = {
     "rotate": partial(_about_centre, degrees=31, scale=1),
     "enlarge": partial(_about_centre, degrees=0, scale=1.37),
+    "shrink": partial(_about_centre, degrees=0, scale=0.27),
+    "halve": partial(_about_centre, degrees=0, scale=0.53),
+    "turn": partial(_about_centre, degrees=90, scale=1),
     "tilt": _tilt,
     "lens": _lens,
 }
