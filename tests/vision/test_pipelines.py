@@ -132,3 +132,15 @@ def test_rings_too_large_for_a_stack(rng):
     function = partial(lw.resize, shape=(2, 40), method="area")
     got = lw.compile(lambda x: function(lw.box_blur(x)))(image)
     assert_same(got, function(lw.box_blur(image)))
+
+
+@pytest.mark.parametrize("border", ["reflect", "symmetric"])
+def test_a_one_sided_stencil_folds_back_to_rows_above(run, rng, border):
+    below = lw.stencil(lambda x: x[5, 0])
+
+    def function(x):
+        return lw.resize(below(lw.box_blur(x), border=border), shape=(20, 70), method="nearest")
+
+    compiled = lw.compile(function)
+    for height in 4, 8, 21, 33, 89:
+        assert_as_separate_calls(run, function, compiled, random_array(rng, (height, 70), "uint8"))

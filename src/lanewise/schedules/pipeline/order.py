@@ -54,6 +54,8 @@ class Axis(NamedTuple):
             return first, end
         extent = self.extents[source.grid]
         if read.border in ("reflect", "symmetric"):
+            if self.number == ROWS:  # Or a later row could fold back to one that was skipped.
+                first += read.hull(ROWS)[0] - read.near(ROWS).low
             first, end = self.least(first, 2 * extent - 1 - end), self.most(end, 1 - first)
         return self.most(self.least(first, extent - 1), 0), self.least(self.most(end, 1), extent)
 

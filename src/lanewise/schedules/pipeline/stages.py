@@ -60,6 +60,12 @@ class Read(NamedTuple):
     def along(self, axis: int) -> Near | None:
         return self.columns if axis == COLUMNS else self.rows
 
+    def near(self, axis: int) -> Near:
+        """The reach along an axis that is not sampled."""
+        reach = self.along(axis)
+        assert reach is not SAMPLED
+        return reach
+
     def keeps_pace(self, axis: int) -> bool:
         """Whether the source advances by a pixel when the stage does."""
         reach = self.along(axis)
@@ -67,8 +73,7 @@ class Read(NamedTuple):
 
     def hull(self, axis: int) -> tuple[int, int]:
         """The lowest and the highest offset, counting those to which a border may fold back."""
-        reach = self.along(axis)
-        assert reach is not SAMPLED
+        reach = self.near(axis)
         farthest = max(-reach.low, reach.high)
         return (reach.low, reach.high) if self.border == "valid" else (-farthest, farthest)
 
