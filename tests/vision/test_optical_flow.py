@@ -217,3 +217,10 @@ IMAGE = np.zeros((50, 50), np.uint8)
 def test_bad_arguments_are_named(bad):
     with pytest.raises(lw.ValidationError, match=f"`{next(iter(bad))}`"):
         lw.optical_flow_lk(**{"a": IMAGE, "b": IMAGE, "points": np.zeros((4, 2))} | bad)
+
+
+def test_frames_may_be_channels_of_a_colour_image(rng):
+    a, b = (scene((60, 80, 3), shift)[..., 1] for shift in [(0, 0), (1.5, -1)])
+    points = inner_points(rng, a.shape, 5, margin=12)
+    got, want = (lw.optical_flow_lk(*x, points)[0] for x in [(a, b), (a.copy(), b.copy())])
+    np.testing.assert_array_equal(got, want)

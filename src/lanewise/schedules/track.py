@@ -15,7 +15,7 @@ from lanewise.schedules import loops
 from lanewise.schedules.operands import Operand, Ref, Uniform, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.track_windows import Frame, GroupWindow, VectorWindow, weighted
-from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.units import shared_out, units, with_dense_rows
 
 SCHARR_GAIN = 32
 _NS_PER_ELEMENT = 1  # Of a window, for a few steps on one Zen 5 core.
@@ -43,8 +43,8 @@ def track(
     scalars: the level's scale, the border's value, the least eigenvalue, and the squared step that
     ends the search (none if negative). A point must keep the (x, y) `margins` from the edges.
     """
-    a, b, points, estimates, *rule = operands
-    assert isinstance(a, View)
+    a, b = (with_dense_rows(plan, frame) for frame in operands[:2])
+    points, estimates, *rule = operands[2:]
     count = results[1].size
     split = shared_out(plan, count, count * math.prod(window[:3]) * _NS_PER_ELEMENT)
     if plan.target.is_gpu:
