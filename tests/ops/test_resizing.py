@@ -250,3 +250,8 @@ def test_letterbox(run, rng, method):
         assert_within(picture, run(lw.resize, x, shape=(height, width), method=method), 1)
         picture[...] = 114
         assert_same(got, np.full((*new, 3), 114, np.uint8))
+
+
+def test_the_corners_of_a_region_within_a_pixel_coincide():
+    image, region = np.arange(81, dtype=np.float32).reshape(9, 9), (4, 4, 4.25, 4.25)
+    assert lw.resize(image, shape=(2, 2), grid="corners", region=region).tolist() == [[40, 40]] * 2

@@ -52,7 +52,7 @@ class Filter(NamedTuple):
             return first, np.maximum(covered, 0) / ratio
         span, steps = stop - start, length
         if self.grid == "corners":
-            span, steps = span - 1, max(length - 1, 1)
+            span, steps = max(span - 1, 0), max(length - 1, 1)
         half = 0.5 * (self.grid == "centers")
         if self.method == "nearest":  # In float32, as in ACL and PyTorch, so that ties fall alike.
             scaled = (d + half).astype(np.float32) * np.float32(span / steps)
