@@ -71,6 +71,11 @@ def test_a_new_number_compiles_nothing(run, compiled):
     assert len(compiled) == 1
 
 
+def test_a_channel_may_be_a_number(run):
+    opaque = lw.stencil(lambda x: (x[0, 1], 255))
+    assert run(opaque, np.uint8([[1, 2]])).tolist() == [[[2, 255], [2, 255]]]
+
+
 def test_integers_saturate_and_never_trap():
     kernel = lw.pointwise(lambda a, b: a // b + a)
     assert kernel(np.uint8([200, 7]), np.uint8([1, 0])).tolist() == [255, 7]
@@ -85,6 +90,8 @@ IMAGE = np.zeros((4, 5, 3), np.uint8)
         (lambda x: x[0], "dy, dx"),
         (lambda x: x[0.5, 0], "an integer"),
         (lambda x: x[0, 0, 3], "3 channels"),
+        (lambda x: x[-(10**7), 0], "offsets up to 1023"),
+        (lambda x: (x[0, 0, 0], 256), "0 to 255"),
         (lambda x: 7, "a value made of its elements"),
         (lambda x: x[0, 0] if x[0, 1] else x[0, 2], "lw.where"),
         (lambda x: lw.stack([x[0, 0], x[0, 1]]), "elementwise operators"),

@@ -1,4 +1,8 @@
-"""Calls into the process and atomic operations. Of these, a GPU has only `atomic_add`."""
+"""Calls into the process, and atomic operations.
+
+A GPU has only `atomic_swap`, `atomic_add` and `atomic_min`, on 32 bits, and they order nothing
+else. On a CPU all atomics are sequentially consistent.
+"""
 
 from typing import Any
 
@@ -36,13 +40,18 @@ def atomic_load(place: Pointer) -> Value:
 
 
 def atomic_swap(place: Pointer, value: Any) -> Value:
-    """Store `value` and return what was there. All atomics are sequentially consistent."""
+    """Store `value` and return what was there."""
     return emit("atomic", place.dtype, place.address, _operand(value), detail="xchg")
 
 
 def atomic_add(place: Pointer, amount: Any) -> Value:
-    """Add `amount` and return what was there. On a GPU it has 32 bits, and orders nothing else."""
+    """Add `amount` and return what was there."""
     return emit("atomic", place.dtype, place.address, as_value(amount, place.dtype), detail="add")
+
+
+def atomic_min(place: Pointer, value: Value) -> Value:
+    """Store the lesser of a signed `value` and what was there, and return what was there."""
+    return emit("atomic", place.dtype, place.address, value, detail="min")
 
 
 def pause() -> None:

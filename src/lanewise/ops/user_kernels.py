@@ -8,6 +8,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from lanewise.core.errors import ValidationError, as_integer, invalid
@@ -16,12 +17,13 @@ from lanewise.graph.arguments import is_array
 from lanewise.graph.array import Array
 from lanewise.graph.nodes import Map, Node, Rearrange, in_order
 from lanewise.graph.operator import Operator
-from lanewise.graph.primitives import elementwise
+from lanewise.graph.primitives import elementwise, literal
 from lanewise.graph.trace import as_array
 from lanewise.lang import Value
+from lanewise.ops.borders import border_value
 from lanewise.ops.checks import require_plain, require_rank
 from lanewise.ops.promotion import require_broadcast
-from lanewise.ops.vision.images import extents
+from lanewise.ops.vision.images import LARGEST_WINDOW, extents
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.pipeline.stages import MOST_MIXED
 
@@ -44,6 +46,8 @@ class Neighbours:
         if not isinstance(index, tuple) or len(index) not in (2, 3):
             raise invalid(self._name, f"is read at {index!r}", "[dy, dx] or [dy, dx, channel]")
         place = [as_integer(f"{self._name}[...]", i) for i in index]
+        if max(map(abs, place[:2])) > LARGEST_WINDOW // 2:
+            raise invalid(self._name, f"is read at {index}", f"offsets up to {LARGEST_WINDOW // 2}")
         if len(place) == 3:
             if self.channels > MOST_MIXED or not -self.channels <= place[2] < self.channels:
                 came = f"has {self.channels} channels and is read at {index}"
@@ -150,6 +154,14 @@ def _run_pointwise(call: Callable[..., Any], arrays: dict[str, Array]) -> Array:
     return elementwise(formula, *arrays.values(), *steps.others)
 
 
+def _as_channels(pixel: Sequence[Any]) -> Sequence[Any]:
+    """A number, such as an opaque alpha, takes the type of the other channels."""
+    like = next((x for x in pixel if isinstance(x, Array)), None)
+    if like is None:
+        return pixel
+    return [literal(border_value(like, x), like.dtype) if isinstance(x, Real) else x for x in pixel]
+
+
 def _run_stencil(
     call: Callable[..., Any], arrays: dict[str, Array], border: str, value: Any
 ) -> Array:
@@ -160,7 +172,7 @@ def _run_stencil(
             raise invalid(name, f"has shape {x.shape}", f"the pixels of shape {images[0].shape}")
     result = call({name: Neighbours(name, x, i) for i, (name, x) in enumerate(arrays.items())})
     is_pixel = isinstance(result, tuple | list)
-    steps = _Steps(result if is_pixel else [result])
+    steps = _Steps(_as_channels(result) if is_pixel else [result])
     rows, columns = (max((abs(x.place[i]) for x in steps.elements), default=0) for i in (0, 1))
     for x in images:
         window = Window.on(x, (2 * rows + 1, 2 * columns + 1), border, value)

@@ -83,7 +83,7 @@ def _count_kept(
         counts.pointer[segment] = lang.convert(count, i32)
 
 
-def _true_lanes(mask: Value, counter: DType) -> Iterator[Value]:
+def true_lanes(mask: Value, counter: DType) -> Iterator[Value]:
     """Loop over the lanes that hold."""
     if mask.lanes == 1:
         with lang.when(mask):
@@ -114,7 +114,7 @@ def _write_kept(
         with lang.when(count > 0):
             place = Variable(end - count)
             for first, y, kept in _tested(keeps, image, others, width, segment):
-                for lane in _true_lanes(kept, unsigned(image.pointer.dtype)):
+                for lane in true_lanes(kept, unsigned(image.pointer.dtype)):
                     # Another thread of the caller's may have changed the image since the count.
                     x, row = first + lane, lang.at_most(place.value, end - 1)
                     points.at(row).store(0, lang.vector([lang.convert(v, i32) for v in (x, y)]))

@@ -13,10 +13,10 @@ from typing import Any
 from lanewise import lang
 from lanewise.core.dtypes import i32, i64, u8
 from lanewise.lang import Pointer, Value, Variable, convert, loop, select, when
-from lanewise.lang.ir import emit
+from lanewise.lang.system import atomic_min
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.compact import _true_lanes
+from lanewise.schedules.compact import true_lanes
 from lanewise.schedules.map import map_into
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
@@ -79,7 +79,7 @@ class _Flood:
         for x in loop(0, width, lanes):
             around = (((row + x) + dx).load(lanes) for row in rows for dx in (-1, 0, 1))
             touches = functools.reduce(or_, around) >= STRONG
-            for lane in _true_lanes(touches & ((rows[1] + x).load(lanes) == WEAK), u8):
+            for lane in true_lanes(touches & ((rows[1] + x).load(lanes) == WEAK), u8):
                 self._visit(start + x + lane)
 
     def spread(self) -> None:
@@ -131,11 +131,6 @@ def _by_trees(plan: Plan, out: View, marks: View) -> None:
     plan.launch(_mark_strong_tree, **given, out=out)
 
 
-def _lower(place: Pointer, value: Value) -> Value:
-    """Atomically store the lesser of `value` and what is there, and return what was there."""
-    return emit("atomic", place.dtype, place.address, value, detail="min")
-
-
 def _root(parents: Pointer, start: Value) -> Value:
     """A parent is never after its child. Each pixel on the way gets its grandparent instead."""
     node = Variable(start)
@@ -146,7 +141,7 @@ def _root(parents: Pointer, start: Value) -> Value:
         with when(parent != _STRONG_TREE):
             grandparent = parents[convert(parent, i64)]
             with when(grandparent != parent):
-                _lower(parents + convert(node.value, i64), grandparent)
+                atomic_min(parents + convert(node.value, i64), grandparent)
         node.value = parent
     return node.value
 
@@ -158,7 +153,7 @@ def _join(parents: Pointer, one: Value, other: Value) -> None:
         early, late = lang.minimum(*roots), lang.maximum(*roots)
         lang.leave(early == late)
         # If `late` has just been given a parent by another work-item, that one must be joined too.
-        a.value, b.value = early, _lower(parents + convert(late, i64), early)
+        a.value, b.value = early, atomic_min(parents + convert(late, i64), early)
         lang.leave(b.value == late)
 
 

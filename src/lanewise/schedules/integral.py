@@ -14,7 +14,7 @@ from lanewise.schedules.channel_rows import packed_rows
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.scan import scan
+from lanewise.schedules.scan import scan, scan_lanes
 from lanewise.schedules.work import estimate, task_count
 
 _MOST_BANDS, _FEWEST_ROWS = 16, 64
@@ -62,17 +62,6 @@ def _total_columns(*, rows: Ref, scratch: Ref, sizes: list[Value]) -> None:
                 totals.store(at, totals.load(at, lanes) + pixels)
 
 
-def _scan_channels(x: Value, channels: int) -> Value:
-    """The running sums of lanes that lie `channels` apart."""
-    # With plain zeros LLVM picks vexpandpd, which on AMD waits for its last result.
-    nothing = lang.constant(-0.0 if x.dtype.is_float else 0, x.dtype)
-    zeros, step = lang.splat(nothing, x.lanes), channels
-    while step < x.lanes:
-        x += lang.shuffle(zeros, x, range(x.lanes - step, 2 * x.lanes - step))
-        step *= 2
-    return x
-
-
 def _integrate(channels: int, *, rows: Ref, scratch: Ref, sizes: list[Value], out: Ref) -> None:
     bands, band, height, length = sizes
     work = scratch.pointer.dtype
@@ -101,6 +90,6 @@ def _integrate_row(
     for at, count in loops.vectors(length, lanes):
         terms = columns.load(at, lanes) + lang.convert(pixels.load(at, lanes, count), work)
         columns.store(at, terms)
-        sums = _scan_channels(terms, channels)
+        sums = scan_lanes(terms, channels)
         out.store(at, carry.value + sums, count)
         carry.value = lang.take(carry.value, turned) + lang.take(sums, last)

@@ -14,7 +14,7 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.bitonic import Entries, Store
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.sort import _count_before, _keys
+from lanewise.schedules.sort import count_before, sort_keys
 from lanewise.schedules.units import shared_out, units
 
 _GPU_PARTS = 4096
@@ -85,7 +85,7 @@ def _start_runs(*, share: list[Value], count: Ref, runs: list[Ref], strengths: R
     """A CPU makes one run of the whole list. On a GPU each entry is a run."""
     store, target = Store(*(x.pointer for x in runs)), lang.current_target()
     for i in entries(share, count):
-        store.store(i, Entries(_keys(strengths.element(i), True), lang.convert(i, i32)))
+        store.store(i, Entries(sort_keys(strengths.element(i), True), lang.convert(i, i32)))
     if not target.is_gpu:
         bitonic.sort(store, count.element(0), target.lanes(i32))
 
@@ -101,6 +101,6 @@ def _merge_runs(
             with lang.when(other != own):
                 run = Ref(keys.pointer + other, keys.strides)
                 size = lang.at_most(length, total - other)
-                place.value += _count_before(run, size, key, other < own)
+                place.value += count_before(run, size, key, other < own)
         for merged, plane in zip(out, runs):
             merged.store(place.value, plane.element(i))

@@ -111,11 +111,13 @@ def _chunk(
     return row, part * chunk, lang.at_most((part + 1) * chunk, length), before.value
 
 
-def _scan_lanes(x: Value) -> Value:
-    """The running sums of a vector's lanes, in as many steps as their number has bits."""
-    lanes, nothing = x.lanes, lang.splat(_nothing(x.dtype), x.lanes)
-    for bit in range(lanes.bit_length() - 1):
-        x += lang.shuffle(nothing, x, range(lanes - (1 << bit), 2 * lanes - (1 << bit)))
+def scan_lanes(x: Value, apart: int = 1) -> Value:
+    """The running sums of a vector's lanes that lie so far `apart`."""
+    # With plain zeros LLVM picks vexpandpd, which on AMD waits for its last result.
+    nothing = lang.splat(_nothing(x.dtype), x.lanes)
+    while apart < x.lanes:
+        x += lang.shuffle(nothing, x, range(x.lanes - apart, 2 * x.lanes - apart))
+        apart *= 2
     return x
 
 
@@ -130,12 +132,12 @@ def _scan_on_cpu(
         for at, count in loops.vectors(stop, lanes, start):
             terms = lang.convert(source.at(row).load(at, lanes, count), work)
             if writes:
-                sums = _scan_lanes(terms)
+                sums = scan_lanes(terms)
                 out.at(row).store(at, lang.saturate(carry.value + sums, out.pointer.dtype), count)
                 terms = lang.take(sums, [lanes - 1] * lanes)
             carry.value += terms
         if not writes:
-            totals.pointer[unit] = lang.take(_scan_lanes(carry.value), [lanes - 1])
+            totals.pointer[unit] = lang.take(scan_lanes(carry.value), [lanes - 1])
 
 
 def _scan_on_gpu(

@@ -94,7 +94,7 @@ def _key_type(dtype: DType) -> DType:
     return i64 if dtype.bits == 64 else i32
 
 
-def _keys(x: Value, largest: bool) -> Value:
+def sort_keys(x: Value, largest: bool) -> Value:
     """Signed integers that rise in the wanted order. As in NumPy, NaN is above everything."""
     key = _key_type(x.dtype)
     if x.dtype.is_float:
@@ -138,7 +138,7 @@ def _start_on_cpu(
             end = lang.at_most(first + block, stop)
             for at, tail in loops.vectors(end, lanes, first):
                 x, lane = source.at(row).load(at, lanes, tail), lang.iota(i32, lanes)
-                keys = _keys(x, largest)
+                keys = sort_keys(x, largest)
                 chosen = _taking_part(x, least, keys <= limit.value)
                 if tail is not None:
                     chosen &= lane < lang.convert(tail, i32)
@@ -180,7 +180,7 @@ def _start_on_gpu(
         counts.pointer[unit] = 0
         with lang.when((at < length) & (k > 0)):
             x = source.element(row, at)
-            keys.at(unit).pointer.store(_keys(x, largest))
+            keys.at(unit).pointer.store(sort_keys(x, largest))
             indices.at(unit).pointer.store(lang.convert(at, i32))
             counts.pointer[unit] = lang.convert(_taking_part(x, least, k > 0), i32)
 
@@ -196,7 +196,7 @@ def _merge_runs(*, out: list[Ref], runs: list[Ref], sizes: list[Value], share: l
             count = lang.convert(counts.element(row * each + other), i64)
             total.value += count
             with lang.when(is_entry & (other != own) & (place.value < k)):
-                place.value += _count_before(keys.at(row * each + other), count, key, other < own)
+                place.value += count_before(keys.at(row * each + other), count, key, other < own)
         merged = row * merged_each + group
         with lang.when(is_entry & (place.value < k)):
             out[0].at(merged).store(place.value, key)
@@ -205,7 +205,7 @@ def _merge_runs(*, out: list[Ref], runs: list[Ref], sizes: list[Value], share: l
             out[2].store(merged, lang.convert(lang.at_most(total.value, k), i32))
 
 
-def _count_before(keys: Ref, count: Value, key: Value, equals_too: Value) -> Value:
+def count_before(keys: Ref, count: Value, key: Value, equals_too: Value) -> Value:
     """How many of `count` sorted keys are under `key`."""
     low, high = Variable(0), Variable(count)
     with lang.forever():

@@ -17,10 +17,9 @@ from lanewise.lang import Formula, Value
 from lanewise.ops.checks import as_flag, as_real
 from lanewise.ops.vision.arcs import RADIUS, Contrast
 from lanewise.ops.vision.gradients import sobel
-from lanewise.ops.vision.images import TYPES, require_image
+from lanewise.ops.vision.images import TYPES, WHITE, require_image
 from lanewise.ops.vision.levels import as_level, level
 from lanewise.ops.vision.points import nonzero_points
-from lanewise.ops.vision.white import WHITE
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.pipeline.stages import Near, Read
 from lanewise.schedules.point_lists import shift_points

@@ -13,9 +13,8 @@ from lanewise.graph.trace import as_array
 from lanewise.lang import Value
 from lanewise.ops.borders import border_value
 from lanewise.ops.checks import as_flag, as_real, require_plain, require_shape
-from lanewise.ops.vision.images import as_window, extents, require_border, require_image
+from lanewise.ops.vision.images import WHITE, as_window, extents, require_border, require_image
 from lanewise.ops.vision.pyramids import gaussian_pyramid
-from lanewise.ops.vision.white import WHITE
 from lanewise.schedules.track import SCHARR_GAIN, Window, track
 
 _MOST_STEPS = 1000  # Ends a search by `epsilon` alone that never settles.

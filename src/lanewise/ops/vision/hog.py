@@ -22,9 +22,8 @@ from lanewise.lang import Formula, Value
 from lanewise.ops.checks import as_flag, as_real, as_sizes
 from lanewise.ops.vision import polar
 from lanewise.ops.vision.gradients import derivative
-from lanewise.ops.vision.images import extents, require_image
+from lanewise.ops.vision.images import WHITE, extents, require_image
 from lanewise.ops.vision.pixels import magnitude, phase
-from lanewise.ops.vision.white import WHITE
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.hog import block_norms, cell_histograms, strongest
 

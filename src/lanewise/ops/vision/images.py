@@ -12,8 +12,10 @@ from lanewise.schedules.pad import BORDERS
 
 PIXEL_TYPES = (u8, u16, i16, f32)
 TYPES = "uint8, uint16, int16, float32"
+WHITE = {u8: 255, u16: 65535, f32: 1}
+"""For rules whose constants assume a range."""
 ROUNDINGS = ("nearest", "toward_zero")
-_LARGEST_WINDOW = 2047  # A row of taps is unrolled, and this many take seconds to compile.
+LARGEST_WINDOW = 2047  # A row of taps is unrolled, and this many take seconds to compile.
 
 
 def require_image(argument: str, image: Array, types: tuple[DType, ...] = PIXEL_TYPES) -> None:
@@ -43,6 +45,6 @@ def as_window(argument: str, size: Any) -> tuple[int, int]:
     sizes = size if isinstance(size, tuple | list) else (size, size)
     if len(sizes) != 2 or any(as_integer(argument, n, 1) % 2 == 0 for n in sizes):
         raise invalid(argument, f"is {size!r}", "an odd number, or two: (rows, columns)")
-    if max(sizes) > _LARGEST_WINDOW:
-        raise invalid(argument, f"is {size!r}", f"at most {_LARGEST_WINDOW}")
+    if max(sizes) > LARGEST_WINDOW:
+        raise invalid(argument, f"is {size!r}", f"at most {LARGEST_WINDOW}")
     return int(sizes[0]), int(sizes[1])
