@@ -8,6 +8,8 @@ from .core.info import TensorInfo
 from .core.quantization import Quantization
 from .core.tensor import Tensor
 from .core.window import Window
+from .formats import load
+from .formats.model import Model
 from .graph.kernel import Kernel
 from .ops.activation import (
     activation,
@@ -139,6 +141,7 @@ __all__ = [
     "Error",
     "HogModel",
     "Kernel",
+    "Model",
     "Quantization",
     "Tensor",
     "TensorInfo",
@@ -252,6 +255,7 @@ __all__ = [
     "less_equal",
     "letterbox",
     "linear",
+    "load",
     "local_response_norm",
     "locally_connected2d",
     "log",

@@ -13,18 +13,21 @@ from lanewise.core.quantization import Quantization, fitted
 
 @dataclass(frozen=True, init=False)
 class TensorInfo:
-    """A shape in NumPy's order, an element type and, for quantized integers, their meaning."""
+    """A shape in NumPy's order, an element type and, for quantized integers, their meaning.
 
-    shape: tuple[int, ...]
+    In a model's description, a free dimension is None.
+    """
+
+    shape: tuple[Any, ...]
     dtype: np.dtype[Any]
     quantization: Quantization | None
 
     def __init__(self, shape: Any, dtype: Any, quantization: Quantization | None = None) -> None:
         if not isinstance(shape, tuple | list):
             raise invalid("shape", f"is {shape!r}", "a tuple of integers")
-        extents = tuple(as_integer("shape", extent, minimum=0) for extent in shape)
+        extents = tuple(n if n is None else as_integer("shape", n, minimum=0) for n in shape)
         element = as_dtype(dtype)
-        if math.prod(max(extent, 1) for extent in extents) * element.itemsize >= 2**62:
+        if math.prod(extent or 1 for extent in extents) * element.itemsize >= 2**62:
             raise invalid("shape", f"is {extents}", "a tensor of fewer than 2**62 bytes")
         object.__setattr__(self, "shape", extents)
         object.__setattr__(self, "dtype", element.dtype)
@@ -36,7 +39,14 @@ class TensorInfo:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return math.prod(self.whole_shape)
+
+    @property
+    def whole_shape(self) -> tuple[int, ...]:
+        """The shape, which must have no free dimension."""
+        if None in self.shape:
+            raise invalid("shape", f"is {self.shape}", "a size in place of each free dimension")
+        return self.shape
 
     @property
     def nbytes(self) -> int:

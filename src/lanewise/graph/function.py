@@ -170,7 +170,7 @@ class Function(Runner):
             (n, x) for n, item in self._named(args, kwargs) for x in leaves(item) if is_info(x)
         ]
         with compiler_lock:
-            infos = [info for _, info in inputs]
+            infos = [TensorInfo(x.whole_shape, x.dtype, x.quantization) for _, x in inputs]
             return *self._trace(infos, is_info, args, kwargs, Captures()), inputs
 
     def _trace(

@@ -1,0 +1,92 @@
+"""Goes through a network's steps while it is traced."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lanewise.core.errors import Error, ValidationError
+from lanewise.formats.network import ABSENT, Network, Step
+from lanewise.formats.segments import data_values, wanted_by_value
+from lanewise.formats.values import Known, from_numbers, known, pinned, traced
+from lanewise.graph.array import Array
+from lanewise.graph.function import Function
+
+_SMALL = 1024  # Constants of up to this many elements are folded in NumPy, which takes no kernel.
+
+
+class Evaluator:
+    """It lasts as long as the model, so that all traces share the constants and their packing."""
+
+    def __init__(self, network: Network) -> None:
+        self._index_type, data = network.index_type, data_values(network)
+        self._constants = {
+            name: traced(x, network.index_type) for name, x in network.constants.items()
+        }
+        self._wanted = wanted_by_value(network, data) - data
+
+    def __call__(
+        self,
+        steps: Iterable[Step],
+        arrays: Mapping[str, Array],
+        numbers: Mapping[str, Known],
+        results: Iterable[str],
+    ) -> list[Array]:
+        """`numbers` are the values of those `arrays` that a step needs by value."""
+        values: dict[str, Any] = {ABSENT: None, **self._constants, **arrays}
+        for step in steps:
+            given = [
+                numbers[x] if i in step.by_value and x in numbers else values[x]
+                for i, x in enumerate(step.inputs)
+            ]
+            try:
+                made = self._outputs(step, given)
+                values.update((x, made[i]) for i, x in enumerate(step.outputs) if x != ABSENT)
+            except Error as error:
+                raise type(error)(f"{step.title}: {error}") from None
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+                came = ", ".join(str(getattr(x, "shape", None)) for x in given)
+                raise ValidationError(f"{step.title} cannot take shapes {came}: {error}") from error
+        return [traced(values[x], self._index_type) for x in results]
+
+    def _outputs(self, step: Step, given: list[Any]) -> list[Any]:
+        numbers = [known(x) for x in given]
+        is_wanted = not step.reads_shape and not self._wanted.isdisjoint(step.outputs)
+        if step.on_host and (is_wanted or self._is_foldable(step, given, numbers)):
+            with np.errstate(all="ignore"):
+                return [from_numbers(x) for x in _listed(step.on_host(*numbers))]
+        if is_wanted:  # Its own kernels can work it out, for these very sizes.
+            given = numbers = [x if x is None else pinned(x) for x in numbers]
+
+        def convert() -> list[Any]:
+            each = enumerate(zip(given, numbers))
+            return _listed(
+                step.convert(
+                    *(
+                        n if i in step.by_value or x is None else traced(x, self._index_type)
+                        for i, (x, n) in each
+                    )
+                )
+            )
+
+        return [np.asarray(x) for x in Function(convert)()] if is_wanted else convert()
+
+    @staticmethod
+    def _is_foldable(step: Step, given: list[Any], numbers: list[Known | None]) -> bool:
+        return (
+            not any(
+                x is not None
+                and (
+                    n is None
+                    or n.size > _SMALL
+                    or n.dtype == object
+                    or getattr(x, "quantization", None)
+                )
+                for x, n in zip(given, numbers)
+            )
+            and not step.by_value
+        )
+
+
+def _listed(result: Any) -> list[Any]:
+    return list(result) if isinstance(result, tuple | list) else [result]

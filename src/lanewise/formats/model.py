@@ -1,0 +1,124 @@
+"""A network that is ready to run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lanewise.core.dtypes import as_dtype
+from lanewise.core.errors import Error, ValidationError, invalid
+from lanewise.core.info import TensorInfo
+from lanewise.core.tensor import Tensor, host_array
+from lanewise.formats.evaluation import Evaluator
+from lanewise.formats.network import Network
+from lanewise.formats.segments import Segment, cut
+from lanewise.formats.values import Known
+from lanewise.graph.array import Array
+from lanewise.graph.function import Function
+from lanewise.ops.devices import asarray
+from lanewise.passes import compile
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """An array as a static argument: each new value is traced anew."""
+
+    key: tuple[Any, ...]
+    array: Known = field(compare=False)
+
+    @staticmethod
+    def of(x: Any) -> "_Numbers":
+        array = np.array(x.numpy() if isinstance(x, Tensor) else x)
+        return _Numbers((array.dtype.name, array.shape, array.tobytes()), array)
+
+
+class Model:
+    """What `lw.load` returns.
+
+    `inputs` and `outputs` map names to `TensorInfo`s, in which a free dimension is None.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        device: str = "cpu",
+        name: str = "model",
+        compiler: Callable[[Callable[..., Any]], Function] = compile,
+    ) -> None:
+        if network.unsupported:
+            raise Error(f"{name} needs what Lanewise lacks: {'; '.join(network.unsupported)}")
+        network.check_order()
+        self.inputs, self.outputs, self.device = network.inputs, network.outputs, device
+        self._network, self._name, self._compiler = network, name, compiler
+        self._evaluator = Evaluator(network)
+        self.segments = [(x, self._compiled(x)) for x in cut(network)]
+        self._with_defaults: dict[frozenset[str], Model] = {}
+
+    def _compiled(self, segment: Segment) -> Function:
+        evaluator = self._evaluator
+        infos = [self.inputs.get(name) for name in segment.arrays]
+
+        def body(*given: Any) -> tuple[Array, ...]:
+            arrays = {
+                name: Array(x.node, info.quantization) if info else x
+                for name, x, info in zip(segment.arrays, given, infos)
+            }
+            numbers = {name: x.array for name, x in zip(segment.numbers, given[len(arrays) :])}
+            results = evaluator(segment.steps, arrays, numbers, segment.results)
+            return tuple(results)
+
+        body.__name__ = self._name
+        return self._compiler(body)
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Return each output by name, in the file's order.
+
+        Quantized inputs and outputs are plain arrays of stored values. If an input is an
+        `lw.Tensor`, the outputs are too, and stay on the device.
+        """
+        if not isinstance(inputs, Mapping) or inputs.keys() != self.inputs.keys():
+            return self._with_other_inputs(inputs).run(inputs)
+        values = {name: self._checked(name, inputs[name], x) for name, x in self.inputs.items()}
+        for segment, function in self.segments:
+            given = [values[name] for name in segment.arrays]
+            given += [_Numbers.of(values[name]) for name in segment.numbers]
+            results = (
+                function(*given) if self.device == "cpu" else function(*given, device=self.device)
+            )
+            values.update(zip(segment.results, results))
+        if any(isinstance(x, Tensor) for x in inputs.values()):
+            return {name: asarray(values[name], self.device) for name in self.outputs}
+        return {
+            name: x.numpy() if isinstance(x := values[name], Tensor) else x for name in self.outputs
+        }
+
+    def _with_other_inputs(self, inputs: Any) -> "Model":
+        """The model in which some constants are inputs, as the file may allow."""
+        network, names = self._network, set(inputs) if isinstance(inputs, Mapping) else None
+        more = frozenset(names or ()) - self.inputs.keys()
+        if not more or not more <= network.defaults.keys() or self.inputs.keys() - inputs.keys():
+            came = f"is a {type(inputs).__name__}" if names is None else f"has {[*inputs]}"
+            raise ValidationError(
+                f"{self._name}: `inputs` {came}; expected a dict with {[*self.inputs]}"
+            )
+        if more not in self._with_defaults:
+            constants = {name: x for name, x in network.constants.items() if name not in more}
+            described = self.inputs | {name: network.defaults[name] for name in more}
+            network = replace(network, inputs=described, constants=constants)
+            self._with_defaults[more] = Model(network, self.device, self._name, self._compiler)
+        return self._with_defaults[more]
+
+    def _checked(self, name: str, given: Any, info: TensorInfo) -> Any:
+        x = given if isinstance(given, Tensor) else host_array(given, name)
+        fits = x.shape == info.shape or (
+            x.ndim == info.ndim and all(n in (None, m) for n, m in zip(info.shape, x.shape))
+        )
+        is_alike = getattr(x, "quantization", None) in (None, info.quantization)
+        if x.dtype != info.dtype or not fits or not is_alike:
+            came = x.info if isinstance(x, Tensor) else TensorInfo(x.shape, as_dtype(x.dtype))
+            raise ValidationError(f"{self._name}: {invalid(name, f'has {came}', str(info))}")
+        return x if self.device == "cpu" and not isinstance(x, Tensor) else asarray(x, self.device)
+
+    def __repr__(self) -> str:
+        return f"<lanewise model {self._name}, on {self.device}>"

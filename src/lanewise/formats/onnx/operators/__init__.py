@@ -1,0 +1,1 @@
+"""ONNX's operators, by family. `registry` finds these modules, and explains their signatures."""

@@ -1,0 +1,109 @@
+"""Which function converts each of ONNX's operators.
+
+A converter's signature says all that is checked at load:
+
+- Positional parameters are the inputs. One that is annotated `Known` comes as a NumPy array, which
+  may hold symbolic extents, and any other as a traced `Array`. One that is left out is None.
+- Keyword-only parameters are the attributes, with strings as `str` and tensors as NumPy arrays. A
+  `Literal` lists the values that are supported, and a `DType` comes for ONNX's number of a type.
+  An attribute that later became an input comes as that input would.
+- `opset` and `outputs`, if it has them, get the opset's version and the number of outputs.
+"""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import numpy as np
+
+from lanewise.core.dtypes import DType, i64
+from lanewise.formats.onnx.tensors import Unsupported, dtype_of
+from lanewise.formats.values import Known, traced
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass
+class Converter:
+    function: Callable[..., Any]
+    since: int = 1
+    """The first opset that it serves."""
+    traits: dict[str, bool] = field(default_factory=dict)
+    """The fields of its `Step`: `reads_shape` and `varies`."""
+
+    @cached_property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        return dict(inspect.signature(self.function).parameters)
+
+    def by_value(self, count: int) -> frozenset[int]:
+        """Which of `count` inputs it needs as NumPy arrays."""
+        own = [x for x in self.parameters.values() if x.kind != x.KEYWORD_ONLY]
+        if count > len(own) and not any(x.kind == x.VAR_POSITIONAL for x in own):
+            raise Unsupported(f"{count} inputs")
+        return frozenset(
+            i for i in range(count) if _is(own[min(i, len(own) - 1)].annotation, Known)
+        )
+
+    def keywords(self, attributes: dict[str, Any], **context: int) -> dict[str, Any]:
+        found = {name: x for name, x in context.items() if name in self.parameters}
+        return found | {name: self._attribute(name, x) for name, x in attributes.items()}
+
+    def _attribute(self, name: str, value: Any) -> Any:
+        if name not in self.parameters:
+            raise Unsupported(f"the attribute {name}")
+        parameter = self.parameters[name]
+        annotation = parameter.annotation
+        if parameter.kind != parameter.KEYWORD_ONLY:
+            array = np.asarray(value, np.float32 if isinstance(value, float) else None)
+            array = array if array.size else array.astype(np.int64)
+            return array if _is(annotation, Known) else traced(array, i64)
+        if get_origin(annotation) is Literal and value not in get_args(annotation):
+            raise Unsupported(f"{name}={value!r}")
+        return dtype_of(value) if _is(annotation, DType) else value
+
+
+def _is(annotation: Any, kind: Any) -> bool:
+    return annotation in (kind, kind | None)
+
+
+_CONVERTERS: dict[str, list[Converter]] = {}
+_ON_HOST: dict[str, Converter] = {}
+
+
+def converts(*names: str, since: int = 1, **traits: bool) -> Callable[[Function], Function]:
+    """Register a converter. Outside ONNX's own domain, a name is "domain:Operator"."""
+
+    def register(function: Function) -> Function:
+        for name in names:
+            _CONVERTERS.setdefault(name, []).append(Converter(function, since, traits))
+        return function
+
+    return register
+
+
+def on_host(name: str) -> Callable[[Function], Function]:
+    """Register an operator's form in NumPy. All its inputs are `Known`."""
+
+    def register(function: Function) -> Function:
+        _ON_HOST[name] = Converter(function)
+        return function
+
+    return register
+
+
+@cache
+def converters() -> dict[str, list[Converter]]:
+    package = importlib.import_module(f"{__package__}.operators")
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+    return _CONVERTERS
+
+
+def find(name: str, opset: int) -> tuple[Converter | None, Converter | None]:
+    """An operator's converter, and its form in NumPy."""
+    serving = [x for x in converters().get(name, ()) if x.since <= opset]
+    return max(serving, key=lambda x: x.since, default=None), _ON_HOST.get(name)
