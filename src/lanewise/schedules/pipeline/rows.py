@@ -151,10 +151,12 @@ class _Task:
                 if isinstance(source, Stage) and not read.keeps_pace(ROWS):
                     self.advance(source.pace, *self.down.inside(source, read, *reached), gap)
                 rows[stage, i] = self._rows(source, read, reached[0], gap)
+        # A lone loop goes through its output in order, which the processor foresees by itself.
+        ahead = [out.strides[0] if self.rings else None for _, out, _ in self.targets]
         kept = [(x, Row(self.rings[x].row(y), x.steps)) for x in own.stages if x in self.rings]
         targets = kept + [
-            (stage, Row(out.at(y).pointer, steps, out.strides[-1], out.strides[0]))
-            for stage, out, steps in self.targets
+            (stage, Row(out.at(y).pointer, steps, out.strides[-1], pitch))
+            for (stage, out, steps), pitch in zip(self.targets, ahead)
             if stage in own.stages
         ]
         reader, (first, end) = Reader(self.operands, rows, y, 1), self.columns[own]
