@@ -6,15 +6,18 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple, Protocol
+from weakref import WeakValueDictionary
 
 from numpy.typing import NDArray
 
 from lanewise.core.dtypes import DType
 from lanewise.lang import Formula, Index, Value
+from lanewise.schedules.operands import View
 
 ROWS, COLUMNS = 0, 1
 MOST_MIXED = 8
 """The most channels for which each may have code of its own."""
+FARTHEST_STEP = 16  # Elements from pixel to pixel, of which a vector can still pick its own.
 
 
 class Near(NamedTuple):
@@ -163,6 +166,17 @@ class Steps(NamedTuple):
         return Steps(channels, int(channels > 1))
 
 
+def steps_of(view: View) -> Steps | None:
+    """The strides in a row of NHWC images, if vectors can follow them."""
+    width, channels = view.shape[2:]
+    pixel, channel = view.strides[2] if width > 1 else channels, view.strides[3] * (channels > 1)
+    if (pixel, channel) in (Steps.packed(channels), (0, 0)):
+        return Steps(pixel, channel)
+    if channels > MOST_MIXED or abs(pixel) > FARTHEST_STEP or width == 1:
+        return None
+    return Steps(pixel, channel if abs(channel) <= 1 else None)
+
+
 @dataclass(frozen=True)
 class Operand:
     """A scalar, a table, a `Sampling`'s tables, or a list of `count` numbers."""
@@ -222,3 +236,18 @@ class Stage:
 
 
 Source = Operand | Image | Stage
+
+_stages: WeakValueDictionary[Hashable, Stage] = WeakValueDictionary()
+
+
+def unique_stage(*fields: Any) -> Stage:
+    return _stages.setdefault(fields, Stage(*fields))
+
+
+def copied(
+    source: Image | Stage, pace: Hashable, mixes: bool = False, mark: Hashable = None
+) -> Stage:
+    """A stage that repeats `source`. Those with another `mark` are other stages."""
+    body = Formulas.pointwise(Formula.identity(source.dtype))
+    fields = body, (source,), (Read(),), source.dtype, source.grid, source.channels, mixes, pace
+    return _stages.setdefault((fields, mark), Stage(*fields))
