@@ -241,3 +241,8 @@ IMAGE = np.zeros((4, 9), np.uint8)
 def test_bad_arguments(call, argument):
     with pytest.raises(lw.ValidationError, match=f"`{argument}`"):
         call()
+
+
+def test_too_large_a_sigma_is_named():
+    with pytest.raises(lw.ValidationError, match=r"`sigma` is 1e\+308; expected at most 341"):
+        lw.gaussian_blur(np.zeros((3, 3), np.uint8), sigma=1e308)

@@ -18,7 +18,7 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import constant, elementwise
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import as_real
-from lanewise.ops.vision.images import ROUNDINGS, TYPES, as_window, require_image
+from lanewise.ops.vision.images import LARGEST_WINDOW, ROUNDINGS, TYPES, as_window, require_image
 from lanewise.ops.vision.sums import as_pixel, binomial, divided, holding, weighted
 from lanewise.ops.vision.windows import Window
 
@@ -75,6 +75,8 @@ def gaussian_blur(
     require_choice("rounding", rounding, ROUNDINGS)
     sigmas = None if sigma is None else _as_sigmas(sigma)
     if size is None:
+        if sigmas and max(sigmas) > (most := LARGEST_WINDOW // 6):
+            raise invalid("sigma", f"is {sigma!r}", f"at most {most}, unless `size` is given")
         size = 3 if sigmas is None else [2 * math.ceil(3 * x) + 1 for x in sigmas]
     window = Window.on(image, sizes := as_window("size", size), border, value)
     if sigmas is None and max(sizes) <= _LARGEST_BINOMIAL:
