@@ -1,0 +1,140 @@
+"""Downloads and exports the models that `lanewise bench models --models FOLDER` times.
+
+    pip install torch timm transformers onnxscript onnxruntime
+    python benchmarks/export_models.py FOLDER [NAME...] [--photos FOLDER]
+
+Each model becomes FOLDER/NAME.onnx, with a free batch dimension. Files that exist are kept.
+"""
+
+import argparse
+import importlib.util
+import os
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import numpy as np
+
+from lanewise.zoo.photos import SIDE, network_input, read_photo
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+CROPS = 32
+
+
+def from_transformers(repository, kind="AutoModelForImageClassification"):
+    import torch
+    import transformers
+
+    class FirstOutput(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.model = getattr(transformers, kind).from_pretrained(repository, use_kernels=False)
+
+        def forward(self, images):
+            return self.model(images)[0]
+
+    return FirstOutput()
+
+
+def from_timm(name):
+    if not importlib.util.find_spec("torchvision"):  # timm imports it, but builds without it.
+        parts = "", ".ops", ".ops.misc", ".transforms", ".transforms.functional", ".datasets"
+        sys.modules.update({f"torchvision{part}": MagicMock(__spec__=True) for part in parts})
+    import timm
+
+    return timm.create_model(name, pretrained=True)
+
+
+def export(network, path, default_exporter=False):
+    import torch
+
+    if default_exporter:  # It writes opset 20, with the weights in a second file.
+        options = {"dynamic_shapes": [{0: "batch"}]}
+    else:
+        free = {name: {0: "batch"} for name in ("input", "output")}
+        options = {"dynamo": False, "opset_version": 17, "dynamic_axes": free}
+    images = torch.zeros(2, 3, SIDE, SIDE)
+    names = {"input_names": ["input"], "output_names": ["output"]}
+    torch.onnx.export(network().eval(), (images,), path, **names, **options)
+
+
+def download(file, path):
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"), path)
+
+
+def crops(folder):
+    """Seeded square crops of the photos in `folder`, as the networks take them."""
+    files = sorted(file for file in folder.iterdir() if file.suffix in (".jpg", ".jpeg", ".png"))
+    rng = np.random.default_rng(0)
+    for turn in range(CROPS):
+        photo = read_photo(files[turn % len(files)])
+        side = int(min(photo.shape[:2]) * rng.uniform(0.5, 1))
+        top, left = (rng.integers(extent - side + 1) for extent in photo.shape[:2])
+        crop = photo[top : top + side, left : left + side]
+        yield {"input": network_input(crop).transpose(0, 3, 1, 2).copy()}
+
+
+def quantize(source, photos, path):
+    """The QDQ form: uint8 activations, and int8 weights with a scale for each channel."""
+    from onnxruntime import quantization
+
+    class Reader(quantization.CalibrationDataReader):
+        inputs = crops(photos)
+
+        def get_next(self):
+            return next(self.inputs, None)
+
+    types = quantization.QuantType
+    with tempfile.TemporaryDirectory() as scratch:
+        prepared = Path(scratch, "prepared.onnx")
+        quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            prepared, path, Reader(), per_channel=True, activation_type=types.QUInt8
+        )
+
+
+def recipes(folder, photos):
+    """For each model, what writes it to a path. A quantized model follows its source."""
+    networks = {
+        "resnet18": partial(from_transformers, "microsoft/resnet-18"),
+        "resnet50": partial(from_transformers, "microsoft/resnet-50"),
+        "mobilenetv2": partial(from_timm, "mobilenetv2_100.ra_in1k"),
+        "mobilenetv3_small": partial(from_timm, "mobilenetv3_small_100.lamb_in1k"),
+        "efficientnet_b0": partial(from_timm, "efficientnet_b0.ra_in1k"),
+        "dinov2_small": partial(from_transformers, "facebook/dinov2-small", "AutoModel"),
+        "vit_base": partial(from_transformers, "google/vit-base-patch16-224"),
+    }
+    return {name: partial(export, network) for name, network in networks.items()} | {
+        "resnet18_opset20": partial(export, networks["resnet18"], default_exporter=True),
+        "minilm": partial(download, "model.onnx"),
+        "minilm_quantized": partial(download, "model_quantized.onnx"),
+        "resnet50_int8": partial(quantize, folder / "resnet50.onnx", photos),
+        "mobilenetv2_int8": partial(quantize, folder / "mobilenetv2.onnx", photos),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help="the models to write (default: all)")
+    parser.add_argument("--photos", type=Path, default=EXAMPLES, help="to calibrate int8 on")
+    options = parser.parse_args()
+    writers = recipes(options.folder, options.photos)
+    if unknown := set(options.names) - set(writers):
+        parser.error(f"no model is named {min(unknown)}; choose from {', '.join(writers)}")
+    os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for name, write in writers.items():
+        path = options.folder / f"{name}.onnx"
+        if name in (options.names or writers) and not path.exists():
+            write(path)
+            print(f"wrote {path}")
+
+
+if __name__ == "__main__":
+    main()
