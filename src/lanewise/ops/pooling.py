@@ -84,6 +84,7 @@ def max_pool2d(
     *,
     stride: Any = None,
     padding: Any = 0,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
     layout: str = "NHWC",
@@ -91,14 +92,15 @@ def max_pool2d(
 ) -> Any:
     """Return the largest element of each window. Padding does not count.
 
-    Without `size` the window is the whole image, and `stride` is by default the size.
+    Without `size` the window is the whole image, and `stride` is by default the size. A window's
+    cells lie `dilation` apart.
     `quantization` is the output's, by default the input's. With `return_indices`, a second result
     holds `row * width + column` of each window's first maximum, as uint32.
 
     >>> lw.max_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([5., 7.])
     """
-    windows = Windows(x, 2, size, stride, padding, ceil_mode, layout)
+    windows = Windows(x, 2, size, stride, padding, dilation, ceil_mode, layout)
     return _maxima(x, windows, quantization, return_indices)
 
 
@@ -109,6 +111,7 @@ def avg_pool2d(
     *,
     stride: Any = None,
     padding: Any = 0,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     exclude_padding: bool = False,
     layout: str = "NHWC",
@@ -119,7 +122,7 @@ def avg_pool2d(
     >>> lw.avg_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([2.5, 4.5])
     """
-    windows = Windows(x, 2, size, stride, padding, ceil_mode, layout)
+    windows = Windows(x, 2, size, stride, padding, dilation, ceil_mode, layout)
     return _means(x, windows, quantization, exclude_padding, squares=False)
 
 
@@ -130,6 +133,7 @@ def l2_pool2d(
     *,
     stride: Any = None,
     padding: Any = 0,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     exclude_padding: bool = False,
     layout: str = "NHWC",
@@ -140,7 +144,7 @@ def l2_pool2d(
     >>> lw.l2_pool2d(np.array([1.0, 7.0]).reshape(1, 1, 2, 1)).ravel()
     array([5.])
     """
-    windows = Windows(x, 2, size, stride, padding, ceil_mode, layout)
+    windows = Windows(x, 2, size, stride, padding, dilation, ceil_mode, layout)
     return _means(x, windows, quantization, exclude_padding, squares=True)
 
 
@@ -151,6 +155,7 @@ def max_pool3d(
     *,
     stride: Any = None,
     padding: Any = 0,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     return_indices: bool = False,
     layout: str = "NDHWC",
@@ -161,7 +166,7 @@ def max_pool3d(
     >>> lw.max_pool3d(np.arange(8.0).reshape(1, 2, 2, 2, 1), size=(2, 2, 1)).ravel()
     array([6., 7.])
     """
-    windows = Windows(x, 3, size, stride, padding, ceil_mode, layout)
+    windows = Windows(x, 3, size, stride, padding, dilation, ceil_mode, layout)
     return _maxima(x, windows, quantization, return_indices)
 
 
@@ -172,6 +177,7 @@ def avg_pool3d(
     *,
     stride: Any = None,
     padding: Any = 0,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     exclude_padding: bool = False,
     layout: str = "NDHWC",
@@ -182,7 +188,7 @@ def avg_pool3d(
     >>> lw.avg_pool3d(np.arange(8.0).reshape(1, 2, 2, 2, 1), size=(2, 2, 1)).ravel()
     array([3., 4.])
     """
-    windows = Windows(x, 3, size, stride, padding, ceil_mode, layout)
+    windows = Windows(x, 3, size, stride, padding, dilation, ceil_mode, layout)
     return _means(x, windows, quantization, exclude_padding, squares=False)
 
 
@@ -193,6 +199,7 @@ def l2_pool3d(
     *,
     stride: Any = None,
     padding: Any = 0,
+    dilation: Any = 1,
     ceil_mode: bool = False,
     exclude_padding: bool = False,
     layout: str = "NDHWC",
@@ -203,5 +210,5 @@ def l2_pool3d(
     >>> lw.l2_pool3d(np.array([1.0, 7.0]).reshape(1, 2, 1, 1, 1)).ravel()
     array([5.])
     """
-    windows = Windows(x, 3, size, stride, padding, ceil_mode, layout)
+    windows = Windows(x, 3, size, stride, padding, dilation, ceil_mode, layout)
     return _means(x, windows, quantization, exclude_padding, squares=True)

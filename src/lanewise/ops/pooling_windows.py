@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from lanewise import lang
@@ -64,7 +65,15 @@ class Windows:
     """The windows over the `rank` spatial axes of `x`."""
 
     def __init__(
-        self, x: Array, rank: int, size: Any, stride: Any, padding: Any, ceil_mode: Any, layout: str
+        self,
+        x: Array,
+        rank: int,
+        size: Any,
+        stride: Any,
+        padding: Any,
+        dilation: Any,
+        ceil_mode: Any,
+        layout: str,
     ) -> None:
         self.extents = channels_last("x", x, layout, rank).shape[1:-1]
         first = 1 if layout.endswith("C") else 2
@@ -73,27 +82,34 @@ class Windows:
         self.strides = self.sizes if stride is None else as_sizes("stride", stride, rank)
         if 0 in self.extents:
             raise invalid("x", f"has {self.extents} pixels", "at least one")
-        self.padding = as_padding(padding, self.extents, list(self.sizes), self.strides)
-        if any(max(pair) >= size for pair, size in zip(self.padding, self.sizes)):
-            raise invalid("padding", f"is {padding!r}", f"less than the window's size {self.sizes}")
+        self.dilations = as_sizes("dilation", dilation, rank)
+        self.reaches = [n * gap - (gap - 1) for n, gap in zip(self.sizes, self.dilations)]
+        self.padding = as_padding(padding, self.extents, self.reaches, self.strides)
+        if any(max(pair) >= reach for pair, reach in zip(self.padding, self.reaches)):
+            expected = f"less than the window's size {tuple(self.reaches)}"
+            raise invalid("padding", f"is {padding!r}", expected)
         self.is_ceil = as_flag("ceil_mode", ceil_mode)
         ceil = [self.is_ceil] * rank
         self.counts = list(
-            map(window_count, self.extents, self.padding, self.sizes, self.strides, ceil)
+            map(window_count, self.extents, self.padding, self.reaches, self.strides, ceil)
         )
         self.is_padded = any(pair != (0, 0) for pair in self.padding)
-        self.is_whole = not self.is_padded and self.sizes == self.extents
+        self.is_whole = (
+            not self.is_padded and self.sizes == self.extents and max(self.dilations) == 1
+        )
 
     def folded(self, x: Array, fold: Fold, fill: Any, **options: Any) -> Array:
-        spans = [Span(int(size), int(stride)) for size, stride in zip(self.sizes, self.strides)]
+        spans = list(map(Span, map(int, self.sizes), map(int, self.strides), self.dilations))
         before = [pair[0] for pair in self.padding]
         return stencil(x, self.axes[0], spans, before, self.counts, fold, fill, **options)
 
     def spread(self, x: Array, fill: Any) -> Array:
         """`x` with a further axis for the taps along each spatial one."""
-        steps, widths = list(zip(self.counts, self.strides, self.sizes)), [(0, 0)] * x.ndim
-        for axis, (count, stride, size), (before, _) in zip(self.axes, steps, self.padding):
-            widths[axis] = before, (count - 1) * stride + size - before - x.shape[axis]
+        steps = list(zip(self.counts, self.strides, self.sizes, self.dilations))
+        widths = [(0, 0)] * x.ndim
+        for i, (axis, (before, _)) in enumerate(zip(self.axes, self.padding)):
+            end = (self.counts[i] - 1) * self.strides[i] + self.reaches[i]
+            widths[axis] = before, end - before - x.shape[axis]
         x = primitives.padded(x, widths, "constant", fill)
         for axis, step in zip(self.axes, steps):
             x = primitives.windows(x, axis, *step)
@@ -104,16 +120,19 @@ class Windows:
         if not self.is_ceil and not (self.is_padded and exclude_padding):
             return [literal(math.prod(self.sizes), dtype)]
 
-        def length(at: Value, size: Value, stride: Value, low: Value, high: Value) -> Value:
-            start = at * stride
-            return convert(lang.at_most(start + size, high) - lang.at_least(start, low), dtype)
+        def length(gap: int, at: Value, size: Value, stride: Value, *ends: Value) -> Value:
+            reached = [lang.at_least(end - at * stride, 0) for end in ends]
+            first, last = reached if gap == 1 else [(n + (gap - 1)) // gap for n in reached]
+            return convert(lang.at_most(last, size) - first, dtype)
 
         factors = []
         for i, (before, after) in enumerate(self.padding):
             low, high = (before, before) if exclude_padding else (0, before + after)
             numbers = self.sizes[i], self.strides[i], low, high + self.extents[i]
             places = primitives.coordinates(self.counts[i])
-            lengths = elementwise(length, places, *(literal(n, i32) for n in numbers))
+            lengths = elementwise(
+                partial(length, self.dilations[i]), places, *(literal(n, i32) for n in numbers)
+            )
             trailing = [1] * (len(self.axes) + 1 - self.axes[i])
             factors.append(primitives.reshaped(lengths, (self.counts[i], *trailing)))
         return factors

@@ -1,0 +1,49 @@
+"""How ONNX describes the windows of convolutions and poolings."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from lanewise.core.errors import invalid
+from lanewise.graph.array import Array
+from lanewise.ops.checks import require_rank
+from lanewise.ops.spatial import as_padding
+
+AutoPad = Literal["NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"]
+Ints = Sequence[int]
+"""One for each spatial axis. An attribute that is left out is empty."""
+
+
+def spatial_rank(x: Array) -> int:
+    require_rank("X", x, 3, 4, 5)
+    return x.ndim - 2
+
+
+def channels_first(rank: int) -> str:
+    return "NC" + "DHW"[-rank:]
+
+
+def pairs(pads: Ints, rank: int) -> list[tuple[int, int]]:
+    """`(before, after)` for each axis. ONNX lists all the beginnings, and then all the ends."""
+    if pads and len(pads) != 2 * rank:
+        raise invalid("pads", f"is {pads}", f"{2 * rank} sizes")
+    return list(zip(pads[:rank], pads[rank:])) or [(0, 0)] * rank
+
+
+def window_options(
+    x: Array, taps: Ints, auto_pad: AutoPad, pads: Ints, strides: Ints, dilations: Ints
+) -> dict[str, Any]:
+    """The `stride`, `dilation`, `padding` and `layout` of our operators."""
+    rank = spatial_rank(x)
+    strides, dilations = tuple(strides or [1] * rank), tuple(dilations or [1] * rank)
+    padding: Any
+    if auto_pad == "SAME_UPPER":
+        padding = "same"
+    elif auto_pad == "SAME_LOWER":
+        reaches = [(n - 1) * gap + 1 for n, gap in zip(taps, dilations)]
+        padding = [pair[::-1] for pair in as_padding("same", x.shape[2:], reaches, strides)]
+    else:
+        padding = pairs(() if auto_pad == "VALID" else pads, rank)
+    if rank == 1 and padding != "same":
+        padding = padding[0]
+    layout = channels_first(rank)
+    return {"stride": strides, "dilation": dilations, "padding": padding, "layout": layout}
