@@ -7,7 +7,7 @@ from support import assert_same, crossing, guarded, variants
 
 import lanewise as lw
 from lanewise.graph.primitives import custom
-from lanewise.schedules.hysteresis import STRONG, WEAK, hysteresis
+from lanewise.schedules.vision.hysteresis import STRONG, WEAK, hysteresis
 
 SIZES = [(1, 1), (1, 9), (8, 1), (2, 3), (9, 9), (11, 63), (10, 64), (13, 129), (140, 45)]
 

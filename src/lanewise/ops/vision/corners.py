@@ -22,8 +22,8 @@ from lanewise.ops.vision.levels import as_level, level
 from lanewise.ops.vision.points import nonzero_points
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.pipeline.stages import Near, Read
-from lanewise.schedules.point_lists import shift_points
-from lanewise.schedules.spacing import space_out
+from lanewise.schedules.vision.point_lists import shift_points
+from lanewise.schedules.vision.spacing import space_out
 
 Corners = tuple[Array, Array]
 

@@ -18,7 +18,7 @@ from lanewise.ops.vision.images import TYPES, extents, require_image
 from lanewise.ops.vision.levels import as_level, level
 from lanewise.ops.vision.polar import l2_norm
 from lanewise.ops.vision.windows import Window
-from lanewise.schedules.hysteresis import MOST_PIXELS, STRONG, WEAK, hysteresis
+from lanewise.schedules.vision.hysteresis import MOST_PIXELS, STRONG, WEAK, hysteresis
 
 _TANGENT = 27146  # Of 22.5 degrees, in units of 2**-16.
 _MOST_CHANNELS = 4

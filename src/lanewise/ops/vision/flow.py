@@ -15,7 +15,7 @@ from lanewise.ops.borders import border_value
 from lanewise.ops.checks import as_flag, as_real, require_plain, require_shape
 from lanewise.ops.vision.images import WHITE, as_window, extents, require_border, require_image
 from lanewise.ops.vision.pyramids import gaussian_pyramid
-from lanewise.schedules.track import SCHARR_GAIN, Window, track
+from lanewise.schedules.vision.track import SCHARR_GAIN, Window, track
 
 _MOST_STEPS = 1000  # Ends a search by `epsilon` alone that never settles.
 _LARGEST_WINDOW = 1 << 14  # Elements. A CPU keeps six floats for each on its stack.

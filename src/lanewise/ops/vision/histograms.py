@@ -19,7 +19,7 @@ from lanewise.ops.cumulative import cumsum
 from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
 from lanewise.ops.vision.tables import looked_up
-from lanewise.schedules import histogram as schedule
+from lanewise.schedules.vision import histogram as schedule
 
 _MOST_BINS = 1 << 16
 

@@ -25,7 +25,7 @@ from lanewise.ops.vision.gradients import derivative
 from lanewise.ops.vision.images import WHITE, extents, require_image
 from lanewise.ops.vision.pixels import magnitude, phase
 from lanewise.ops.vision.windows import Window
-from lanewise.schedules.hog import block_norms, cell_histograms, strongest
+from lanewise.schedules.vision.hog import block_norms, cell_histograms, strongest
 
 _MOST_BINS = 180
 

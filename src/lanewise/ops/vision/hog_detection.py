@@ -31,9 +31,9 @@ from lanewise.ops.checks import as_real, as_sizes, require_float, require_rank
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.quantized import converted
 from lanewise.ops.vision.hog import Describer
-from lanewise.schedules.hog_windows import list_windows
 from lanewise.schedules.sort import sort
-from lanewise.schedules.spacing import space_out
+from lanewise.schedules.vision.hog_windows import list_windows
+from lanewise.schedules.vision.spacing import space_out
 
 # Spacing takes positive floats as strengths. These bits minus a rank are one, and name the rank.
 _FIRST_RANK = 0x7F000000

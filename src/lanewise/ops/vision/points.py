@@ -6,7 +6,7 @@ from lanewise.core.dtypes import i32, i64
 from lanewise.graph.array import Array
 from lanewise.graph.primitives import custom
 from lanewise.lang import Formula, Value
-from lanewise.schedules.compact import compact
+from lanewise.schedules.vision.compact import compact
 
 
 def nonzero_points(image: Array) -> tuple[Array, Array, Array]:

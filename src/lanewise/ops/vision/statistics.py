@@ -33,10 +33,10 @@ from lanewise.ops.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares
 from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
 from lanewise.ops.vision.points import points_where
-from lanewise.schedules.channel_totals import channel_totals
-from lanewise.schedules.extremes import first_extremes, is_same
-from lanewise.schedules.integral import integral
 from lanewise.schedules.reducer import Reducer, State
+from lanewise.schedules.vision.channel_totals import channel_totals
+from lanewise.schedules.vision.extremes import first_extremes, is_same
+from lanewise.schedules.vision.integral import integral
 
 _SUM_TYPES: dict[DType, tuple[DType, ...]] = {
     u8: (u32, i32, u64, i64, f32, f64),

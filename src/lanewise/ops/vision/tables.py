@@ -8,7 +8,7 @@ from lanewise.graph.primitives import broadcast, custom, permuted, reshaped
 from lanewise.ops.checks import require_plain
 from lanewise.ops.vision.channels import as_batch
 from lanewise.ops.vision.images import extents, require_image
-from lanewise.schedules.look_up import look_up
+from lanewise.schedules.vision.look_up import look_up
 
 
 @operator(acl="TableLookup", types="uint8, uint16, int16")

@@ -8,10 +8,10 @@ from lanewise.core.dtypes import f32, i32
 from lanewise.lang import Formula, Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.axes import floor_power_of_two
-from lanewise.schedules.lane_sums import lane_sums
 from lanewise.schedules.operands import Operand, Ref, Uniform, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.vision.lane_sums import lane_sums
 from lanewise.schedules.work import estimate
 
 

@@ -14,8 +14,8 @@ from lanewise.lang import Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.operands import Operand, Ref, Uniform, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.track_windows import Frame, GroupWindow, VectorWindow, weighted
 from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.vision.track_windows import Frame, GroupWindow, VectorWindow, weighted
 
 SCHARR_GAIN = 32
 _NS_PER_ELEMENT = 1  # Of a window, for a few steps on one Zen 5 core.

@@ -16,11 +16,11 @@ from lanewise.lang import Pointer, Value, Variable, convert, loop, select, when
 from lanewise.lang.system import atomic_min
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.compact import true_lanes
 from lanewise.schedules.map import map_into
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.vision.compact import true_lanes
 
 WEAK, STRONG = 1, 2
 MOST_PIXELS = i32.highest

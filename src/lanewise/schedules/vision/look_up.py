@@ -7,16 +7,16 @@ from lanewise import lang
 from lanewise.core.dtypes import i64, u8, u32
 from lanewise.lang import Value
 from lanewise.schedules import loops
-from lanewise.schedules.channel_rows import (
+from lanewise.schedules.operands import Operand, Ref, View
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.units import with_dense_rows
+from lanewise.schedules.vision.channel_rows import (
     in_channel,
     longest_rows,
     own_elements,
     part_runs,
     split_images,
 )
-from lanewise.schedules.operands import Operand, Ref, View
-from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import with_dense_rows
 from lanewise.schedules.work import estimate, task_count
 
 _LOAD_NS = 0.25

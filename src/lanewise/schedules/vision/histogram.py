@@ -8,11 +8,16 @@ from lanewise.lang import Formula, Pointer, Value
 from lanewise.lang.system import atomic_add
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div, floor_power_of_two
-from lanewise.schedules.channel_rows import longest_rows, own_elements, part_runs, split_images
 from lanewise.schedules.map import copy, reshaped
 from lanewise.schedules.operands import Operand, Ref, Scalar, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.vision.channel_rows import (
+    longest_rows,
+    own_elements,
+    part_runs,
+    split_images,
+)
 from lanewise.schedules.work import task_count
 
 _ELEMENT_NS = 0.25

@@ -7,13 +7,13 @@ from lanewise import lang
 from lanewise.core.dtypes import i32, unsigned
 from lanewise.lang import Formula, Value, Variable
 from lanewise.schedules import loops
-from lanewise.schedules.channel_rows import longest_rows, part_runs, split_images
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.reduce import reduce_into
 from lanewise.schedules.reducer import Reducer, Reduction, State
 from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.vision.channel_rows import longest_rows, part_runs, split_images
 from lanewise.schedules.work import estimate, task_count
 
 _MOST_PARTS = 64

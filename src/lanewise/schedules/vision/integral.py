@@ -10,11 +10,11 @@ from lanewise import lang
 from lanewise.lang import Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.channel_rows import packed_rows
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.scan import scan, scan_lanes
+from lanewise.schedules.vision.channel_rows import packed_rows
 from lanewise.schedules.work import estimate, task_count
 
 _MOST_BANDS, _FEWEST_ROWS = 16, 64

@@ -10,14 +10,14 @@ from lanewise import lang
 from lanewise.core.dtypes import i64, unsigned
 from lanewise.lang import Formula, Value, Variable
 from lanewise.schedules import loops
-from lanewise.schedules.channel_rows import in_channel, longest_rows, part_runs, split_images
-from lanewise.schedules.channel_totals import part_totals
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.reduce import reduce_into
 from lanewise.schedules.reducer import Reducer, Reduction
 from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.vision.channel_rows import in_channel, longest_rows, part_runs, split_images
+from lanewise.schedules.vision.channel_totals import part_totals
 
 _PART_BYTES, _MOST_PARTS = 64 << 10, 128
 

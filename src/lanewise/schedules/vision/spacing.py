@@ -18,15 +18,15 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Operand, Ref, Scalar, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.point_lists import (
+from lanewise.schedules.scan import scan
+from lanewise.schedules.units import shared_out, units
+from lanewise.schedules.vision.point_lists import (
     entries,
     entries_of,
     in_parts,
     part_count,
     strongest_first,
 )
-from lanewise.schedules.scan import scan
-from lanewise.schedules.units import shared_out, units
 
 _OPEN, _KEPT, _DROPPED = range(3)
 _NOBODY = -1

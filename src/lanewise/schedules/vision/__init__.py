@@ -1,0 +1,1 @@
+"""The loops that only vision operators use: statistics, look-ups, features and their lists."""
