@@ -60,12 +60,12 @@ def flatten(x: Array, *, axis: int = 1) -> Any:
 
 @converts("Squeeze")
 def squeeze(data: Array, axes: Known | None = None) -> Any:
-    return lw.squeeze(data, None if axes is None else axes.tolist())
+    return lw.squeeze(data, None if axes is None else axes.ravel().tolist())
 
 
 @converts("Unsqueeze")
 def unsqueeze(data: Array, axes: Known) -> Any:
-    return lw.expand_dims(data, axes.tolist())
+    return lw.expand_dims(data, axes.ravel().tolist())
 
 
 @converts("Transpose")
