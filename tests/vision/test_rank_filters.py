@@ -37,6 +37,7 @@ MEDIANS = [
     (CROSS, {"size": 5, "mask": "cross"}, "int16", 1, "symmetric"),
     (LOPSIDED, {"mask": LOPSIDED}, "float32", 1, "reflect"),
     (box(15, 17), {"size": (15, 17)}, "uint8", 1, "constant"),
+    (box(15, 9), {"size": (15, 9)}, "uint8", 3, "valid"),
     (box(17, 17), {"size": 17}, "float32", 1, "valid"),
     (RING, {"mask": RING}, "int16", 3, "reflect"),
 ]
@@ -84,6 +85,17 @@ def test_median(run, rng, form):
     check(run, rng, lw.median_blur, "median", form)
 
 
+@pytest.mark.parametrize(
+    ("size", "box"), [((2, 131, 341, 1), (13, 11)), ((1, 3, 5, 1), (255, 255))]
+)
+def test_large_boxes_of_bytes(run, rng, size, box):
+    """One has several tiles, and the other tallies that reach their limit."""
+    for levels in range(256), [0, 255], [0], [255]:
+        images = rng.choice(np.uint8(levels), size)
+        want = np.stack([ranked(image, np.ones(box), "median") for image in images])
+        assert_same(run(lw.median_blur, images, box), want)
+
+
 @pytest.mark.parametrize("function", crossing(["min", "median", "max"], "median"))
 def test_rank_filter(run, rng, function):
     image = random_array(rng, (9, 70), "uint8")
@@ -127,11 +139,12 @@ def test_inside_compile(run, rng):
         assert_same(run(cleaned, image), ranked(eroded, box(3, 3), "max"))
 
 
-def test_configured(run, rng, device):
+@pytest.mark.parametrize("side", [3, 13])
+def test_configured(run, rng, device, side):
     image = random_array(rng, (9, 70), "uint8")
-    kernel = lw.median_blur.configure(lw.TensorInfo(image.shape, "uint8"), device=device)
-    assert kernel.border_size == lw.BorderSize(1)
-    assert_same(run(kernel, image), ranked(image, box(3, 3), "median"))
+    kernel = lw.median_blur.configure(lw.TensorInfo(image.shape, "uint8"), side, device=device)
+    assert kernel.border_size == lw.BorderSize(side // 2)
+    assert_same(run(kernel, image), ranked(image, box(side, side), "median"))
 
 
 def test_a_mask_may_be_an_array(rng):
@@ -143,6 +156,7 @@ def test_a_mask_may_be_an_array(rng):
 def test_empty(run, operator):
     for shape in [(0, 5), (5, 0, 3), (0, 4, 5, 3)]:
         assert run(operator, np.zeros(shape, np.uint8), mask="cross").shape == shape
+        assert run(operator, np.zeros(shape, np.uint8), 13).shape == shape
 
 
 @pytest.mark.parametrize(

@@ -6,21 +6,32 @@ from functools import partial, reduce
 from operator import or_
 from typing import Any
 
+import numpy as np
+
 from lanewise import lang
+from lanewise.core.border import BorderSize
+from lanewise.core.dtypes import u8
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.lang import Value
-from lanewise.ops.vision.images import TYPES
+from lanewise.ops.vision.boxes import scheduled_over
+from lanewise.ops.vision.images import TYPES, as_window
 from lanewise.ops.vision.masks import Masked, looped_over
 from lanewise.ops.vision.morphology import dilate, erode
+from lanewise.schedules.median import box_median
 from lanewise.schedules.selection import LONGEST_SIDE, Bisection, ranked, ranked_among
 
 _MOST_CELLS = 121  # A larger network takes seconds to compile for a GPU.
 _MOST_RANKS = 15  # Each rank of each kind of column is a stage.
 
 
-@operator(acl="Median3x3", types=TYPES)
+def _reach(size: Any, mask: Any, **_: Any) -> BorderSize:
+    sides = as_window("size", size or 3) if isinstance(mask, str) else np.shape(mask)
+    return BorderSize(sides[0] // 2, sides[1] // 2)
+
+
+@operator(acl="Median3x3", types=TYPES, border=_reach)
 def median_blur(
     image: Array,
     size: Any = None,
@@ -41,6 +52,8 @@ def median_blur(
     if max(window.rows, window.columns) > LONGEST_SIDE:
         came = f"is {(window.rows, window.columns)}"
         raise invalid("size", came, f"sides of at most {LONGEST_SIDE}")
+    if len(cells) > _MOST_CELLS and masked.is_box and image.dtype is u8:
+        return scheduled_over(window, box_median, (window.rows, window.columns), u8, [image])
     if len(cells) > _MOST_CELLS:
         top, left = window.centre
         offsets = tuple(sorted((top + dy, left + dx) for dy, dx in cells))
@@ -53,7 +66,7 @@ def median_blur(
     return masked.across(_median_of_sorted, ranks)
 
 
-@operator(acl="NonLinearFilter", types=TYPES)
+@operator(acl="NonLinearFilter", types=TYPES, border=_reach)
 def rank_filter(
     image: Array,
     function: str,
