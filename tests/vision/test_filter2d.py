@@ -14,12 +14,15 @@ WHOLE = [
     ((3, 3), "int16", "uint8", 1, "uint8", "replicate"),
     ((5, 3), "int64", "uint16", 3, "int32", "constant"),
     ((9, 7), "int32", "int16", 1, "int16", "valid"),
+    ((13, 11), "int32", "uint16", 1, "int32", "reflect"),
 ]
 REAL = [
     ((3, 3), "float32", "uint8", 3, "uint8", "reflect"),
     ((11, 13), "float32", "float32", 1, "float32", "replicate"),
     ((1, 1), "float64", "uint16", 1, "float32", "constant"),
     ((3, 51), "int16", "float32", 4, "float32", "symmetric"),
+    ((15, 13), "float32", "uint8", 3, "uint8", "constant"),
+    ((13, 11), "float32", "float32", 1, "float32", "valid"),
 ]
 
 
@@ -58,10 +61,11 @@ def test_a_single_tap(run, rng):
     assert_same(run(lw.filter2d, image, np.int8([[3]]), divisor=3), image)
 
 
-def test_configured(run, rng, device):
-    image, taps = random_array(rng, (9, 70), "uint8"), np.int16([[1, -1, 1]])
+@pytest.mark.parametrize("shape", [(1, 3), (13, 11)])
+def test_configured(run, rng, device, shape):
+    image, taps = random_array(rng, (9, 70), "uint8"), rng.integers(-1, 2, shape)
     kernel = lw.filter2d.configure(lw.TensorInfo(image.shape, "uint8"), taps, device=device)
-    assert kernel.border_size == lw.BorderSize(0, 1)
+    assert kernel.border_size == lw.BorderSize(shape[0] // 2, shape[1] // 2)
     assert_same(run(kernel, image), np.uint8(np.clip(correlated(image, taps), 0, 255)))
 
 
@@ -88,6 +92,19 @@ def test_nan_spreads_over_its_window_and_is_0_as_an_integer(run):
     image, taps = np.float32([[1, 1, np.nan, 1, 1]]), np.float32([[0, 2, 0]])
     assert_same(run(lw.filter2d, image, taps), np.float32([[2, np.nan, np.nan, np.nan, 2]]))
     assert_same(run(lw.filter2d, image, taps, dtype="int16"), np.int16([[2, 0, 0, 0, 2]]))
+
+
+def test_many_taps_over_several_blocks(run, rng):
+    batch, taps = random_array(rng, (2, 203, 301, 1), "uint8"), rng.integers(-3, 4, (13, 11))
+    want = np.int32([correlated(image, taps) for image in batch])
+    for view in support.variants(batch):
+        assert_same(run(lw.filter2d, view, np.asfortranarray(taps), dtype="int32"), want)
+
+
+def test_many_taps_keep_nan_and_infinity_in_their_windows(run, rng):
+    image, taps = np.float32(rng.integers(9, size=(40, 600))), np.ones((13, 11), np.float32)
+    image[3, 5], image[30, 580] = np.nan, np.inf
+    assert_same(run(lw.filter2d, image, taps), np.float32(correlated(image, taps)))
 
 
 def test_layouts_and_batches(run, rng):
@@ -121,7 +138,8 @@ def test_inside_compile(run, rng):
 
 def test_empty(run):
     for shape in [(0, 5), (5, 0, 3), (0, 4, 5, 3)]:
-        assert run(lw.filter2d, np.zeros(shape, np.uint8), np.ones((3, 3))).shape == shape
+        for taps in np.ones((3, 3)), np.ones((13, 11)):
+            assert run(lw.filter2d, np.zeros(shape, np.uint8), taps).shape == shape
 
 
 @pytest.mark.parametrize(

@@ -8,19 +8,18 @@ from lanewise.core.dtypes import DType, f32, i32, i64, u8
 from lanewise.lang import Index, Value, Variable, convert, loop, select, when
 from lanewise.schedules.pipeline.stages import Taps
 
-EXACT_IN_FLOATS = 2**22
-"""Below this, float32 has every whole sum, and its quotient lies on the right side of any half."""
-
+# Below this, float32 has every whole sum, and its quotient lies on the right side of any half.
+_EXACT_IN_FLOATS = 2**22
 _UNROLLED = 49
-_PIXELS, _WEIGHTS, _DIVISOR, _IS_SMALL, _WHOLE_WEIGHTS = range(5)
+PIXELS, WEIGHTS, DIVISOR, LARGEST_SUM, WHOLE_WEIGHTS = range(5)
 
 
 @dataclass(frozen=True)
 class Correlation:
     """Its sources are the pixels and the taps in float32, and the divisor.
 
-    If these are all whole numbers, a fourth says whether sums stay below `EXACT_IN_FLOATS`, and a
-    fifth has the taps as integers.
+    If these are all whole numbers, a fourth is a bound on the size of the sums, and a fifth has
+    the taps as integers.
     """
 
     rows: range
@@ -43,10 +42,10 @@ class Correlation:
         if not self.is_whole:
             return self._in_floats(taps)
         result = Variable(lang.constant(0, self.dtype), taps.lanes)
-        is_small = taps.number(_IS_SMALL, 0)
-        with when(is_small != 0):
+        is_small = taps.number(LARGEST_SUM, 0) < _EXACT_IN_FLOATS
+        with when(is_small):
             result.value = self._in_floats(taps)
-        with when(is_small == 0):
+        with when(~is_small):
             result.value = self._in_integers(taps)
         return result.value
 
@@ -59,10 +58,13 @@ class Correlation:
         is_unrolled = len(self.rows) * len(self.columns) <= _UNROLLED
         for dy in self.rows if is_unrolled else loop(self.rows.start, self.rows.stop):
             for i, pixel in enumerate(self._row(taps, dy)):
-                weight, total = taps.number(_WEIGHTS, self._tap(dy, self.columns[i])), totals[i % 2]
+                weight, total = taps.number(WEIGHTS, self._tap(dy, self.columns[i])), totals[i % 2]
                 total.value = lang.multiply_add(pixel, weight, total.value)
-        x = totals[0].value + totals[1].value
-        x = x / convert(taps(_DIVISOR), f32) if self.divides else x
+        return self.finished(totals[0].value + totals[1].value, taps(DIVISOR))
+
+    def finished(self, total: Value, divisor: Value) -> Value:
+        """The result for a sum in floats."""
+        x = total / convert(divisor, total.dtype) if self.divides else total
         rounds = self.dtype.is_integer and self.rounding == "nearest"
         return lang.saturate(lang.rint(x) if rounds else x, self.dtype)
 
@@ -74,19 +76,19 @@ class Correlation:
         """
         picks = self.is_grey and taps.lanes > 1 and lang.current_target().vector_bytes == 64
         between = [*range(1, taps.lanes), 2 * taps.lanes - 2]
-        yield (left := taps(_PIXELS, dy, self.columns[0]))
+        yield (left := taps(PIXELS, dy, self.columns[0]))
         for dx in self.columns[2::2]:
-            right = taps(_PIXELS, dy, dx)
-            yield lang.shuffle(left, right, between) if picks else taps(_PIXELS, dy, dx - 1)
+            right = taps(PIXELS, dy, dx)
+            yield lang.shuffle(left, right, between) if picks else taps(PIXELS, dy, dx - 1)
             yield (left := right)
 
     def _in_integers(self, taps: Taps) -> Value:
         total = Variable(lang.constant(0, i64), taps.lanes)
         for dy in loop(self.rows.start, self.rows.stop):
             for dx in loop(self.columns.start, self.columns.stop):
-                pixel = convert(convert(taps(_PIXELS, dy, dx), i32), i64)
-                total.value += pixel * convert(taps.number(_WHOLE_WEIGHTS, self._tap(dy, dx)), i64)
-        x = _quotient(total.value, taps(_DIVISOR), self.rounding) if self.divides else total.value
+                pixel = convert(convert(taps(PIXELS, dy, dx), i32), i64)
+                total.value += pixel * convert(taps.number(WHOLE_WEIGHTS, self._tap(dy, dx)), i64)
+        x = _quotient(total.value, taps(DIVISOR), self.rounding) if self.divides else total.value
         return lang.saturate(x, self.dtype)
 
 
