@@ -8,6 +8,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 from lanewise.graph.trace import Call
 from lanewise.passes.batch_norm import fold_batch_norm
+from lanewise.passes.layout import choose_layouts
 from lanewise.passes.rewriting import rewritten
 
 
@@ -23,4 +24,6 @@ def compile(function: Callable[..., Any]) -> Function:
 
 
 def _optimize(calls: list[Call], outputs: list[Array]) -> list[Array]:
-    return rewritten(calls, outputs, [fold_batch_norm])
+    outputs = rewritten(calls, outputs, [fold_batch_norm])
+    nodes = choose_layouts([x.node for x in outputs])
+    return [Array(node, x.quantization) for node, x in zip(nodes, outputs)]
