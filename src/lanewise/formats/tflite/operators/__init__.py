@@ -1,0 +1,1 @@
+"""The converters of TFLite's operators, by family."""
