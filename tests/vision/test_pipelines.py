@@ -144,3 +144,10 @@ def test_a_one_sided_stencil_folds_back_to_rows_above(run, rng, border):
     compiled = lw.compile(function)
     for height in 4, 8, 21, 33, 89:
         assert_as_separate_calls(run, function, compiled, random_array(rng, (height, 70), "uint8"))
+
+
+def test_new_sizes_compile_nothing(run, rng, compiled):
+    function = lw.compile(network_input)
+    for size in rng.integers(90, 300, (20, 2)):
+        run(function, np.zeros((*size, 3), np.uint8))
+    assert len(compiled) == 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lanewise import lang
@@ -45,6 +46,7 @@ class Form(NamedTuple):
     """The fewest that a row must have."""
 
 
+@lru_cache(1024)  # Binding asks many times for each loop.
 def form_of(loop: Loop, target: Target) -> Form:
     reads = [pair for stage in loop.stages for pair in stage.images()]
     packed = loop.head.steps
