@@ -32,10 +32,25 @@ class Launch(NamedTuple):
     tasks: int
     nanoseconds: float
     """A rough time on one CPU core, which says whether threads would pay."""
+    name: str = ""
+    label: Any = None
+    """What it works for. Only profiles read this and the name."""
+
+
+class Repeat(NamedTuple):
+    """Launches that run one after the other, for each index of a grid."""
+
+    launches: Sequence[Launch]
+    arena_bytes: int
+    grid: Sequence[int]
+    arrays: Sequence[tuple[Address, Sequence[int]]]
+    """Their arguments, each with its steps in bytes along the grid."""
 
 
 Executable = Callable[[Sequence[Any]], None]
 """Runs a list of launches on the memories of some tensors."""
+Timed = Callable[[Sequence[Any]], list[float]]
+"""The same, and returns the seconds that each launch took."""
 
 
 class Backend(Protocol):
@@ -48,18 +63,12 @@ class Backend(Protocol):
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> Executable:
         """Unless `threaded`, a CPU runs the launches on the calling thread alone."""
 
-    def repeated(
-        self,
-        launches: Sequence[Launch],
-        arena: Address,
-        arena_bytes: int,
-        grid: Sequence[int],
-        arrays: Sequence[tuple[Address, Sequence[int]]],
-    ) -> Launch | None:
-        """One launch that runs all of `launches` for each index of `grid`, or None if it cannot.
+    def timed(self, launches: Sequence[Launch], arena_bytes: int) -> Timed: ...
 
-        They take `arrays` as their arguments, each moved by its steps, in bytes, along the grid.
-        `arena` is theirs on the calling thread.
+    def repeated(self, parts: Sequence[Repeat], arena: Address) -> Launch | None:
+        """One launch with a task for each index of each part's grid, or None if it cannot.
+
+        `arena` is that of the tasks on the calling thread.
         """
 
     def empty(self, shape: Shape, dtype: DType) -> Tensor: ...

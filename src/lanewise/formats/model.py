@@ -60,6 +60,9 @@ class Model:
         infos = [self.inputs.get(name) for name in segment.arrays]
 
         def body(*given: Any) -> tuple[Array, ...]:
+            for x, info in zip(given, infos):
+                if info is not None:  # Passes see further through sizes that are plain numbers.
+                    x.node.shape = tuple(m if n is None else n for n, m in zip(info.shape, x.shape))
             arrays = {
                 name: Array(x.node, info.quantization) if info else x
                 for name, x, info in zip(segment.arrays, given, infos)

@@ -23,6 +23,7 @@ from lanewise.graph.nodes import (
     Step,
     cropped,
     in_order,
+    replace_all,
     users_of,
 )
 from lanewise.schedules.axes import ceil_div
@@ -86,7 +87,7 @@ class Chain(Computed):
         spacing = [1] * axis + [length]
         streams = outgrows_cache([step.out, *step.operands])
 
-        def repeat(first: int, bands: int, size: int) -> bool:
+        def repeated(first: int, bands: int, size: int) -> Any:
             part = [(0, 1, 1)] * axis + [(first, first + size, 1)]
 
             def body(plan: Plan, moving: Mover) -> None:
@@ -97,9 +98,10 @@ class Chain(Computed):
                 plan.streamed = out.buffer if streams else None
                 self._run_rows(plan, step, given, out, part, moved)
 
-            return step.plan.repeat((*counts[:axis], bands), body)
+            return (*counts[:axis], bands), body
 
-        return repeat(0, whole, length) and (rest == 0 or repeat(whole * length, 1, rest))
+        last = [repeated(whole * length, 1, rest)] if rest else []
+        return step.plan.repeat([repeated(0, whole, length), *last])
 
     def _run_in_turn(self, step: Step, given: Given, wanted: int) -> None:
         """Launch the members anew for each band. This bounds the memory, if nothing more."""
@@ -207,16 +209,10 @@ def chain(outputs: Sequence[Node]) -> list[Node]:
         for c in chains.values()
         if len(c.members) > 1 and any(isinstance(member, Reduce) for member in c.members)
     }
-    for node in order:
-        node.operands = tuple(kept.get(x, x) for x in node.operands)
-        if isinstance(node, Fusable):
-            node.extras = tuple(kept.get(x, x) for x in node.extras)
     for c in kept.values():
-        c.operands = tuple(
-            dict.fromkeys(x for m in c.members for x in m.inputs if x not in c.members)
-        )
-        c.is_fixed = c.members[-1].is_fixed
-    return [kept.get(node, node) for node in outputs]
+        inputs = (x for m in c.members for x in m.inputs if x not in c.members)
+        c.operands, c.is_fixed = tuple(dict.fromkeys(inputs)), c.members[-1].is_fixed
+    return replace_all({**kept}, order, outputs)
 
 
 def _own_depth(node: Fusable) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from lanewise.lang import Formula
 from lanewise.schedules.concatenate import concatenate_into
 from lanewise.schedules.contract import contract_into
 from lanewise.schedules.convolve import Geometry, convolve_into
+from lanewise.schedules.fold import Span
 from lanewise.schedules.map import copy, map_into
 from lanewise.schedules.operands import Operand, View
 from lanewise.schedules.packing import Panels, pack
@@ -28,12 +30,16 @@ from lanewise.schedules.reduce import reduce_into, runs_along
 from lanewise.schedules.reducer import Reducer, Reduction
 from lanewise.schedules.terms import Floats, choose_terms
 
+current_origin: ContextVar[tuple[str, ...]] = ContextVar("origin", default=())
+
 
 @dataclass(eq=False, repr=False)
 class Node:
     shape: Shape
     dtype: DType
     operands: tuple[Node, ...]
+    origin: tuple[str, ...] = field(default_factory=current_origin.get, kw_only=True)
+    """The names of the operators that it comes from, for profiles."""
 
     def __post_init__(self) -> None:
         fixed_inputs = all(x.is_fixed for x in self.inputs) and not isinstance(self, Input)
@@ -258,14 +264,28 @@ class Convolve(Contraction):
         rows = window[1].start // 4 * 4, window[1].stop  # Winograd's tiles stay where they are.
         return Window(window[0], rows, *Window.covering(shape[2:]))
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether it cannot be Winograd's, whose tiles depend on the whole image."""
+        is_pointwise = all(taps == 1 for taps in self.operands[1].shape[1:-1])
+        return self.geometry.method != "winograd" and (
+            is_pointwise or max(self.geometry.stride) > 1
+        )
+
+    def rows_read(self, sizes: Sizes, rows: range) -> range:
+        """The image's rows, padding included, for some of the result's."""
+        stride, gap, top = (x[0] for x in sizes.of(self.geometry)[:3])
+        return Span(sizes.of(self.operands[1].shape[1]), stride, gap).read(rows, top)
+
     def run(self, step: Step) -> None:
         image, weights = step.operands[:2]
         geometry, terms = step.sizes.of(self.geometry), self.terms(step.plan, step.operands)
-        top, *rest = geometry.before
-        geometry = geometry._replace(
-            before=(top - step.window[1].start * geometry.stride[0], *rest)
+        image, rows = (
+            cropped(image, step.window.bounds[:1]),
+            self.rows_read(step.sizes, step.window[1]),
         )
-        image = cropped(image, step.window.bounds[:1])
+        image, top = cropped_rows(image, 1, rows) if self.is_direct else (image, -rows.start)
+        geometry = geometry._replace(before=(top, *geometry.before[1:]))
         convolve_into(
             step.plan, step.out, image, weights, terms, geometry, self.epilogue, step.extras
         )
@@ -315,6 +335,27 @@ def cropped(operand: Any, bounds: Sequence[tuple[int, int, int]]) -> Any:
     for axis, (start, stop, _) in enumerate(bounds):
         operand = operand.cropped(axis, start, stop - start)
     return operand
+
+
+def cropped_rows(image: View, axis: int, rows: range) -> tuple[View, int]:
+    """Those of `rows` that exist, or else the nearest one; and the padding before them."""
+    first = max(min(rows.start, image.shape[axis] - 1), 0)
+    end = min(max(rows.stop, first + 1), image.shape[axis])
+    return image.cropped(axis, first, end - first), first - rows.start
+
+
+def replace_all(
+    new: dict[Node, Node], order: Iterable[Node], outputs: Iterable[Node]
+) -> list[Node]:
+    """Make the `new` nodes, and the others in `order`, read the new in place of the old.
+
+    Returns the new outputs.
+    """
+    for node in [*new.values(), *order]:
+        node.operands = tuple(new.get(x, x) for x in node.operands)
+        if isinstance(node, Fusable):
+            node.extras = tuple(new.get(x, x) for x in node.extras)
+    return [new.get(x, x) for x in outputs]
 
 
 def in_order(outputs: Iterable[Node]) -> list[Node]:

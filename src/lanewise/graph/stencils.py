@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lanewise.core.extents import Sizes
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph.array import Array
-from lanewise.graph.nodes import Fusable, Step, cropped
+from lanewise.graph.nodes import Fusable, Step, cropped, cropped_rows
 from lanewise.graph.primitives import literal
 from lanewise.lang import Formula, Value
 from lanewise.schedules.fold import Fold, Span, Stencil
@@ -29,6 +30,10 @@ class Slide(Fusable):
         last = self.axis + len(self.spans) - 1  # Rows are whole.
         return Window(*window.bounds[:last], *Window.covering(shape[last:]))
 
+    def rows_read(self, sizes: Sizes, rows: range) -> range:
+        """The source's rows, padding included, for some of the result's."""
+        return self.spans[0].read(rows, sizes.of(self.before[0]))
+
     def run(self, step: Step) -> None:
         source, fill, *weights = step.operands
         before = [
@@ -38,6 +43,9 @@ class Slide(Fusable):
             )
         ]
         source = cropped(source, step.window.bounds[: self.axis])
+        if len(self.spans) > 1 and not self.fold.locates:
+            rows = self.rows_read(step.sizes, step.window[self.axis])
+            source, before[0] = cropped_rows(source, self.axis, rows)
         views: list[Any] = [step.out, source, *step.extras]
         if self.axis + len(self.spans) == len(self.shape):
             views = [_with_channel(x) for x in views]

@@ -17,7 +17,6 @@ from lanewise.graph.stencils import stencil
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import as_sizes, require_rank
 from lanewise.ops.products import Product
-from lanewise.ops.quantized import converted
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
 from lanewise.schedules.fold import Fold, Span, Tap
 
@@ -70,8 +69,7 @@ def depthwise_sums(
             lambda w, zero: convert(convert(w, i32) - zero, work), weights, product.right_zero
         )
     before, fold = [width[0] for width in widths], _WeightedSum(weights.dtype)
-    sums = stencil(x, 1, spans, before, counts, fold, product.zero, [weights])
-    return converted(sums, i32) if product.is_integer else sums
+    return stencil(x, 1, spans, before, counts, fold, product.zero, [weights])
 
 
 @operator(acl="DepthwiseConvolutionLayer", types="floats, 8-bit integers, quantized")

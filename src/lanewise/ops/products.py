@@ -7,8 +7,10 @@ import numpy as np
 from lanewise import lang
 from lanewise.core.dtypes import DType, as_dtype, f32, i8, i32, promote, u8
 from lanewise.core.errors import invalid, require_choice
+from lanewise.core.extents import is_symbolic
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
+from lanewise.graph.nodes import Constant
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import require_float, require_shape
@@ -30,6 +32,8 @@ class Product:
         (left_name, left), (right_name, right) = sides.items()
         self.is_integer = not left.dtype.is_float
         self._like, self._right_name = left, right_name
+        self._reach = i32.highest
+        """The most that a sum of bytes can come to."""
         if not self.is_integer:
             require_float(right_name, right)
             self.dtype = promote(left.dtype, right.dtype)
@@ -88,6 +92,7 @@ class Product:
                     f"at most {most}, whose sum int32 is sure to hold",
                 )
                 raise invalid(self._right_name, came, expected)
+            self._reach = i32.highest if is_symbolic(depth) else depth * a * b
 
     def finish(
         self,
@@ -97,8 +102,14 @@ class Product:
         quantization: Any = None,
         rule: str = "fixed_point",
     ) -> Array:
-        """Add the bias, and store the result as the caller of the operator asks."""
+        """Add the bias, and store the result as the caller of the operator asks.
+
+        Sums of bytes may come as float32, if that holds them exactly.
+        """
         require_choice("rule", rule, ("fixed_point", "float"))
+        reach = self._reach + _largest(bias) if self.is_integer else 0
+        if self.is_integer and not (rule == "float" and quantization and reach <= 2**24):
+            sums = converted(sums, i32)
         if bias is not None:
             require_shape("bias", bias, sums.shape[-1:])
             if not self.is_integer:
@@ -111,7 +122,7 @@ class Product:
                 raise invalid(
                     "bias", f"has {q}", f"the scale of the sums, {self._step}, and no zero point"
                 )
-            add = lang.saturating_add if self.is_integer else Value.__add__
+            add = lang.saturating_add if reach > i32.highest else Value.__add__
             sums = elementwise(add, sums, converted(bias, sums.dtype))
         if self._like.quantization is not None:
             return self._scaled(
@@ -148,3 +159,12 @@ class Product:
             )
             return Array(stored.node, out)
         return Array(rescaled(sums, scale, dtype, out.zero_point).node, out)
+
+
+def _largest(bias: Array | None) -> float:
+    """The magnitude that an integer bias may have."""
+    if bias is None:
+        return 0
+    if not isinstance(bias.node, Constant):
+        return 2**31
+    return float(np.abs(bias.node.data.astype(float)).max(initial=0))

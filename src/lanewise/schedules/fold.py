@@ -19,6 +19,11 @@ class Span(NamedTuple):
     def reach(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
+    def read(self, windows: range, before: int) -> range:
+        """The places that some windows cover, if the first of all starts `before` the image."""
+        first, last = (i * self.stride - before for i in (windows.start, windows.stop - 1))
+        return range(first, last + self.reach)
+
 
 class Tap(NamedTuple):
     """One element of a window."""

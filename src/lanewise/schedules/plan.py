@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import lang
-from lanewise.backends.interface import ARENA, Address, Backend, Executable, Launch
+from lanewise.backends.interface import ARENA, Address, Backend, Executable, Launch, Repeat, Timed
 from lanewise.core.dtypes import DType, i64, unsigned
 from lanewise.core.lru import Lru
 from lanewise.core.shapes import Shape
@@ -31,6 +31,8 @@ class Plan:
         self._launches: list[Launch] = []
         self.streamed: Buffer | None = None
         """A band of a result that is, as a whole, better written past the cache."""
+        self.label: Any = None
+        """What the next launches work for."""
 
     def launch(
         self, kernel: Callable[..., None], *fixed: Hashable, tasks: int, ns: float, **given: Any
@@ -51,7 +53,7 @@ class Plan:
 
         code = _kernels.get((self.target, kernel, fixed, kinds), build)
         if tasks:
-            self._launches.append(Launch(code, arguments, tasks, ns))
+            self._launches.append(Launch(code, arguments, tasks, ns, kernel.__name__, self.label))
 
     def temporary(self, shape: Shape, dtype: DType) -> View:
         return View.dense(Buffer(nbytes=math.prod(shape) * dtype.itemsize), shape, dtype)
@@ -88,28 +90,37 @@ class Plan:
         once.link()(())
         return result
 
-    def repeat(self, grid: Shape, body: Callable[[Plan, Mover], None]) -> bool:
-        """Run the launches that `body` adds as one task for each index of `grid`, if it can.
+    def repeat(self, parts: Sequence[tuple[Shape, Callable[[Plan, Mover], None]]]) -> bool:
+        """Run the launches that each body adds as one task for each index of its grid, if it can.
 
-        Each task has its own temporaries. `body` gets a function that makes an outside view usable,
+        Each task has its own temporaries. A body gets a function that makes an outside view usable,
         given how many elements it moves along each axis of the grid.
         """
-        inner, arrays = Plan(self.backend), list[tuple[Address, Sequence[int]]]()
 
-        def moving(view: View, steps: Sequence[int]) -> View:
-            arrays.append((Address(view.buffer, 0), [step * view.dtype.itemsize for step in steps]))
-            return replace(view, buffer=Buffer(len(arrays) - 1))
+        def repeated(grid: Shape, body: Callable[[Plan, Mover], None]) -> Repeat:
+            inner, arrays = Plan(self.backend), list[tuple[Address, Sequence[int]]]()
 
-        body(inner, moving)
-        launches, size = inner._placed()
-        scratch = Address(Buffer(nbytes=size), 0)
-        launch = self.backend.repeated(launches, scratch, size, grid, arrays)
+            def moving(view: View, steps: Sequence[int]) -> View:
+                arrays.append((Address(view.buffer, 0), [n * view.dtype.itemsize for n in steps]))
+                return replace(view, buffer=Buffer(len(arrays) - 1))
+
+            body(inner, moving)
+            return Repeat(*inner._placed(), grid, arrays)
+
+        repeats = [repeated(*part) for part in parts]
+        scratch = Address(Buffer(nbytes=max(x.arena_bytes for x in repeats)), 0)
+        launch = self.backend.repeated(repeats, scratch)
         if launch is not None:
-            self._launches.append(launch)
+            names = dict.fromkeys(x.name for part in repeats for x in part.launches)
+            self._launches.append(launch._replace(name=" ".join(names), label=self.label))
         return launch is not None
 
     def link(self, threaded: bool = True) -> Executable:
         return self.backend.link(*self._placed(), threaded)
+
+    def timed(self) -> tuple[list[Launch], Timed]:
+        launches, size = self._placed()
+        return launches, self.backend.timed(launches, size)
 
     def _placed(self) -> tuple[list[Launch], int]:
         """The launches with real addresses in place of buffers, and the size of their arena."""

@@ -11,6 +11,7 @@ from lanewise.schedules.map import copy, dense
 from lanewise.schedules.operands import Operand, Scalar, View
 from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.stencil_sweep import by_sweeps, can_sweep
 from lanewise.schedules.work import estimate, split_rows
 
 _FEW_CHANNELS = 7  # Up to here, a vector holds several pixels.
@@ -55,6 +56,9 @@ def stencil_into(
         )
         lanes = min(lanes, 1 << channels.bit_length() - 1)
         kernel = kernels.by_channels if is_tiled else kernels.by_pixels, stencil, lanes
+        if is_tiled and can_sweep(stencil):
+            fixed = tuple(not isinstance(x, View) or x.strides[-3:-1] == (0, 0) for x in extras)
+            kernel = by_sweeps, stencil, lanes, fixed
 
     operations = 2 * math.prod(span.size for span in stencil.spans) + len(stencil.epilogue.steps)
     ns = estimate(out.size, [out, source, *extras], operations)

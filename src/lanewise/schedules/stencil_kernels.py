@@ -38,7 +38,7 @@ Reader = Callable[[Ref, Sequence[Ref], int, int], tuple[Value, Sequence[Value], 
 
 
 @dataclass
-class _Job:
+class Job:
     """A stencil, and the arguments of its kernel."""
 
     stencil: Stencil
@@ -122,7 +122,7 @@ def _is_inside(span: Span, start: Value, pixels: int, extent: Value) -> Value:
 
 def by_pixels(stencil: Stencil, lanes: int, **arguments: Any) -> None:
     """One pixel at a time, with nothing unrolled: for a GPU, and for very wide windows."""
-    job = _Job(stencil, lanes, **arguments)
+    job = Job(stencil, lanes, **arguments)
 
     def compute(index: Sequence[Value], channel: Value) -> None:
         def read(pixel: Ref, weights: Sequence[Ref], *_: int) -> Any:
@@ -142,7 +142,7 @@ def by_pixels(stencil: Stencil, lanes: int, **arguments: Any) -> None:
 
 def by_channels(stencil: Stencil, lanes: int, **arguments: Any) -> None:
     """A vector holds channels, and a tile is some neighbouring pixels, which share their loads."""
-    job, span = _Job(stencil, lanes, **arguments), stencil.spans[-1]
+    job, span = Job(stencil, lanes, **arguments), stencil.spans[-1]
     pixels = _PIXELS if span.size <= 9 and not stencil.fold.locates else 3
     width = job.extents[-1]
 
@@ -191,7 +191,7 @@ def by_rows(
 
     `left` is the padding before a row. `steps` are each extra's strides for pixels and channels.
     """
-    job, span = _Job(stencil, lanes, **arguments), stencil.spans[-1]
+    job, span = Job(stencil, lanes, **arguments), stencil.spans[-1]
     width = job.extents[-1]
     # The pixel and the channel of each lane of each vector.
     places = [[divmod(v * lanes + i, channels) for i in range(lanes)] for v in range(channels)]

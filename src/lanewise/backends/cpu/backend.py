@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.backends.cpu import bands, entry, jit, memory, pool
+from lanewise.backends.cpu import bands, clock, entry, jit, memory, pool
 from lanewise.backends.cpu.lowering import Module
 from lanewise.backends.cpu.runtime import Runtime
 from lanewise.backends.cpu.targets import host_target
-from lanewise.backends.interface import ARENA, Address, Launch
+from lanewise.backends.interface import ARENA, Address, Launch, Repeat, Timed
 from lanewise.core.dtypes import DType
 from lanewise.core.errors import Error
 from lanewise.core.shapes import Shape
@@ -126,28 +126,25 @@ class Cpu:
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> CommandList:
         return CommandList(self._runtime, launches, arena_bytes, threaded)
 
-    def repeated(
-        self,
-        launches: Sequence[Launch],
-        arena: Address,
-        arena_bytes: int,
-        grid: Sequence[int],
-        arrays: Sequence[tuple[Address, Sequence[int]]],
-    ) -> Launch | None:
-        if arena_bytes > bands.SCRATCH_BYTES or len(arrays) > bands.MOST_ARRAYS:
+    def timed(self, launches: Sequence[Launch], arena_bytes: int) -> Timed:
+        return clock.timed(self, launches, arena_bytes)
+
+    def repeated(self, parts: Sequence[Repeat], arena: Address) -> Launch | None:
+        if any(
+            x.arena_bytes > bands.SCRATCH_BYTES or len(x.arrays) > bands.MOST_ARRAYS for x in parts
+        ):
             return None
-        inner, tasks = self.link(launches, arena_bytes, threaded=False), math.prod(grid)
-        moving: list[Any] = [word for address, steps in arrays for word in (address, *steps)]
-        arguments: list[Any] = [
-            arena,
-            len(grid),
-            *grid,
-            len(arrays),
-            *moving,
-            *inner.record.tolist(),
-        ]
-        nanoseconds = tasks * sum(launch.nanoseconds for launch in launches)
-        return Launch(Code(self._runtime.run_band, inner), arguments, tasks, nanoseconds)
+        lists = [self.link(x.launches, x.arena_bytes, threaded=False) for x in parts]
+        counts = [math.prod(x.grid) for x in parts]
+        arguments: list[Any] = [arena]
+        for (_, _, grid, arrays), inner, count in zip(parts, lists, counts):
+            moving = [word for address, steps in arrays for word in (address, *steps)]
+            own = [len(grid), *grid, len(arrays), *moving, *inner.record.tolist()]
+            arguments += count, 2 + len(own) + len(arrays), *own  # An address takes two words.
+        nanoseconds = sum(
+            n * x.nanoseconds for n, part in zip(counts, parts) for x in part.launches
+        )
+        return Launch(Code(self._runtime.run_band, lists), arguments, sum(counts), nanoseconds)
 
     def shortcuts(self, fallback: Callable[..., Any]) -> Shortcuts:
         return Shortcuts(self._runtime, fallback)

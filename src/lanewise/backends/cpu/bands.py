@@ -1,13 +1,13 @@
 """The kernel that runs a whole command list for each band of some arrays.
 
-Its words are: the address of the calling thread's scratch memory; the number of axes of the grid
-of bands and their extents; the number of arrays, and for each its address and its step in bytes
-along each axis; then the command list.
+Its words are the address of the calling thread's scratch memory, and then some parts. A part has:
+its number of tasks and of words; the number of axes of its grid of bands, and their extents; the
+number of arrays, and for each its address and its step in bytes along each axis; the command list.
 """
 
 from lanewise.backends.cpu import entry, pool
 from lanewise.core.dtypes import i64, u8
-from lanewise.lang import Pointer, Variable, loop, parameter, private, select
+from lanewise.lang import Pointer, Variable, forever, leave, loop, parameter, private, select
 from lanewise.lang.ir import GLOBAL
 from lanewise.lang.system import null
 
@@ -19,6 +19,12 @@ def run_band() -> None:
     words, outer = Pointer(parameter(GLOBAL), i64), Pointer(parameter(GLOBAL), GLOBAL)
     task, scratch = parameter(i64), parameter(GLOBAL)
     callers, words = Pointer(outer[words[0]], u8) + words[1], words + 2
+    rest, skipped = Variable(task), Variable(0)
+    with forever():
+        leave(rest.value < words[skipped.value])
+        rest.value -= words[skipped.value]
+        skipped.value += words[skipped.value + 1]
+    words += skipped.value + 2
     axes = words[0]
     arrays, first = words[axes + 1], words + (axes + 2)
     bases = private(GLOBAL, entry.FIRST_BASE + MOST_ARRAYS)
@@ -28,7 +34,6 @@ def run_band() -> None:
     for i in loop(arrays):
         array = first + i * (axes + 2)
         moving[i] = (Pointer(outer[array[0]], u8) + array[1]).address
-    rest = Variable(task)
     for back in loop(axes):
         axis, flat = axes - 1 - back, rest.value
         rest.value = flat // words[axis + 1]

@@ -29,7 +29,7 @@ def transform(plan: Plan, out: View, source: View, axis: int, inverse: bool, sca
 
     # A long line takes all its steps at once, so that what lies between them stays in cache.
     is_long_batch = shape[0] >= _FEWEST_REPEATS and shape[1] > CAPACITY
-    if not (is_long_batch and plan.repeat(shape[:1], one_line)):
+    if not (is_long_batch and plan.repeat([(shape[:1], one_line)])):
         method(plan, out, source, inverse, scale)
 
 

@@ -1,0 +1,157 @@
+"""Blocks: a depthwise layer and the convolutions around it run band by band, as one task each.
+
+In mobile networks, what passes between these layers is several times larger than what enters and
+leaves them. A band of it stays in the second-level cache.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from lanewise.core.shapes import Shape
+from lanewise.core.window import Window
+from lanewise.graph.nodes import Computed, Convolve, Node, Step, in_order, replace_all, users_of
+from lanewise.graph.stencils import Slide
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.operands import View
+from lanewise.schedules.plan import Mover, Plan
+
+# On Zen 5 this makes MobileNetV2 a quarter quicker at batch 8. At batch 1 the rows that bands
+# compute twice cost about what the cache saves.
+_BAND_BYTES = 800 << 10
+_LARGE_BYTES = 900 << 10  # A smaller intermediate is in that cache as it is.
+_FEWEST_BANDS, _SHORTEST_BAND = 4, 4
+
+Layer = Convolve | Slide
+
+
+@dataclass(eq=False, repr=False)
+class Block(Computed):
+    """Each layer is the only reader of the one before it. The last gives the result."""
+
+    layers: Sequence[Layer]
+
+    def hull(self, window: Window, shape: Shape) -> Window:
+        return Window.covering(shape)
+
+    def run(self, step: Step) -> None:
+        outside: dict[Node, Any] = dict(zip(self.operands, step.operands))
+        height = self._band_height(step, outside)
+        if height is None or not step.plan.repeat(self._parts(step, outside, height)):
+            for layer in self.layers:
+                shape = step.sizes.of(layer.shape)
+                out = (
+                    step.out
+                    if layer is self.layers[-1]
+                    else step.plan.temporary(shape, layer.dtype)
+                )
+                inputs = [outside[x] for x in layer.inputs]
+                layer.compute(step.plan, step.sizes, out, Window.covering(shape), inputs)
+                outside[layer] = out
+
+    def _band_height(self, step: Step, outside: dict[Node, Any]) -> int | None:
+        """The result's rows in a band, unless bands would not pay."""
+        batch, rows = step.out.shape[:2]
+        weights = [outside[x] for layer in self.layers for x in layer.operands[1:]]
+        views = [x for x in weights if isinstance(x, View)]
+        if step.plan.target.is_gpu or any(x.buffer.derived is None for x in views):
+            return None
+        sizes = [math.prod(step.sizes.of(x.shape)[1:]) * x.dtype.itemsize for x in self.layers[:-1]]
+        bands = max(ceil_div(sum(sizes), _BAND_BYTES), ceil_div(_FEWEST_BANDS, batch))
+        height = ceil_div(rows, bands + (bands * batch) % 2)
+        is_cached = batch * max(sizes) < _LARGE_BYTES
+        is_light = sum(x.nbytes for x in views) <= _BAND_BYTES
+        return height if is_light and not is_cached and height >= _SHORTEST_BAND else None
+
+    def _rows(self, step: Step, first: int, end: int) -> list[range]:
+        """For a band of the result, the rows that it needs of the image and of each layer."""
+        rows = [range(first, end)]
+        for layer in reversed(self.layers):
+            rows.insert(0, layer.rows_read(step.sizes, rows[0]))
+        return rows
+
+    def _parts(self, step: Step, outside: dict[Node, Any], height: int) -> list[Any]:
+        """Runs of bands that differ only in where they lie: those at the edges are their own."""
+        batch, total = step.out.shape[:2]
+        heights = [step.sizes.of(x.shape[1]) for x in (self.layers[0].operands[0], *self.layers)]
+        bands = [self._rows(step, y, min(y + height, total)) for y in range(0, total, height)]
+
+        def kind(rows: list[range]) -> Any:
+            is_inside = all(x.start >= 0 and x.stop <= n for x, n in zip(rows, heights))
+            return (is_inside and len(rows[-1]) == height) or rows
+
+        parts = []
+        for _, alike in groupby(bands, kind):
+            rows, *later = alike
+            paces = [b.start - a.start for a, b in zip(rows, later[0] if later else rows)]
+            inside = [range(max(x.start, 0), min(x.stop, n)) for x, n in zip(rows, heights)]
+            parts.append(
+                ((batch, 1 + len(later)), partial(self._band, step, outside, inside, paces))
+            )
+        return parts
+
+    def _band(
+        self,
+        step: Step,
+        outside: dict[Node, Any],
+        rows: Sequence[range],
+        paces: Sequence[int],
+        plan: Plan,
+        moving: Mover,
+    ) -> None:
+        def moved(x: Any, shape: Shape, pace: int) -> Any:
+            if not isinstance(x, View) or (x.buffer.derived is not None and x.ndim == 1):
+                return x
+            x = x.broadcast(shape)
+            return moving(x, [x.strides[0], x.strides[1] * pace])
+
+        source = outside[self.layers[0].operands[0]]
+        source = moved(source, source.shape, paces[0])
+        for layer, own, pace in zip(self.layers, rows[1:], paces[1:]):
+            shape = step.sizes.of(layer.shape)
+            window = Window((0, 1), (own.start, own.stop), *Window.covering(shape[2:]))
+            if layer is self.layers[-1]:
+                out = moved(step.out, shape, pace).cropped(0, 0, 1).cropped(1, own.start, len(own))
+            else:
+                out = plan.temporary(window.shape, layer.dtype)
+            extras = [moved(outside[x], shape, pace) for x in layer.extras]
+            inputs = [source, *(outside[x] for x in layer.operands[1:]), *extras]
+            layer.compute(plan, step.sizes, out, window, inputs)
+            # The next layer crops to the same rows, so only those need to exist.
+            source = out.restrided(shape, out.strides, -own.start * out.strides[1])
+
+
+def blocked(outputs: Sequence[Node]) -> list[Node]:
+    """Gather a fused graph's nodes into blocks, in place, and return its outputs."""
+    order = in_order(outputs)
+    users, taken, blocks = users_of(order), set[Node](), dict[Node, Node]()
+
+    def feeds_only(node: Node, user: Node) -> bool:
+        is_free = node not in outputs and node not in taken and not node.is_fixed
+        return is_free and users[node] == [user] and user.operands[0] is node
+
+    for node in order:
+        if not isinstance(node, Slide) or (node.axis, len(node.spans), len(node.shape)) != (
+            1,
+            2,
+            4,
+        ):
+            continue
+        before, after = node.operands[0], next(iter(users[node]), None)
+        layers: list[Any] = [node]
+        if _is_direct(before) and feeds_only(before, node):
+            layers.insert(0, before)
+        if _is_direct(after) and after is not None and feeds_only(node, after):
+            layers.append(after)
+        if len(layers) > 1 and not node.fold.locates:
+            taken.update(layers)
+            operands = tuple(dict.fromkeys(x for y in layers for x in y.inputs if x not in layers))
+            blocks[layers[-1]] = Block(layers[-1].shape, layers[-1].dtype, operands, layers)
+    return replace_all(blocks, order, outputs)
+
+
+def _is_direct(node: Node | None) -> bool:
+    return isinstance(node, Convolve) and node.geometry.groups == 1 and node.is_direct
