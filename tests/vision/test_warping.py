@@ -17,6 +17,7 @@ FORMS = [
     ("nearest", "uint8", 3, "reflect", "nearest"),
     ("nearest", "uint16", 1, "constant", "toward_zero"),
     ("nearest", "float32", 4, "symmetric", "nearest"),
+    ("bilinear", "uint16", 4, "replicate", "nearest"),
 ]
 SIZES = [(1, 1), (1, 40), (40, 1), (2, 2), (3, 15), (4, 16), (8, 8), (9, 17), (33, 70), (37, 131)]
 ROTATION = np.float32([[0.875, -0.5, 9.25], [0.5, 0.875, -7.5]])
@@ -129,6 +130,33 @@ def test_wild_positions_stay_inside_the_image(run, rng, form):
             upright = np.where([[1, 0, 1], [0, 1, 1]], matrix, np.float32(0))
             for m in (matrix, upright):
                 assert (run(lw.warp_affine, image, output_to_input=m, **options) == 7).all()
+
+
+@pytest.mark.parametrize("form", [FORMS[0], FORMS[1], FORMS[6], FORMS[8]], ids=str)
+def test_shrinking_into_a_wide_border(run, rng, form):
+    """Tiles show all of the image, a part, or none, from either side. The last may be very narrow."""
+    dtype, channels, options = unpack(form)
+    image, shape = guarded(random_array(rng, (90, 700, channels), dtype), "end"), (100, 1030)
+    for scale, x, y in (
+        (3.25, -1500, -110),
+        (-1.875, 1400, 150),
+        (900, -9000, -900),
+        (1, 5000, 0),
+        (1, -900, 9),
+    ):
+        matrix = np.float32([[scale, 0, x + 0.25], [0, scale, y + 0.25]])
+        got = run(lw.warp_affine, image, output_to_input=matrix, shape=shape, **options)
+        check(got, image, *positions(matrix, shape), **options)
+
+
+def test_a_border_too_large_for_the_cache(run):
+    image, shift = np.ones((2, 3), np.uint8), np.float32([[1, 0, -700], [0, 1, -50]])
+    options = {"shape": (6200, 6201), "border": "constant", "value": 7}
+    want = np.full(options["shape"], 7, np.uint8)
+    want[50:52, 700:703] = 1
+    assert_same(
+        run(lw.warp_affine, image[..., None], output_to_input=shift, **options)[..., 0], want
+    )
 
 
 def test_nan_positions_and_a_depth_of_zero_show_the_constant(run):

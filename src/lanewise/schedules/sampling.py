@@ -39,6 +39,10 @@ class Sampling(NamedTuple):
         return 1 + self.is_bilinear
 
     @property
+    def pixel_bytes(self) -> int:
+        return self.channels * self.dtype.itemsize
+
+    @property
     def _bits(self) -> int:
         """Until they are rounded, blends are too large by 2 to this power."""
         return _BYTE_BITS if self.dtype is u8 and self.is_bilinear else 0

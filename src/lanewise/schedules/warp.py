@@ -20,7 +20,9 @@ from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.warp_geometry import Geometry
 from lanewise.schedules.warp_kernels import Warp, write_pixel
 from lanewise.schedules.warp_tiles import TILE_COLUMNS, TILE_ROWS, Tile, write_tile
-from lanewise.schedules.work import estimate
+from lanewise.schedules.work import estimate, outgrows_cache
+
+_LARGE_BYTES = 10 << 20
 
 
 def warp(
@@ -38,7 +40,8 @@ def warp(
     image = image if is_packed(image) else dense(plan, image, image.shape)
     batch, height, width, channels = shape
     rows, columns = image.shape[1:3]
-    tile = (1, 1) if plan.target.is_gpu else (TILE_ROWS, TILE_COLUMNS)
+    columns_in_cache = TILE_COLUMNS // 2 if how.pixel_bytes > 4 else TILE_COLUMNS
+    tile = (1, 1) if plan.target.is_gpu else (TILE_ROWS, columns_in_cache)
     grid = batch, ceil_div(height, tile[0]), ceil_div(width, tile[1])
     ns = estimate(batch * height * width, [out, image], 10 * how.side * (2 + channels))
     # Vectors need whole loads of taps, whole stores, and offsets that fit 32 bits.
@@ -55,7 +58,11 @@ def warp(
         extents=(rows, columns),
         size=(height, width),
         grid=grid,
+        # Tiles of about one width, in whole cache lines, share the work evenly.
+        tile_columns=ceil_div(width, 64 * grid[2] or 1) * 64,
         suits_vectors=is_wide and rows * abs(image.strides[1]) < 2**30,
+        is_large=out.nbytes + image.nbytes > _LARGE_BYTES,
+        streams=outgrows_cache([out, image]),
     )
 
 
@@ -76,15 +83,29 @@ def _warp(
     extents: list[Value],
     size: list[Value],
     grid: list[Value],
+    tile_columns: Value,
     suits_vectors: Value,
+    is_large: Value,
+    streams: Value,
 ) -> None:
     positions = geometry(*places)
     for unit in units(share):
         n, i, j = loops.unravel(unit, grid)
-        own = Warp(how, positions, out.at(n), image.at(n), extents, value.value)
+        own = Warp(
+            how,
+            positions,
+            out.at(n),
+            image.at(n),
+            extents,
+            value.value,
+            is_large != 0,
+            streams != 0,
+        )
         if lang.current_target().is_gpu:
             write_pixel(own, i, j)
         else:
-            top, left = i * TILE_ROWS, j * TILE_COLUMNS
-            bottom, right = at_most(top + TILE_ROWS, size[0]), at_most(left + TILE_COLUMNS, size[1])
+            top, left = i * TILE_ROWS, j * tile_columns
+            bottom, right = at_most(top + TILE_ROWS, size[0]), at_most(left + tile_columns, size[1])
             write_tile(own, Tile(top, bottom, left, right), suits_vectors != 0)
+    if not lang.current_target().is_gpu:
+        lang.drain()

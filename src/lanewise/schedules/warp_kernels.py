@@ -25,6 +25,10 @@ class Warp:
     image: Ref
     extents: Sequence[Value]
     value: Value
+    is_large: Value
+    """Whether whole rows come from so far away that they are worth prefetching."""
+    streams: Value
+    """Whether a constant border is better written past the cache."""
 
     @property
     def next_row(self) -> Value:

@@ -4,27 +4,24 @@ Each first locates the taps of a tile's row and notes them down, and then fetche
 keeps the loads from waiting for the arithmetic.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import boolean, f32, i32, i64, u8, u16, u32, u64, unsigned
 from lanewise.lang import Pointer, Value, Variable, at_least, at_most, bitcast, convert, loop, when
+from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.patterns import constants
 from lanewise.schedules.warp_kernels import Taps, Warp, any_lane, write_pixel
 
 TILE_ROWS, TILE_COLUMNS = 32, 512
-_NARROW = 128  # The columns of a tile whose source stays in the first cache at any angle.
 # A tile's rows are too short for the processor to foresee. Lines prefetch this many rows ahead,
 # and runs for the next narrow tile.
 _AHEAD = 2
 _LINE_BYTES = 64
 _WORDS = {1: u8, 2: u16, 4: u32, 8: u64}
-
-_Reader = Callable[[Pointer, Value], Taps]
-"""Given a row of the image and a slot: the taps of that vector."""
 
 
 class Tile(NamedTuple):
@@ -43,6 +40,11 @@ def _lanes() -> int:
     return lang.current_target().lanes(f32)
 
 
+def _narrow(warp: Warp) -> int:
+    """The columns of a tile whose source stays in the first cache at any angle."""
+    return 128 if warp.how.pixel_bytes <= 4 else 32
+
+
 def _noted(slot: Value, x: Value) -> Pointer:
     """An array on the stack, to which the loop over a tile's vectors stores each one's `x`."""
     notes = lang.private(x.dtype, TILE_COLUMNS)
@@ -56,14 +58,48 @@ def _recalled(notes: Pointer, slot: Value) -> Value:
 
 def write_tile(warp: Warp, tile: Tile, suits_vectors: Value) -> None:
     """Use the quickest form that can serve."""
+    if warp.geometry.is_upright is not None and warp.how.border == "constant":
+        edges = [Variable(edge) for edge in tile]
+        with when(suits_vectors & warp.geometry.is_upright):
+            shown = _shown(warp, tile)
+            _fill_around(warp, tile, shown)
+            for edge, own in zip(edges, shown):
+                edge.value = own
+        tile = Tile(*(edge.value for edge in edges))
     top = Variable(tile.top)
     if warp.geometry.is_upright is not None:
-        with when(suits_vectors & warp.geometry.is_upright):
+        with when(suits_vectors & warp.geometry.is_upright & (tile.top < tile.bottom)):
             top.value = _by_lines(warp, tile)
-    for left in loop(tile.left, tile.right, _NARROW):
-        narrow = tile._replace(left=left, right=at_most(left + _NARROW, tile.right))
+    for left in loop(tile.left, tile.right, _narrow(warp)):
+        narrow = tile._replace(left=left, right=at_most(left + _narrow(warp), tile.right))
         for row in loop(top.value, tile.bottom):
             _write_row(warp, narrow, row, suits_vectors)
+
+
+def _shown(warp: Warp, tile: Tile) -> Tile:
+    """The part of an upright tile that shows the image. If there is none, it has no rows."""
+    top, bottom, left, right = map(Variable, (tile.bottom, tile.top, tile.right, tile.left))
+    for row in loop(tile.top, tile.bottom):
+        with when(warp.locate(row, tile.left, 1)[1].cover > 0):
+            top.value, bottom.value = at_most(top.value, row), row + 1
+    with when(top.value < bottom.value):
+        for _, column in tile.vectors():
+            with when(any_lane(warp.locate(tile.top, column, _lanes())[0].cover > 0)):
+                left.value, right.value = at_most(left.value, column), column + _lanes()
+    end = lang.select(left.value < right.value, bottom.value, top.value)
+    return Tile(top.value, end, left.value, right.value)
+
+
+def _fill_around(warp: Warp, tile: Tile, shown: Tile) -> None:
+    lanes = lang.current_target().lanes(warp.how.dtype)
+    values = lang.splat(warp.value, lanes)
+    for row in loop(tile.top, tile.bottom):
+        is_shown = (row >= shown.top) & (row < shown.bottom)
+        left, right = (lang.select(is_shown, x, tile.right) for x in (shown.left, shown.right))
+        # A vector sticks out of a tile that is narrower.
+        for first, end in (tile.left, at_least(left, tile.left)), (right, tile.right):
+            span = first * warp.how.channels, end * warp.how.channels
+            loops.fill(warp.out.at(row), *span, lanes, lambda *_: values, warp.streams)
 
 
 def _write_row(warp: Warp, tile: Tile, row: Value, suits_vectors: Value) -> None:
@@ -94,7 +130,7 @@ def _by_runs(warp: Warp, tile: Tile, row: Value) -> Value:
     with when(fits):
         ahead = warp.image.pointer + convert(offsets[tile.right - tile.left - 1] - offsets[0], i64)
         for slot, column in tile.vectors():
-            _prefetch_result(warp, row, column + _NARROW)
+            _prefetch_result(warp, row, column + _narrow(warp))
             for lane in _samples(warp, 2):
                 (ahead + convert(offsets[slot + lane], i64)).prefetch()
             shares = _recalled(fractions, slot), _recalled(covers, slot)
@@ -114,12 +150,8 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
         highest.value = at_least(highest.value, x.first * how.channels)
         fields = x.first * how.channels, how.weight(x.fraction), x.cover
         offsets, weights, covers = (_noted(slot, field) for field in fields)
-    readers: list[tuple[_Reader, Value]] = []
-    has_windows = lang.constant(False, boolean)
-    if "pick_bytes" in lang.current_target().instructions:
-        read, has_windows = _window_reader(warp, tile, offsets)
-        readers.append((read, has_windows))
-    readers.append((partial(_runs, warp, offsets), ~has_windows))
+    windows = _Windows(warp, tile, offsets) if _Windows.suit(warp) else None
+    has_windows = windows.all_fit if windows else lang.constant(False, boolean)
     length = TILE_COLUMNS * how.channels
     lines = lang.private(f32 if how.is_bilinear else how.dtype, 2 * length)
     held, reached = lang.private(i64, 2), Variable(tile.top)
@@ -128,13 +160,32 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
     def part(source: Value, slot: Value, k: int) -> Pointer:
         return lines + ((source & 1) * length + slot * how.channels + k * lanes)
 
-    def fill_line(source: Value, read: _Reader) -> None:
-        first, ahead = (warp.image.at(source + i).pointer for i in (0, 2 * _AHEAD))
-        for slot, _ in tile.vectors():
-            for lane in _samples(warp, 1):
-                (ahead + convert(offsets[slot + lane], i64)).prefetch()
-            for k, blend in enumerate(warp.across(read(first, slot), _recalled(weights, slot))):
+    def fill_line(source: Value, later: Value) -> None:
+        first = warp.image.at(source).pointer
+
+        def slots() -> Iterator[Value]:
+            for slot, _ in tile.vectors():
+                with when(warp.is_large):
+                    for lane in _samples(warp, 2):
+                        warp.image.at(later, convert(offsets[slot + lane], i64)).pointer.prefetch()
+                yield slot
+
+        def fill(slot: Value, taps: Taps) -> None:
+            for k, blend in enumerate(warp.across(taps, _recalled(weights, slot))):
                 part(source, slot, k).store(blend)
+
+        if windows:
+            with when(has_windows):
+                for slot in slots():
+                    fill(slot, partial(windows.taps, first, slot))
+        with when(~has_windows):
+            for slot in slots():
+                fits = windows.fit(slot) if windows else has_windows
+                if windows:
+                    with when(fits):
+                        fill(slot, partial(windows.taps, first, slot))
+                with when(~fits):
+                    fill(slot, _runs(warp, offsets, first, slot))
 
     def fetch(upper: Value, slot: Value, lower: int) -> list[Value]:
         source = upper + lower * warp.next_row
@@ -143,15 +194,16 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
     for row in loop(tile.top, tile.bottom):
         _, y = warp.locate(row, tile.left, 1)
         upper = convert(y.first, i64)
+        # Shrinking skips rows, so prefetching asks which will be read.
+        gap = convert(warp.locate(row + _AHEAD, tile.left, 1)[1].first, i64) - upper
         lang.leave(~has_windows & ~_runs_fit(warp, highest.value, upper))
         for source in loop(upper, upper + warp.next_row + 1):
             with when(held[source & 1] != source):
                 held[source & 1] = source
-                for read, serves in readers:
-                    with when(serves):
-                        fill_line(source, read)
+                fill_line(source, source + gap)
         for slot, column in tile.vectors():
-            _prefetch_result(warp, row + _AHEAD, column)
+            with when(warp.is_large):
+                _prefetch_result(warp, row + _AHEAD, column)
             shares = y.fraction, how.cover(_recalled(covers, slot), y.cover)
             warp.write(warp.target(row, column), partial(fetch, upper, slot), *shares)
         reached.value = row + 1
@@ -185,41 +237,54 @@ def _runs(warp: Warp, offsets: Pointer, first: Pointer, slot: Value) -> Taps:
     )
 
 
-def _window_reader(warp: Warp, tile: Tile, offsets: Pointer) -> tuple[_Reader, Value]:
-    """A reader that picks a part's taps from one or two registers, and whether they lie there."""
-    dtype, channels, lanes = warp.how.dtype, warp.how.channels, _lanes()
-    size = dtype.itemsize
-    registers = min(size, 2)
-    width = registers * lang.current_target().lanes(dtype)
-    last = convert(warp.extents[1] * channels - width, i32)
-    reach, origins, orders = Variable(lang.constant(0, i32), lanes), [], []
-    for slot, _ in tile.vectors():
-        for k in range(channels):
-            own = constants([channel for _, channel in warp.elements(k, lanes)], i32)
-            offset = warp.spread(_recalled(offsets, slot), k) + own
-            (least,) = lang.fold_lanes(lambda a, b: [at_most(a[0], b[0])], [offset])
-            origin = at_most(least, last)
-            reach.value = at_least(reach.value, offset - origin)
-            origins.append(_noted(slot, origin))
-            orders.append(_noted(slot, bitcast(offset - origin, u32) * (0x01010101 * size)))
+class _Windows:
+    """Picks a part's taps from one or two registers, for the vectors whose taps lie so close."""
 
-    def taps(first: Pointer, slot: Value, part: int, sides: Sequence[int]) -> Value:
-        window = (first + convert(origins[part][slot], i64)).to(u32)
-        order = _recalled(orders[part], slot)  # Each byte of a lane names its tap's first byte.
+    @staticmethod
+    def suit(warp: Warp) -> bool:
+        """Pixels of 8 or 16 bytes are loaded whole, which takes no tables."""
+        return "pick_bytes" in lang.current_target().instructions and warp.how.pixel_bytes % 8 != 0
+
+    def __init__(self, warp: Warp, tile: Tile, offsets: Pointer) -> None:
+        self.how = how = warp.how
+        self.registers = min(how.dtype.itemsize, 2)
+        width = self.registers * lang.current_target().lanes(how.dtype)
+        last = convert(warp.extents[1] * how.channels - width, i32)
+        all_fit, self.origins, self.orders = Variable(last >= 0), [], []
+        for slot, _ in tile.vectors():
+            reach = lang.constant(0, i32)
+            for k in range(how.channels):
+                own = constants([channel for _, channel in warp.elements(k, _lanes())], i32)
+                offset = warp.spread(_recalled(offsets, slot), k) + own
+                (least,) = lang.fold_lanes(lambda a, b: [at_most(a[0], b[0])], [offset])
+                origin = at_most(least, last)
+                reach = at_least(reach, offset - origin)
+                order = bitcast(offset - origin, u32) * (0x01010101 * how.dtype.itemsize)
+                self.origins.append(_noted(slot, origin))
+                self.orders.append(_noted(slot, order))
+            fits = (last >= 0) & ~any_lane(reach >= width - (how.side - 1) * how.channels)
+            self.fits = _noted(slot, convert(fits, u8))
+            all_fit.value &= fits
+        self.all_fit = all_fit.value
+
+    def fit(self, slot: Value) -> Value:
+        return self.fits[slot] != 0
+
+    def taps(self, first: Pointer, slot: Value, part: int, sides: Sequence[int]) -> Value:
+        dtype, size, lanes = self.how.dtype, self.how.dtype.itemsize, _lanes()
+        window = (first + convert(self.origins[part][slot], i64)).to(u32)
+        order = _recalled(self.orders[part], slot)  # Each byte of a lane names its tap's first one.
         for half, side in enumerate(sides):
-            order += sum(side * channels * size + i << 8 * (2 * half + i) for i in range(size))
-        low, high = window.load(lanes), (window + (registers - 1) * lanes).load(lanes)
+            order += sum(side * self.how.pixel_bytes + i << 8 * (2 * half + i) for i in range(size))
+        low, high = window.load(lanes), (window + (self.registers - 1) * lanes).load(lanes)
         picked = lang.pick_bytes(low, high, order)
         picked = lang.split(picked, u16) if len(sides) == 2 else picked
         return bitcast(convert(picked, unsigned(dtype)), dtype)
 
-    fits = (last >= 0) & ~any_lane(reach.value >= width - (warp.how.side - 1) * channels)
-    return lambda first, slot: partial(taps, first, slot), fits
-
 
 def _samples(warp: Warp, each: int) -> range:
     """The lanes of a vector whose taps are prefetched: `each` for a cache line of their pixels."""
-    size = _lanes() * warp.how.channels * warp.how.dtype.itemsize
+    size = _lanes() * warp.how.pixel_bytes
     return range(0, _lanes(), ceil_div(_lanes(), ceil_div(each * size, _LINE_BYTES)))
 
 
