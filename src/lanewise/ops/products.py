@@ -10,7 +10,7 @@ from lanewise.core.errors import invalid, require_choice
 from lanewise.core.extents import is_symbolic
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
-from lanewise.graph.nodes import Constant
+from lanewise.graph.nodes import Constant, Rearrange
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, convert
 from lanewise.ops.checks import require_float, require_shape
@@ -165,6 +165,9 @@ def _largest(bias: Array | None) -> float:
     """The magnitude that an integer bias may have."""
     if bias is None:
         return 0
-    if not isinstance(bias.node, Constant):
+    node = bias.node
+    while isinstance(node, Rearrange):
+        [node] = node.operands
+    if not isinstance(node, Constant):
         return 2**31
-    return float(np.abs(bias.node.data.astype(float)).max(initial=0))
+    return float(np.abs(node.data.astype(float)).max(initial=0))

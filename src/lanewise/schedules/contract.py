@@ -13,7 +13,7 @@ from lanewise.lang import Formula
 from lanewise.schedules import contract_kernels as kernels
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
 from lanewise.schedules.map import copy, dense, reshaped
-from lanewise.schedules.operands import Operand, Scalar, View
+from lanewise.schedules.operands import Operand, View
 from lanewise.schedules.packing import Panels
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.terms import Quads, with_correction
@@ -40,20 +40,20 @@ def contract_into(
         lead = panels.ndim - 3
         sums = sums.permuted([*range(lead), *[lead] * (out.ndim - 1 - lead), -1])
         epilogue = with_correction(epilogue)
-        extras = [Scalar.of(panels.terms.zero, i32), sums, *extras]
+        extras = [sums, *extras]
     _launch(plan, out, left, panels, epilogue, extras)
 
 
 def _column_sums(plan: Plan, panels: Panels, columns: int) -> View:
-    """The sum of each column of bytes: its product with a row of ones."""
+    """What the left's zero point adds to each column: its product with a row of padding."""
     shape = *panels.shape[:-3], 1, columns
 
     def fill(plan: Plan, sums: View) -> None:
-        ones = dense(plan, Scalar.of(0x01010101, i32), panels.shape[-2:-1])
-        left = ones.broadcast((*shape[:-1], panels.shape[-2]))
+        zeros = dense(plan, panels.terms.padding, panels.shape[-2:-1])
+        left = zeros.broadcast((*shape[:-1], panels.shape[-2]))
         _launch(plan, sums, left, panels, Formula.identity(i32), ())
 
-    return plan.derive(panels, "column sums", shape, i32, fill)
+    return plan.derive(panels, ("column sums", panels.terms.padding), shape, i32, fill)
 
 
 def _launch(

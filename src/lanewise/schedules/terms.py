@@ -104,12 +104,12 @@ def choose_terms(target: Target, left: DType, zeros: Sequence[Operand], symmetri
 
 @lru_cache(256)
 def with_correction(epilogue: Formula) -> Formula:
-    """`epilogue` of a sum less a zero point times a column's sum, which become its first extras."""
+    """`epilogue` of a sum less a correction, which becomes its first extra."""
 
-    def corrected(total: Value, zero: Value, column: Value, *extras: Value) -> Value:
-        return epilogue(total - zero * column, *extras)
+    def corrected(total: Value, correction: Value, *extras: Value) -> Value:
+        return epilogue(total - correction, *extras)
 
-    return Formula.trace(corrected, [i32, i32, *epilogue.inputs])
+    return Formula.trace(corrected, [i32, *epilogue.inputs])
 
 
 def _dot_words(total: Value, left: Value, right: Value, *types: DType) -> Value:
