@@ -1,6 +1,8 @@
 """ONNX's own cases. Each one passes, or needs something that is refused at load."""
 
+import re
 import warnings
+from functools import cache
 
 import numpy as np
 import onnx
@@ -9,23 +11,34 @@ from onnx.backend.test.loader import load_model_tests
 
 import lanewise as lw
 from lanewise import onnx_backend
+from lanewise.formats.onnx import from_proto, registry
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # The cases compute their own outputs, overflows included.
     CASES = {case.name: case for case in load_model_tests(kind="node")}
+
+CLAIMED = registry.converters().keys()
+CROSS_SECTION = {"Atan", "Einsum", "GatherND", "NonZero", "Pad", "ReduceLogSumExp", "ScatterND"}
+FLOOR = 1700
+
+# All that we refuse of the operators that we claim, in the types that we have.
+EXCEPTIONS = {
+    "Dropout with training_mode other than a constant False": "training takes random numbers",
+    "If with a size or a condition that depends on data of its own": "no segment ends in a branch",
+    "Scan of opset 8": "opset 9 replaced it, and dropped its batch of sequences",
+}
+
+
+@cache
+def lacking(name):
+    return from_proto(CASES[name].model).unsupported
 
 
 def as_array(x):
     return onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_case(name, device):
-    case = CASES[name]
-    if not onnx_backend.is_compatible(case.model):
-        with pytest.raises(lw.Error, match="needs what Lanewise lacks"):
-            onnx_backend.prepare(case.model, device)
-        pytest.skip("refused")
+def check(case, device):
     prepared = onnx_backend.prepare(case.model, device)
     for inputs, outputs in case.data_sets:
         results = prepared.run([as_array(x) for x in inputs])
@@ -37,3 +50,45 @@ def test_case(name, device):
                 # As in ONNX's own runner, bfloat16 may be two of its steps away.
                 rtol = max(case.rtol, 2**-6) if want.dtype.name == "bfloat16" else case.rtol
                 np.testing.assert_allclose(got.astype("f8"), want.astype("f8"), rtol, case.atol)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    if not lacking(name):
+        check(CASES[name], "cpu")
+        return
+    assert not onnx_backend.is_compatible(CASES[name].model)
+    with pytest.raises(lw.Error, match="needs what Lanewise lacks"):
+        onnx_backend.prepare(CASES[name].model)
+
+
+def cases_by_operator():
+    found = {}
+    for name, case in CASES.items():
+        if len(nodes := case.model.graph.node) == 1 and nodes[0].op_type in CLAIMED:
+            found.setdefault(nodes[0].op_type, []).append(name)
+    return [
+        pytest.param(names, id=op, marks=[pytest.mark.cross_section] * (op in CROSS_SECTION))
+        for op, names in found.items()
+    ]
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize("names", cases_by_operator())
+def test_an_operator_on_opencl(names, opencl):
+    check(CASES[next(name for name in names if not lacking(name))], opencl)
+
+
+def is_claimed(reason):
+    """Whether a refusal is neither of a type that we lack nor of a whole operator."""
+    return reason.split()[0] in CLAIMED and not re.search("the type |values of the kind", reason)
+
+
+def test_what_is_claimed_is_not_refused():
+    """Cases that need more than we claim may be refused for any reason."""
+    claimed = [name for name in CASES if all(map(is_claimed, lacking(name)))]
+    assert {reason for name in claimed for reason in lacking(name)} == EXCEPTIONS.keys()
+
+
+def test_enough_cases_run():
+    assert sum(not lacking(name) for name in CASES) >= FLOOR

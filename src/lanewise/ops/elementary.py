@@ -92,3 +92,23 @@ def erf(x: Array, *, dtype: Any = None, quantization: Quantization | None = None
     array([ 0.    ,  0.8427, -1.    ], dtype=float32)
     """
     return combine({"x": x}, lang.erf, None, dtype, quantization)
+
+
+@operator(types="any, quantized")
+def expm1(x: Array, *, dtype: Any = None, quantization: Quantization | None = None) -> Array:
+    """Return e**x - 1, right in every digit for a small x too.
+
+    >>> lw.expm1(np.float32([0, 1])).round(4)
+    array([0.    , 1.7183], dtype=float32)
+    """
+    return combine({"x": x}, lang.expm1, None, dtype, quantization)
+
+
+@operator(types="any, quantized")
+def log1p(x: Array, *, dtype: Any = None, quantization: Quantization | None = None) -> Array:
+    """Return log(1 + x), right in every digit for a small x too.
+
+    >>> lw.log1p(np.float32([0, 1])).round(4)
+    array([0.    , 0.6931], dtype=float32)
+    """
+    return combine({"x": x}, lang.log1p, None, dtype, quantization)

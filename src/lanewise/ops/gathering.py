@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from lanewise import lang
 from lanewise.core.dtypes import DType, i32, i64
-from lanewise.core.errors import invalid, require_choice
+from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.core.shapes import as_axis
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, elementwise, indexed, literal, reshaped, table
 from lanewise.lang import Formula, Value
-from lanewise.ops.checks import require_axes, require_plain, require_shape
+from lanewise.ops.checks import require_axes, require_plain, require_rank, require_shape
+from lanewise.ops.integers import saturating_multiply
 from lanewise.ops.promotion import wraps
 from lanewise.schedules.scatter import scatter
 
@@ -19,10 +20,15 @@ _REDUCTIONS: dict[str, _Combine] = {
     "update": lambda old, new: new,
     "add": Value.__add__,
     "sub": Value.__sub__,
+    "mul": Value.__mul__,
     "max": lang.maximum,
     "min": lang.minimum,
 }
-_SATURATING: dict[str, _Combine] = {"add": lang.saturating_add, "sub": lang.saturating_sub}
+_SATURATING: dict[str, _Combine] = {
+    "add": lang.saturating_add,
+    "sub": lang.saturating_sub,
+    "mul": saturating_multiply,
+}
 
 
 def _require_indices(indices: Array) -> None:
@@ -37,6 +43,23 @@ def _from_start(index: Value, extent: Value) -> Value:
     return lang.select(wide < 0, wide + extent, wide) if index.dtype.is_signed else wide
 
 
+def _looked_up(x: Array, indices: dict[int, Array]) -> Array:
+    """Read `x` at `indices` for some axes. They broadcast with the axes that are left."""
+    sizes = []
+    for axis, places in indices.items():
+        _require_indices(places)
+        if (extent := x.shape[axis]) == 0 and places.size != 0:
+            raise invalid("x", "has an empty axis", f"elements to take along axis {axis}")
+        sizes.append(
+            literal(extent, i32 if places.dtype.bits < 64 and extent <= i32.highest else i64)
+        )
+
+    def read(rows: Value, *numbers: Value) -> Value:
+        return lang.lookup(rows, *map(_from_start, numbers, numbers[len(sizes) :]))
+
+    return elementwise(read, table(x, *indices), *indices.values(), *sizes)
+
+
 @operator(acl="Gather", types="any, quantized")
 def take(x: Array, indices: Array, axis: int | None = None) -> Array:
     """Return `x[..., indices, ...]`, indexed along `axis`, or with None as if it were flat.
@@ -46,25 +69,59 @@ def take(x: Array, indices: Array, axis: int | None = None) -> Array:
     >>> lw.take(np.int8([10, 20, 30]), np.int32([2, -3, 99]))
     array([30, 10, 30], dtype=int8)
     """
-    _require_indices(indices)
     if axis is None:
         x, axis = reshaped(x, (x.size,)), 0
     axis = as_axis(axis, x.ndim)
-    extent, q = x.shape[axis], x.quantization
-    if extent == 0 and indices.size != 0:
-        raise invalid("x", f"has shape {x.shape}", f"elements to take along axis {axis}")
+    q = x.quantization
     if q is not None and q.axis is not None:
         if q.axis == axis:
             raise invalid("axis", f"is {axis}", "one along which `x` has a single scale")
         q = q.along(q.axis + (indices.ndim - 1) * (q.axis > axis))
-    rows = table(indexed(x, (slice(None),) * (axis + 1) + (None,) * indices.ndim), axis)
-    size = literal(extent, i32 if indices.dtype.bits < 64 and extent <= i32.highest else i64)
-    places = indexed(indices, (..., *[None] * (x.ndim - 1 - axis)))
-    taken = elementwise(lambda t, i, n: lang.lookup(t, _from_start(i, n)), rows, places, size)
+    rows = indexed(x, (slice(None),) * (axis + 1) + (None,) * indices.ndim)
+    taken = _looked_up(rows, {axis: indexed(indices, (..., *[None] * (x.ndim - 1 - axis)))})
     return Array(taken.node, q)
 
 
-@operator(acl="Scatter", types="any; quantized except for add and sub")
+@operator(types="any")
+def take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
+    """Return y[i, j, k] = x[i, indices[i, j, k], k], for axis 1. The other axes broadcast.
+
+    Indices count as in `take`.
+
+    >>> lw.take_along_axis(np.int8([[1, 2], [3, 4]]), np.int32([[1], [0]])).tolist()
+    [[2], [3]]
+    """
+    require_plain("x", x)
+    require_rank("indices", indices, x.ndim)
+    axis = as_axis(axis, x.ndim)
+    return _looked_up(indexed(x, (slice(None),) * (axis + 1) + (None,)), {axis: indices})
+
+
+@operator(types="any")
+def gather_nd(x: Array, indices: Array, batch_axes: int = 0) -> Array:
+    """Return y[i] = x[tuple(indices[i])]: the last axis of `indices` holds coordinates.
+
+    Both arrays may start with the same `batch_axes`, which are not indexed. Indices count as in
+    `take`.
+
+    >>> lw.gather_nd(np.int8([[1, 2], [3, 4]]), np.int32([[1, 0], [0, -1]]))
+    array([3, 2], dtype=int8)
+    """
+    require_plain("x", x)
+    first = as_integer("batch_axes", batch_axes, 0)
+    require_axes("indices", indices, first + 1)
+    end = first + int(indices.shape[-1])
+    if not first < end <= x.ndim or indices.shape[:first] != x.shape[:first]:
+        expected = f"the batch of shape {x.shape}, and coordinates for its next axes"
+        raise invalid("indices", f"has shape {indices.shape}", expected)
+    spaced = indexed(x, (slice(None),) * end + (None,) * (indices.ndim - 1 - first))
+    rest = (None,) * (x.ndim - end)
+    return _looked_up(
+        spaced, {a: indexed(indices, (..., a - first, *rest)) for a in range(first, end)}
+    )
+
+
+@operator(acl="Scatter", types="any; quantized except for add, sub and mul")
 def scatter_nd(
     x: Array,
     indices: Array,
@@ -77,7 +134,7 @@ def scatter_nd(
 
     The last axis of `indices` holds coordinates on the leading axes of `x`. A negative one counts
     from the end, and an update that is out of range is left out. `reduction` may also be "add",
-    "sub", "max" or "min". Integers saturate at each update, unless `overflow="wrap"`.
+    "sub", "mul", "max" or "min". Integers saturate at each update, unless `overflow="wrap"`.
 
     >>> lw.scatter_nd(np.int8([0, 0, 0]), np.int32([[2], [0], [2]]), np.int8([1, 2, 3]), "add")
     array([2, 0, 4], dtype=int8)

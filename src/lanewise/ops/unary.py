@@ -87,3 +87,18 @@ def ceil(x: Array, *, dtype: Any = None, quantization: Quantization | None = Non
     array([ 2., -1.], dtype=float32)
     """
     return _whole(x, lambda v: -lang.floor(-v), dtype, quantization)
+
+
+@operator(types="any, quantized")
+def sign(x: Array, *, dtype: Any = None, quantization: Quantization | None = None) -> Array:
+    """Return -1, 0 or 1 as x is below, at or above 0. NaN stays NaN.
+
+    >>> lw.sign(np.float32([-3, 0, 0.5]))
+    array([-1.,  0.,  1.], dtype=float32)
+    """
+
+    def unit(v: Value) -> Value:
+        found = lang.convert(v > 0, v.dtype) - lang.convert(v < 0, v.dtype)
+        return lang.select(lang.is_nan(v), v, found) if v.dtype.is_float else found
+
+    return combine({"x": x}, unit, unit, dtype, quantization, booleans=_unchanged)

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
 from lanewise.core.errors import Error
 from lanewise.formats.network import ABSENT, Network, Step
 from lanewise.formats.onnx import registry
+from lanewise.formats.onnx.functions import inlined
+from lanewise.formats.onnx.subgraphs import LoopBody, Subgraph, with_subgraphs
 from lanewise.formats.onnx.tensors import Unsupported, array_of, dense_of, info_of
+from lanewise.formats.segments import data_values
 
 
 def read(path: Path) -> Network:
@@ -29,21 +31,15 @@ def from_proto(model: Any, folder: Path | None = None) -> Network:
     """`folder` holds any external data. Nothing in the result refers to `model`."""
     if not model.HasField("graph"):
         raise Error("the model has no graph; expected an ONNX or a TFLite file")
-    if model.functions:
-        model = onnx.inliner.inline_local_functions(model)
-    opsets = {_domain(x.domain): x.version for x in model.opset_import}
-    reader = _Reader(opsets, folder)
+    model = inlined(model)
+    reader = _Reader(list(model.opset_import), folder)
     network = reader.graph(model.graph)
     network.unsupported = list(reader.unsupported)
     return network
 
 
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
-
-
 class _Reader:
-    def __init__(self, opsets: dict[str, int], folder: Path | None) -> None:
+    def __init__(self, opsets: list[Any], folder: Path | None) -> None:
         self.opsets, self.folder = opsets, folder
         self.unsupported: dict[str, None] = {}
 
@@ -55,7 +51,7 @@ class _Reader:
         except Unsupported as error:
             self.unsupported[f"{prefix}{error}"] = None
 
-    def graph(self, graph: Any) -> Network:
+    def with_constants(self, graph: Any) -> Network:
         network = Network({}, {}, {}, [])
         for tensor in graph.initializer:
             with self.noting():
@@ -63,6 +59,10 @@ class _Reader:
         for sparse in graph.sparse_initializer:
             with self.noting():
                 network.constants[sparse.values.name] = dense_of(sparse, self.folder)
+        return network
+
+    def graph(self, graph: Any) -> Network:
+        network = self.with_constants(graph)
         for value in graph.input:
             with self.noting():
                 if (info := info_of(value)) is not None:
@@ -78,16 +78,25 @@ class _Reader:
             self.node(node, network)
         return network
 
+    def subgraph(self, graph: Any, outer: Network, is_loop: bool) -> Subgraph:
+        network, parameters = self.with_constants(graph), [x.name for x in graph.input]
+        data = data_values(outer) - {*parameters, *network.constants}
+        network.inputs = dict.fromkeys([*data, *parameters[2 * is_loop :]])  # type: ignore[assignment]
+        for node in graph.node:
+            self.node(node, network)
+        return Subgraph(network, parameters, [x.name for x in graph.output], is_loop)
+
     def node(self, node: Any, network: Network) -> None:
-        domain = _domain(node.domain)
-        name, opset = f"{domain}:{node.op_type}".lstrip(":"), self.opsets.get(domain, 1)
+        name, opset = registry.name_and_opset(node, self.opsets)
         converter, host = registry.find(name, opset)
-        if not domain and opset > onnx.defs.onnx_opset_version():
+        if ":" not in name and opset > onnx.defs.onnx_opset_version():
             self.unsupported[f"opset {opset}, which is newer than the onnx package"] = None
         if converter is None:
-            self.unsupported[name] = None
+            is_too_old = name in registry.converters()
+            self.unsupported[f"{name} of opset {opset}" if is_too_old else name] = None
             return
         inputs, outputs = _trimmed(node.input), _trimmed(node.output)
+        title = f"{name} {node.name or next(iter(outputs), '')!r}"
         with self.noting(f"{name} with "):
             attributes = {x.name: self.attribute(x) for x in node.attribute}
 
@@ -95,16 +104,27 @@ class _Reader:
                 keywords = form.keywords(attributes, opset=opset, outputs=len(outputs))
                 return partial(form.function, **keywords)
 
+            if converter.after:
+                kept, first = f"{outputs} (kept)", bound(registry.Converter(converter.after))
+                network.steps.append(Step(title, inputs, [kept], first, varies=True))
+                inputs = [kept, *inputs]
+            convert = bound(converter)
+            converter.check(inputs, convert.keywords, network.constants)
             if name == "Constant" and outputs:
-                network.constants[outputs[0]] = bound(converter)()
+                network.constants[outputs[0]] = convert()
                 return
-            title = f"{name} {node.name or next(iter(outputs), '')!r}"
             by_value, on_host = converter.by_value(len(inputs)), bound(host) if host else None
-            network.steps.append(
-                Step(
-                    title, inputs, outputs, bound(converter), by_value, on_host, **converter.traits
+            step = Step(title, inputs, outputs, convert, by_value, on_host, **converter.traits)
+            subgraphs = {  # They are read here, where it is known which outer names are data.
+                x.name: self.subgraph(
+                    convert.keywords.pop(x.name),
+                    network,
+                    converter.parameters[x.name].annotation is LoopBody,
                 )
-            )
+                for x in node.attribute
+                if x.type == AttributeProto.GRAPH
+            }
+            network.steps.append(with_subgraphs(step, subgraphs) if subgraphs else step)
 
     def attribute(self, attribute: Any) -> Any:
         kind = attribute.type
@@ -117,6 +137,7 @@ class _Reader:
         if kind == AttributeProto.STRINGS:
             return [x.decode(errors="replace") for x in attribute.strings]
         if kind in (
+            AttributeProto.GRAPH,
             AttributeProto.INT,
             AttributeProto.INTS,
             AttributeProto.FLOAT,

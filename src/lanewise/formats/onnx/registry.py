@@ -4,16 +4,17 @@ A converter's signature says all that is checked at load:
 
 - Positional parameters are the inputs. One that is annotated `Known` comes as a NumPy array, which
   may hold symbolic extents, and any other as a traced `Array`. One that is left out is None.
+  A `Literal` lists the values of an input that must be a constant.
 - Keyword-only parameters are the attributes, with strings as `str` and tensors as NumPy arrays. A
   `Literal` lists the values that are supported, and a `DType` comes for ONNX's number of a type.
-  An attribute that later became an input comes as that input would.
+  An attribute that later became an input comes as that input would. A graph comes as a `Body`.
 - `opset` and `outputs`, if it has them, get the opset's version and the number of outputs.
 """
 
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -21,6 +22,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import numpy as np
 
 from lanewise.core.dtypes import DType, i64
+from lanewise.formats.network import ABSENT
 from lanewise.formats.onnx.tensors import Unsupported, dtype_of
 from lanewise.formats.values import Known, traced
 
@@ -34,6 +36,9 @@ class Converter:
     """The first opset that it serves."""
     traits: dict[str, bool] = field(default_factory=dict)
     """The fields of its `Step`: `reads_shape` and `varies`."""
+    after: Callable[..., Any] | None = None
+    """A step before it, with the same arguments, for an array whose size depends on data. The
+    converter gets that array first, in the next segment."""
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -47,6 +52,21 @@ class Converter:
         return frozenset(
             i for i in range(count) if _is(own[min(i, len(own) - 1)].annotation, Known)
         )
+
+    def check(
+        self, inputs: Sequence[str], keywords: Container[str], constants: Mapping[str, Known]
+    ) -> None:
+        """Refuse a node that lacks an argument, or whose input is not the constant it must be."""
+        own = [x.name for x in self.parameters.values() if x.kind == x.POSITIONAL_OR_KEYWORD]
+        given = dict(zip(own, inputs))
+        for name, x in self.parameters.items():
+            is_required = x.default is x.empty and x.kind != x.VAR_POSITIONAL
+            if is_required and name not in given and name not in keywords:
+                raise Unsupported(f"no {name}")
+            if given.get(name, ABSENT) != ABSENT and get_origin(x.annotation) is Literal:
+                value, allowed = constants.get(given[name]), get_args(x.annotation)
+                if value is None or value.size != 1 or value.item() not in allowed:
+                    raise Unsupported(f"{name} other than a constant {allowed[0]}")
 
     def keywords(self, attributes: dict[str, Any], **context: int) -> dict[str, Any]:
         found = {name: x for name, x in context.items() if name in self.parameters}
@@ -74,12 +94,14 @@ _CONVERTERS: dict[str, list[Converter]] = {}
 _ON_HOST: dict[str, Converter] = {}
 
 
-def converts(*names: str, since: int = 1, **traits: bool) -> Callable[[Function], Function]:
+def converts(
+    *names: str, since: int = 1, after: Callable[..., Any] | None = None, **traits: bool
+) -> Callable[[Function], Function]:
     """Register a converter. Outside ONNX's own domain, a name is "domain:Operator"."""
 
     def register(function: Function) -> Function:
         for name in names:
-            _CONVERTERS.setdefault(name, []).append(Converter(function, since, traits))
+            _CONVERTERS.setdefault(name, []).append(Converter(function, since, traits, after))
         return function
 
     return register
@@ -107,3 +129,10 @@ def find(name: str, opset: int) -> tuple[Converter | None, Converter | None]:
     """An operator's converter, and its form in NumPy."""
     serving = [x for x in converters().get(name, ()) if x.since <= opset]
     return max(serving, key=lambda x: x.since, default=None), _ON_HOST.get(name)
+
+
+def name_and_opset(node: Any, imports: Iterable[Any]) -> tuple[str, int]:
+    """The name under which a node's converter is registered, and the version of its domain."""
+    spellings = ("", "ai.onnx") if node.domain in ("", "ai.onnx") else (node.domain,)
+    opset = next((x.version for x in imports if x.domain in spellings), 1)
+    return f"{spellings[0]}:{node.op_type}".lstrip(":"), opset

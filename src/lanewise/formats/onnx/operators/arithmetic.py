@@ -20,6 +20,11 @@ def as_type(x: Array, dtype: Any) -> Any:
     return x if x.dtype is dtype else lw.cast(x, dtype, overflow="wrap")
 
 
+def widened(x: Array) -> Any:
+    """A 16-bit float as float32, so that a formula of several steps rounds only once."""
+    return as_type(x, x.dtype.arithmetic)
+
+
 def as_number(x: Array | None, beside: Array) -> Any:
     """A constant of one element as a Python number, for which operators have quicker forms."""
     value = known(x)
@@ -75,8 +80,7 @@ _variadic("Sum", lw.add)
 
 @converts("Mean", since=6)
 def mean(*inputs: Array) -> Any:
-    wide = [as_type(x, x.dtype.arithmetic) for x in inputs]
-    return as_type(reduce(lw.add, wide) / len(inputs), inputs[0].dtype)
+    return as_type(reduce(lw.add, map(widened, inputs)) / len(inputs), inputs[0].dtype)
 
 
 @converts("Div", since=7)

@@ -1,4 +1,4 @@
-"""Reductions, running totals and ranks. Results keep their input's type."""
+"""Reductions. Results keep their input's type."""
 
 import math
 from collections.abc import Callable

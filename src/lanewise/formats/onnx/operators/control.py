@@ -1,0 +1,82 @@
+"""Branches and loops. They are decided while tracing, so loops are unrolled.
+
+A condition or a count that depends on data ends a segment, and each value gets its own trace.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.core.errors import ValidationError, invalid
+from lanewise.core.shapes import as_axis
+from lanewise.formats.onnx.operators.movement import along
+from lanewise.formats.onnx.registry import converts
+from lanewise.formats.onnx.subgraphs import Body, LoopBody
+from lanewise.formats.values import Known, known
+from lanewise.graph.array import Array
+
+MOST_ROUNDS = 4096
+
+
+@converts("If")
+def branch(condition: Known, *, then_branch: Body, else_branch: Body) -> Any:
+    return then_branch() if condition.item() else else_branch()
+
+
+def _require_few(rounds: int) -> None:
+    if rounds > MOST_ROUNDS:
+        raise ValidationError(f"it takes over {MOST_ROUNDS} rounds, which are too many to unroll")
+
+
+@converts("Loop")
+def loop(
+    count: Known | None = None, condition: Known | None = None, *state: Array, body: LoopBody
+) -> Any:
+    def round_of(number: int, carried: Sequence[Array]) -> tuple[bool, list[Array], list[Array]]:
+        goes_on, *made = body(np.array(number, np.int64), np.array(True), *carried)
+        return condition is None or bool(known(goes_on)), made[: len(state)], made[len(state) :]
+
+    carried, rounds = list(state), list[list[Array]]()
+    goes_on = condition is None or bool(condition.item())
+    while goes_on and (count is None or len(rounds) < count.item()):
+        goes_on, carried, collected = round_of(len(rounds), carried)
+        rounds.append(collected)
+        _require_few(len(rounds))
+    if not rounds:  # A round whose results are dropped shows their shapes.
+        return carried + [x[None][:0] for x in round_of(0, carried)[2]]
+    return carried + [lw.stack(parts) for parts in zip(*rounds)]
+
+
+@converts("Scan", since=9)
+def scan(
+    *inputs: Array,
+    body: Body,
+    num_scan_inputs: int,
+    scan_input_axes: list[int] | None = None,
+    scan_input_directions: list[int] | None = None,
+    scan_output_axes: list[int] | None = None,
+    scan_output_directions: list[int] | None = None,
+    outputs: int,
+) -> Any:
+    held, zeros = len(inputs) - num_scan_inputs, [0] * max(len(inputs), outputs)
+    carried, rounds = list(inputs[:held]), []
+    sequences = [
+        (lw.flip(x, axis) if is_reversed else x, as_axis(axis, x.ndim))
+        for x, axis, is_reversed in zip(
+            inputs[held:], scan_input_axes or zeros, scan_input_directions or zeros
+        )
+    ]
+    length, *others = lengths = [x.shape[axis] for x, axis in sequences]
+    if length == 0 or any(other != length for other in others):
+        raise invalid("scan_inputs", f"have lengths {lengths}", "one length, of at least 1")
+    _require_few(length)
+    for i in range(length):
+        made = body(*carried, *(along(x, {axis: i}) for x, axis in sequences))
+        carried = made[:held]
+        rounds.append(made[held:])
+    each = zip(zip(*rounds), scan_output_axes or zeros, scan_output_directions or zeros)
+    return carried + [
+        lw.stack(x[::-1] if is_reversed else x, axis) for x, axis, is_reversed in each
+    ]
