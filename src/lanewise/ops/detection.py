@@ -62,14 +62,14 @@ def _limit(argument: str, value: Any) -> int:
     return 2**62 if value is None else as_integer(argument, value, 0)
 
 
-def _above(threshold: Any, like: Array) -> float:
+def score_above(threshold: Any, like: Array) -> float:
     """The least score that exceeds a threshold."""
     with np.errstate(over="ignore"):
         number = like.dtype.dtype.type(as_real("score_threshold", threshold))
         return float(np.nextafter(number, np.inf))
 
 
-def _select(
+def select_boxes(
     boxes: Array,
     scores: Array,
     least: float,
@@ -127,7 +127,7 @@ def nms(
     require_shape("scores", scores, boxes.shape[:1])
     boxes, scores = computable(boxes=boxes, scores=scores)
     most = _limit("max_outputs", max_outputs)
-    found = _select(
+    found = select_boxes(
         boxes[None, :, None], scores[None, :, None], score_threshold, iou_threshold, total=most
     )
     return trimmed(found.indices, found.total)
@@ -161,10 +161,10 @@ def box_nms_limit(
     require_shape("boxes", boxes, (*scores.shape[:2], 4 * scores.shape[2]))
     require_choice("method", method, ("hard", "linear", "gaussian"))
     corners, values = computable(boxes=boxes, scores=scores)
-    found = _select(
+    found = select_boxes(
         reshaped(corners, (*scores.shape, 4)),
         values,
-        _above(score_threshold, values),
+        score_above(score_threshold, values),
         iou_threshold,
         total=_limit("max_detections", max_detections),
         background=None if scores.shape[2] == 1 else background,
@@ -212,7 +212,7 @@ def generate_proposals(
         anchors, height, width, [1 / as_positives("spatial_scale", spatial_scale, 1)[0]] * 2
     )
     boxes = bbox_transform(grid, reshaped(deltas, (images, *grid.shape)), image_shape=image_shape)
-    found = _select(
+    found = select_boxes(
         boxes[:, :, None],
         reshaped(values, (images, grid.shape[0], 1)),
         -math.inf,
@@ -270,10 +270,10 @@ def detection_output(
         require_shape("variances", variances, (4,) if variances.ndim == 1 else priors.shape)
         spread = converted(computable(variances=variances)[0], deltas.dtype)
         deltas = elementwise(Value.__mul__, deltas, spread[..., None, :])
-    return _select(
+    return select_boxes(
         decoded(CODINGS[coding], deltas, priors[:, None], 1),
         scores,
-        _above(score_threshold, scores),
+        score_above(score_threshold, scores),
         iou_threshold,
         total=_limit("keep_top_k", keep_top_k),
         candidates=_limit("top_k", top_k),
@@ -317,8 +317,8 @@ def detection_postprocess(
     most = _limit("detections_per_class", detections_per_class)
     each = min(as_integer("classes_per_detection", classes_per_detection, 1), scores.shape[2])
     if method == "regular" or scores.size == 0:
-        return _select(boxes, scores, *rule, total=total, per_class=most).complete()
-    found = _select(boxes, reduction.max(scores, 2, keepdims=True), *rule, total=total)
+        return select_boxes(boxes, scores, *rule, total=total, per_class=most).complete()
+    found = select_boxes(boxes, reduction.max(scores, 2, keepdims=True), *rule, total=total)
     rows = elementwise(
         lang.lookup, table(scores, 0, 1), found.images[:, None], found.indices[:, None]
     )

@@ -30,7 +30,7 @@ def _regions(rois: Array, work: DType) -> Array:
     return elementwise(number, rois, real(rois), coordinates(5))
 
 
-def _pooled(
+def pooled_regions(
     x: Array, rois: Array, size: Any, scale: Any, layout: str, quantization: Any, *how: Any
 ) -> Array:
     maps = channels_last("x", computable(x=x)[0], layout)
@@ -69,7 +69,7 @@ def roi_pool(
     array([ 5.,  7., 13., 15.], dtype=float32)
     """
     method = "max" if as_flag("inclusive", inclusive) else "disjoint"
-    return _pooled(x, rois, size, spatial_scale, layout, quantization, method, 0)
+    return pooled_regions(x, rois, size, spatial_scale, layout, quantization, method, 0)
 
 
 @operator(acl="ROIAlignLayer", types="floats, quantized")
@@ -95,4 +95,4 @@ def roi_align(
     """
     method = "aligned" if as_flag("aligned", aligned) else "mean"
     samples = as_integer("sampling_ratio", sampling_ratio, 0)
-    return _pooled(x, rois, size, spatial_scale, layout, quantization, method, samples)
+    return pooled_regions(x, rois, size, spatial_scale, layout, quantization, method, samples)

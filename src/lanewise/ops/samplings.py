@@ -72,9 +72,13 @@ class Filter(NamedTuple):
     def _curve(self, d: NDArray[Any]) -> NDArray[Any]:
         if self.method == "bilinear":
             return np.maximum(1 - d, 0)  # type: ignore[no-any-return]
-        a = -0.5 if self.antialias else -0.75  # Keys's cubic, as in Pillow and as in OpenCV.
-        near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2
-        return np.where(d < 1, near, np.where(d < 2, far, 0))
+        return cubic(d, -0.5 if self.antialias else -0.75)  # As in Pillow, and as in OpenCV.
+
+
+def cubic(d: NDArray[Any], a: float) -> NDArray[Any]:
+    """The weights of Keys's cubic at the distances `d`."""
+    near, far = ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * (d - 2) ** 2
+    return np.where(d < 1, near, np.where(d < 2, far, 0))
 
 
 def fitted(old: tuple[int, int], new: tuple[int, int]) -> tuple[int, ...]:

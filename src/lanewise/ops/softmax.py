@@ -74,8 +74,15 @@ def log_softmax(
     require_real("x", x)
     axis, beta = as_axis(axis, x.ndim), as_real("beta", beta)
     peak = _peak(x, axis, beta)
-    total = summed(_powers(x, peak, beta), [axis])
-    result = elementwise(Value.__sub__, _below_peak(x, peak, beta), elementwise(lang.log, total))
+    # The peak's own 1 stays out of the sum, where it would swamp a small rest.
+    peaks = elementwise(lambda v: lang.convert(v == 0, v.dtype), _below_peak(x, peak, beta))
+    others = elementwise(
+        lambda v: lang.select(v == 0, 0, lang.negative_exp2(v)),
+        _below_peak(x, peak, beta / math.log(2)),
+    )
+    sums = summed(peaks, [axis]), summed(others, [axis])
+    logarithm = elementwise(lambda ones, rest: lang.log1p(rest + (ones - 1)), *sums)
+    result = elementwise(Value.__sub__, _below_peak(x, peak, beta), logarithm)
     wanted = x.dtype if dtype is None else as_dtype(dtype)
     if quantization is None and x.quantization is not None and wanted.is_integer:
         quantization = Quantization(16 / 2**wanted.bits, wanted.highest)

@@ -18,18 +18,25 @@ _MAXIMA = ("max", "disjoint")
 
 
 def pool_regions(
-    plan: Plan, results: Sequence[View], operands: Sequence[Operand], method: str, samples: int
+    plan: Plan,
+    results: Sequence[View],
+    operands: Sequence[Operand],
+    method: str,
+    samples: int,
+    largest_term: bool = False,
 ) -> None:
     """Fill (regions, height, width, channels) with a maximum or a mean for each bin.
 
     `method` is "max", "disjoint" for a maximum over bins that share no pixel, "mean", or "aligned"
-    for a mean with pixels at half coordinates.
+    for a mean with pixels at half coordinates. With `largest_term`, the largest of the weighted
+    pixels takes the place of their mean.
     """
     [out], (maps, rois, scale) = results, operands
     maps, parts = with_dense_rows(plan, maps), out.shape[3] if plan.target.is_gpu else 1
     plan.launch(
         _pool_regions,
         method,
+        largest_term,
         **shared_out(plan, math.prod(out.shape[:3]) * parts, out.size),
         views=[out, maps, rois],
         scale=scale,
@@ -38,7 +45,13 @@ def pool_regions(
 
 
 def _pool_regions(
-    method: str, *, views: list[Ref], scale: Uniform, sizes: list[Value], share: list[Value]
+    method: str,
+    largest_term: bool,
+    *,
+    views: list[Ref],
+    scale: Uniform,
+    sizes: list[Value],
+    share: list[Value],
 ) -> None:
     (out, maps, rois), (images, height, width, channels, *bins, parts, samples) = views, sizes
     target, work = lang.current_target(), out.pointer.dtype
@@ -60,6 +73,8 @@ def _pool_regions(
                         pooled.value = lang.maximum(pooled.value, pixel)
                 is_empty = (rows.stop <= rows.first) | (columns.stop <= columns.first)
                 result = lang.select(is_empty, 0, pooled.value)
+            elif largest_term:
+                result = _largest_term(image, rows, columns, at, lanes, count)
             else:
                 for ys in rows.samples():
                     for xs in columns.samples():
@@ -69,6 +84,21 @@ def _pool_regions(
                 taps = lang.convert(lang.at_least(rows.count * columns.count, 1), work)
                 result = pooled.value * (1 / taps)
             out.at(roi, *cell).store(at, result, count)
+
+
+def _largest_term(
+    image: Ref, rows: "_Bin", columns: "_Bin", at: Value, lanes: int, count: Value | None
+) -> Value:
+    """A sample outside the map gives 0."""
+    largest, inside = Variable(lang.constant(-math.inf, image.pointer.dtype), lanes), Variable(0)
+    for ys in rows.samples():
+        for xs in columns.samples():
+            inside.value += 1
+            for (y, up), (x, across) in ((a, b) for a in ys for b in xs):
+                term = image.at(y, x).load(at, lanes, count) * (up * across)
+                largest.value = lang.maximum(largest.value, term)
+    has_zero = inside.value < lang.at_least(rows.count * columns.count, 1)
+    return lang.select(has_zero, lang.at_least(largest.value, 0), largest.value)
 
 
 class _Bin:

@@ -15,6 +15,12 @@ def is_weights(b: Array) -> bool:
     return b.ndim == 2 and b.node.is_fixed
 
 
+def turned(x: Array, flag: int) -> Any:
+    """The last two axes are swapped if `flag` is set, and if there are two."""
+    axes = [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]
+    return lw.transpose(x, axes) if flag and x.ndim > 1 else x
+
+
 def _wrapping_product(a: Array, b: Array) -> Any:
     """`a @ b` for wide integers, which have no matrix kernel."""
     if a.shape[-1] != b.shape[-min(b.ndim, 2)]:
@@ -44,11 +50,10 @@ def gemm(
     transB: int = 0,
     broadcast: int = 1,
 ) -> Any:
-    require_rank("A", a, 2)
     require_rank("B", b, 2)
-    a = lw.transpose(a) if transA else a
+    a = turned(a, transA)
     if not a.dtype.is_float:
-        return _integer_gemm(a, lw.transpose(b) if transB else b, c, alpha, beta)
+        return _integer_gemm(a, turned(b, transB), c, alpha, beta)
     columns = b.shape[0 if transB else 1]
     has_bias = c is None or (beta == 1 and c.shape in ((columns,), (1, columns)))
     if is_weights(b) and alpha == 1 and has_bias:

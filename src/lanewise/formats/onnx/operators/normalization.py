@@ -112,6 +112,11 @@ def lp_normalization(x: Array, *, axis: int = -1, p: Literal[1, 2] = 2) -> Any:
     return lw.cast(wide / lw.where(norm == 0, 1, norm), x.dtype)
 
 
+@converts("LRN")
+def lrn(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Any:
+    return lw.local_response_norm(x, size, alpha=alpha, beta=beta, kappa=bias, layout="NCHW")
+
+
 def along(function: Callable[[Array, int], Any], x: Array, axis: int | None, opset: int) -> Any:
     """Before opset 13, a softmax takes all the axes from `axis` on as one."""
     if opset >= 13:

@@ -5,9 +5,18 @@ from typing import Any
 
 import lanewise as lw
 from lanewise.core.dtypes import i64
-from lanewise.formats.onnx.operators.windows import AutoPad, Ints, window_options
+from lanewise.formats.onnx.operators.windows import (
+    AutoPad,
+    Ints,
+    explicit_padding,
+    pairs,
+    reaches,
+    window_options,
+)
 from lanewise.formats.onnx.registry import converts
+from lanewise.formats.values import Known
 from lanewise.graph.array import Array
+from lanewise.ops.spatial import window_count
 
 
 def pooled(kind: str, x: Array, size: Ints, options: dict[str, Any], **more: Any) -> Any:
@@ -18,7 +27,7 @@ def pooled(kind: str, x: Array, size: Ints, options: dict[str, Any], **more: Any
     options = {
         "stride": (1, *options["stride"]),
         "dilation": (1, *options["dilation"]),
-        "padding": padding if padding == "same" else [(0, 0), padding],
+        "padding": padding if padding in ("same", 0) else [(0, 0), *padding],
         "layout": "NCHW",
     }
     rows = pooled(kind, lw.expand_dims(x, 2), (1, *size), options, **more)
@@ -105,3 +114,53 @@ def _powers(x: Array, p: float) -> Any:
 @converts("GlobalLpPool")
 def global_lp_pool(x: Array, *, p: float = 2) -> Any:
     return lw.cast(lw.sum(_powers(x, p), _planes(x), keepdims=True) ** (1 / p), x.dtype)
+
+
+@converts("LpPool")
+def lp_pool(
+    x: Array,
+    *,
+    kernel_shape: Ints,
+    auto_pad: AutoPad = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Ints = (),
+    p: float = 2,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Any:
+    options = window_options(x, kernel_shape, auto_pad, pads, strides, dilations)
+    powers = _powers(x, p)
+    if rounds_up(ceil_mode, auto_pad):
+        powers, options = _with_whole_windows(powers, kernel_shape, options)
+    sums = pooled("avg", powers, kernel_shape, options) * math.prod(kernel_shape)
+    return lw.cast(sums ** (1 / p), x.dtype)
+
+
+def _with_whole_windows(
+    x: Array, size: Ints, options: dict[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """Pad `x` with zeros so far that no window of `ceil_mode` overhangs."""
+    widths = [(0, 0), (0, 0)]
+    padding, spans = explicit_padding(x, size, options), reaches(size, options["dilation"])
+    for extent, pair, reach, stride in zip(x.shape[2:], padding, spans, options["stride"]):
+        end = (window_count(extent, pair, reach, stride, ceil=True) - 1) * stride + reach
+        widths.append((pair[0], max(end - extent - pair[0], 0)))
+    return lw.pad(x, widths), options | {"padding": 0}
+
+
+@converts("MaxUnpool")
+def max_unpool(
+    x: Array,
+    indices: Array,
+    output_shape: Known | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Any:
+    rank = x.ndim - 2
+    axes = zip(x.shape[2:], strides or [1] * rank, kernel_shape, pairs(pads, rank), strict=True)
+    least = [(n - 1) * stride + size - sum(pair) for n, stride, size, pair in axes]
+    shape = [*x.shape[:2], *least] if output_shape is None else output_shape.tolist()
+    zeros = lw.full(math.prod(shape), 0, dtype=x.dtype)
+    return lw.reshape(lw.scatter_nd(zeros, indices[..., None], x), shape)

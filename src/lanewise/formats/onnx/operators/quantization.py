@@ -60,7 +60,7 @@ def _spread(parameter: Array | None, x: Array, axis: int, block_size: int) -> An
 
 
 @operator()
-def _rounded(steps: Array, zero: Array, dtype: DType) -> Array:
+def rounded(steps: Array, zero: Array, dtype: DType) -> Array:
     """saturate(rint(steps) + zero)"""
     return elementwise(
         lambda v, z: to_steps(lang.convert(v, f32), lang.convert(z, f32), dtype), steps, zero
@@ -84,7 +84,7 @@ def quantize_linear(
     if work is f32 and not block_size and (q := quantization_of(scale, zero, axis)):
         return Array(lw.quantize(x, q, dtype).node)
     steps = lw.cast(x, work) / lw.cast(_spread(scale, x, axis, block_size), work)
-    return _rounded(steps, _spread(zero, x, axis, block_size), dtype)
+    return rounded(steps, _spread(zero, x, axis, block_size), dtype)
 
 
 @converts("DequantizeLinear", "com.microsoft:DequantizeLinear")
@@ -108,5 +108,5 @@ def dequantize_linear(
 def dynamic_quantize_linear(x: Array) -> Any:
     low, high = lw.minimum(lw.min(x), 0), lw.maximum(lw.max(x), 0)
     scale = lw.where(high == low, 1, (high - low) / 255)  # Any scale suits all zeros.
-    zero = _rounded(-low / scale, literal(0, f32), u8)
-    return _rounded(x / scale, zero, u8), scale, zero
+    zero = rounded(-low / scale, literal(0, f32), u8)
+    return rounded(x / scale, zero, u8), scale, zero

@@ -18,15 +18,15 @@ def spatial_rank(x: Array) -> int:
     return x.ndim - 2
 
 
-def channels_first(rank: int) -> str:
-    return "NC" + "DHW"[-rank:]
-
-
 def pairs(pads: Ints, rank: int) -> list[tuple[int, int]]:
     """`(before, after)` for each axis. ONNX lists all the beginnings, and then all the ends."""
     if pads and len(pads) != 2 * rank:
         raise invalid("pads", f"is {pads}", f"{2 * rank} sizes")
     return list(zip(pads[:rank], pads[rank:])) or [(0, 0)] * rank
+
+
+def reaches(taps: Ints, dilations: Ints) -> list[int]:
+    return [(n - 1) * gap + 1 for n, gap in zip(taps, dilations, strict=True)]
 
 
 def window_options(
@@ -39,11 +39,15 @@ def window_options(
     if auto_pad == "SAME_UPPER":
         padding = "same"
     elif auto_pad == "SAME_LOWER":
-        reaches = [(n - 1) * gap + 1 for n, gap in zip(taps, dilations)]
-        padding = [pair[::-1] for pair in as_padding("same", x.shape[2:], reaches, strides)]
+        upper = as_padding("same", x.shape[2:], reaches(taps, dilations), strides)
+        padding = [pair[::-1] for pair in upper]
     else:
         padding = pairs(() if auto_pad == "VALID" else pads, rank)
-    if rank == 1 and padding != "same":
-        padding = padding[0]
-    layout = channels_first(rank)
+    layout = "NC" + "DHW"[-rank:]
     return {"stride": strides, "dilation": dilations, "padding": padding, "layout": layout}
+
+
+def explicit_padding(x: Array, taps: Ints, options: dict[str, Any]) -> list[tuple[int, int]]:
+    """`(before, after)` for each axis, from some `window_options`."""
+    spans = reaches(taps, options["dilation"])
+    return as_padding(options["padding"], x.shape[2:], spans, options["stride"])
