@@ -1,11 +1,8 @@
 """Depthwise convolution: each channel has its own filters."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from lanewise import lang
 from lanewise.core.dtypes import f32, i32
 from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization
@@ -14,28 +11,14 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise
 from lanewise.graph.stencils import stencil
-from lanewise.lang import Value, convert
+from lanewise.lang import convert
 from lanewise.ops.checks import as_sizes, require_rank
 from lanewise.ops.products import Product
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
-from lanewise.schedules.fold import Fold, Span, Tap
+from lanewise.schedules.fold import Span, WeightedSum
 
 # So many products of two bytes add up exactly in float32, where each takes one instruction.
 _EXACT_TAPS = 2**24 // 255**2
-
-
-@dataclass(frozen=True)
-class _WeightedSum(Fold):
-    def empty(self) -> Sequence[Value]:
-        return [lang.constant(0, self.dtype)]
-
-    def step(self, state: Sequence[Value], tap: Tap) -> Sequence[Value]:
-        value = convert(tap.value, self.dtype)
-        if tap.value.dtype.is_integer:
-            value -= convert(tap.fill, self.dtype)
-        if self.dtype.is_float:
-            return [lang.multiply_add(value, tap.weights[0], state[0])]
-        return [value * tap.weights[0] + state[0]]
 
 
 def depthwise_sums(
@@ -68,7 +51,7 @@ def depthwise_sums(
         weights = elementwise(
             lambda w, zero: convert(convert(w, i32) - zero, work), weights, product.right_zero
         )
-    before, fold = [width[0] for width in widths], _WeightedSum(weights.dtype)
+    before, fold = [width[0] for width in widths], WeightedSum(weights.dtype, product.byte_parts)
     return stencil(x, 1, spans, before, counts, fold, product.zero, [weights])
 
 

@@ -78,6 +78,13 @@ class Product:
         middle = self.right.dtype.lowest + 128
         return self.is_integer and bool(np.all(np.array(self._right.zero_point) == middle))
 
+    @property
+    def byte_parts(self) -> int:
+        """How many int8 add up to any value of the right side less its zero point: 1, 2, or 0."""
+        if not self.is_integer or np.min(self._right.zero_point) == self.right.dtype.lowest:
+            return 0
+        return 1 if self.is_symmetric else 2
+
     def require_depth(self, depth: int) -> None:
         """Refuse sums of so many bytes' products that int32 might not hold them."""
         if self.is_integer:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lanewise import lang
 from lanewise.core.dtypes import DType
 from lanewise.lang import Formula, Value, building
 
@@ -60,6 +61,25 @@ class Fold:
     def state_types(self) -> list[DType]:
         with building("state", target=None):
             return [part.dtype for part in self.empty()]
+
+
+@dataclass(frozen=True)
+class WeightedSum(Fold):
+    """Integers count from the padding's value, their zero point."""
+
+    byte_parts: int = 0
+    """For bytes, how many int8 it takes to add up to any weight; or 0 if it is more than 2."""
+
+    def empty(self) -> Sequence[Value]:
+        return [lang.constant(0, self.dtype)]
+
+    def step(self, state: Sequence[Value], tap: Tap) -> Sequence[Value]:
+        value = lang.convert(tap.value, self.dtype)
+        if tap.value.dtype.is_integer:
+            value -= lang.convert(tap.fill, self.dtype)
+        if self.dtype.is_float:
+            return [lang.multiply_add(value, tap.weights[0], state[0])]
+        return [value * tap.weights[0] + state[0]]
 
 
 class Stencil(NamedTuple):

@@ -11,7 +11,8 @@ from lanewise import lang
 from lanewise.lang import Pointer, Value, Variable, loop, select
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.fold import Stencil, Tap
+from lanewise.schedules.fold import Stencil
+from lanewise.schedules.stencil_columns import Columns, columns_for
 from lanewise.schedules.stencil_kernels import BAND, Job
 
 _LARGEST = 7
@@ -34,15 +35,16 @@ def by_sweeps(stencil: Stencil, lanes: int, fixed: Sequence[bool], **arguments: 
     for (*outer, top), height, first, end in loops.row_blocks(job.shape[:-1], job.share, BAND):
         for channel in job.channels():
             weights = [
-                [[w.at(i, j).load(channel, lanes) for w in job.weights] for j in range(across.size)]
-                for i in range(down.size)
+                [[w.at(i, j).load(channel, lanes) for w in job.weights] for i in range(down.size)]
+                for j in range(across.size)
             ]
+            columns = columns_for(stencil.fold, weights, job.fill.value, lanes)
             extras = [
                 x.at(*outer, top, 0).load(channel, lanes) if is_fixed else None
                 for x, is_fixed in zip(job.extras, fixed)
             ]
             for y in loop(top, top + height):
-                sweep = _Sweep(job, [*outer, y], channel, weights, extras, padding)
+                sweep = _Sweep(job, [*outer, y], channel, columns, extras, padding)
                 # Dilated windows share columns with those a whole gap away.
                 for phase in loop(across.dilation) if across.dilation > 1 else [0]:
                     sweep.run(first + phase, end)
@@ -54,12 +56,12 @@ class _Sweep:
         job: Job,
         index: Sequence[Value],
         channel: Value,
-        weights: Sequence[Sequence[Sequence[Value]]],
+        columns: Columns,
         extras: Sequence[Value | None],
         padding: Pointer,
     ) -> None:
         self.job, self.index, self.channel = job, index, channel
-        self.weights, self.extras, self.padding = weights, extras, padding
+        self.columns, self.extras, self.padding = columns, extras, padding
         down, self.span = job.stencil.spans
         self.rows: list[tuple[Pointer, Value]] = []
         """Each row of the window and its stride. One in the padding stays on a vector of that."""
@@ -79,19 +81,18 @@ class _Sweep:
         """Put column `j` of the window of pixel `x` into its state, and into those that follow."""
         job, span = self.job, self.span
         column = x * span.stride - job.before[1] + j * span.dilation
-        for (row, stride), weights in zip(self.rows, self.weights):
-            place = row + column * stride
-            if is_edge:
-                place = self._unless_padding((column >= 0) & (column < job.extents[1]), place)
-            value = place.load(job.lanes)
-            for later, own in enumerate(range(j, -1, -span.stride)):
-                tap = Tap(value, job.fill.value, weights[own], column)
-                states[later] = job.stencil.fold.step(states[later], tap)
+        places = [row + column * stride for row, stride in self.rows]
+        if is_edge:
+            is_inside = (column >= 0) & (column < job.extents[1])
+            places = [self._unless_padding(is_inside, place) for place in places]
+        values = self.columns.column([place.load(job.lanes) for place in places])
+        for later, own in enumerate(range(j, -1, -span.stride)):
+            states[later] = self.columns.step(states[later], values, own)
 
     def run(self, first: Value, end: Value) -> None:
-        job, span, fold = self.job, self.span, self.job.stencil.fold
+        job, span, start = self.job, self.span, self.columns.start
         shared, step = span.size - span.stride, span.dilation
-        states = [fold.empty() for _ in range(ceil_div(span.size, span.stride))]
+        states = [start] * ceil_div(span.size, span.stride)
         for j in range(shared):
             self._take(states, first, j, is_edge=True)
         opened = [[Variable(part, job.lanes) for part in state] for state in states[:-1]]
@@ -99,7 +100,7 @@ class _Sweep:
 
         def sweep(stop: Value, is_edge: bool) -> None:
             for x in loop(at.value, lang.at_most(stop, end), step):
-                states = [*([part.value for part in state] for state in opened), fold.empty()]
+                states = [*([part.value for part in state] for state in opened), start]
                 for j in range(shared, span.size):
                     self._take(states, x, j, is_edge)
                 self._store(x, states[0])
@@ -120,5 +121,5 @@ class _Sweep:
             source.at(*index).load(self.channel, job.lanes) if known is None else known
             for source, known in zip(job.extras, self.extras)
         )
-        result = job.stencil.epilogue(*state, *extras)
+        result = job.stencil.epilogue(*self.columns.result(state), *extras)
         job.out.at(*index).store(self.channel, lang.splat(result, job.lanes))
