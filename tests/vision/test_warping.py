@@ -134,7 +134,7 @@ def test_wild_positions_stay_inside_the_image(run, rng, form):
 
 @pytest.mark.parametrize("form", [FORMS[0], FORMS[1], FORMS[6], FORMS[8]], ids=str)
 def test_shrinking_into_a_wide_border(run, rng, form):
-    """Tiles show all of the image, a part, or none, from either side. The last may be very narrow."""
+    """Tiles show all of the image, a part, or none, from either side. The last is narrow."""
     dtype, channels, options = unpack(form)
     image, shape = guarded(random_array(rng, (90, 700, channels), dtype), "end"), (100, 1030)
     for scale, x, y in (

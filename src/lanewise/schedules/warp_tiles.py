@@ -69,7 +69,8 @@ def write_tile(warp: Warp, tile: Tile, suits_vectors: Value) -> None:
     top = Variable(tile.top)
     if warp.geometry.is_upright is not None:
         with when(suits_vectors & warp.geometry.is_upright & (tile.top < tile.bottom)):
-            top.value = _by_lines(warp, tile)
+            _by_lines(warp, tile)
+            top.value = tile.bottom
     for left in loop(tile.left, tile.right, _narrow(warp)):
         narrow = tile._replace(left=left, right=at_most(left + _narrow(warp), tile.right))
         for row in loop(top.value, tile.bottom):
@@ -138,8 +139,8 @@ def _by_runs(warp: Warp, tile: Tile, row: Value) -> Value:
     return fits
 
 
-def _by_lines(warp: Warp, tile: Tile) -> Value:
-    """For scaling and shifting, where all rows have the same columns. Returns how far it got.
+def _by_lines(warp: Warp, tile: Tile) -> None:
+    """For scaling and shifting, where all rows have the same columns.
 
     A row of the image is blended across just once, into one of two lines that take turns.
     """
@@ -154,13 +155,13 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
     has_windows = windows.all_fit if windows else lang.constant(False, boolean)
     length = TILE_COLUMNS * how.channels
     lines = lang.private(f32 if how.is_bilinear else how.dtype, 2 * length)
-    held, reached = lang.private(i64, 2), Variable(tile.top)
+    held = lang.private(i64, 2)
     held[0] = held[1] = -1
 
     def part(source: Value, slot: Value, k: int) -> Pointer:
         return lines + ((source & 1) * length + slot * how.channels + k * lanes)
 
-    def fill_line(source: Value, later: Value) -> None:
+    def fill_line(source: Value, later: Value, upper: Value) -> None:
         first = warp.image.at(source).pointer
 
         def slots() -> Iterator[Value]:
@@ -178,7 +179,13 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
             with when(has_windows):
                 for slot in slots():
                     fill(slot, partial(windows.taps, first, slot))
-        with when(~has_windows):
+        has_runs = ~has_windows
+        if _run_length(warp) > how.side * how.channels:  # A run may end beyond the image.
+            has_runs &= _runs_fit(warp, highest.value, upper)
+            with when(~has_windows & ~has_runs):
+                for slot, _ in tile.vectors():
+                    fill(slot, _singles(warp, offsets, first, slot))
+        with when(has_runs):
             for slot in slots():
                 fits = windows.fit(slot) if windows else has_windows
                 if windows:
@@ -196,18 +203,15 @@ def _by_lines(warp: Warp, tile: Tile) -> Value:
         upper = convert(y.first, i64)
         # Shrinking skips rows, so prefetching asks which will be read.
         gap = convert(warp.locate(row + _AHEAD, tile.left, 1)[1].first, i64) - upper
-        lang.leave(~has_windows & ~_runs_fit(warp, highest.value, upper))
         for source in loop(upper, upper + warp.next_row + 1):
             with when(held[source & 1] != source):
                 held[source & 1] = source
-                fill_line(source, source + gap)
+                fill_line(source, source + gap, upper)
         for slot, column in tile.vectors():
             with when(warp.is_large):
                 _prefetch_result(warp, row + _AHEAD, column)
             shares = y.fraction, how.cover(_recalled(covers, slot), y.cover)
             warp.write(warp.target(row, column), partial(fetch, upper, slot), *shares)
-        reached.value = row + 1
-    return reached.value
 
 
 def _run_length(warp: Warp) -> int:
@@ -235,6 +239,22 @@ def _runs(warp: Warp, offsets: Pointer, first: Pointer, slot: Value) -> Taps:
     return lambda part, sides: lang.take(
         runs, (p * run + s * channels + c for p, c in warp.elements(part, lanes) for s in sides)
     )
+
+
+def _singles(warp: Warp, offsets: Pointer, first: Pointer, slot: Value) -> Taps:
+    """Load each tap on its own."""
+
+    def taps(part: int, sides: Sequence[int]) -> Value:
+        found = lang.private(warp.how.dtype, _lanes() * len(sides))
+        for lane in loop(_lanes()):
+            element = part * _lanes() + lane
+            pixel = element // warp.how.channels
+            left = convert(offsets[slot + pixel], i64) + (element - pixel * warp.how.channels)
+            for i, side in enumerate(sides):
+                found[lane * len(sides) + i] = first[left + side * warp.how.channels]
+        return found.load(_lanes() * len(sides))
+
+    return taps
 
 
 class _Windows:
