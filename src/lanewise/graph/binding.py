@@ -30,6 +30,11 @@ class Arrangement(NamedTuple):
 
 def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -> Executable:
     """Return what runs `program` on the memories of its inputs and then of its outputs."""
+    return planned(program, sizes, backend, where).link(threaded=where.window is None)
+
+
+def planned(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -> Plan:
+    """The launches of `program`, each labelled with its node."""
     binder = _Binder(Plan(backend), sizes, where.inputs)
     destinations = {}
     for position, node in enumerate(program.outputs, len(where.inputs)):
@@ -47,11 +52,12 @@ def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -
         if isinstance(node, nodes.Further):
             binder.later_homes[node.operands[0], node.position] = view
     for node in program.nodes:
+        binder.plan.label = node
         if node in destinations and isinstance(node, Computed):
             binder.deliver(node, destinations[node], where.window, is_safe)
         else:
             binder.add(node)
-    return binder.plan.link(threaded=where.window is None)
+    return binder.plan
 
 
 def is_parallelisable(program: Program) -> bool:

@@ -82,6 +82,7 @@ def _merge(group: _Group, fused: dict[Node, Node]) -> Fusable:
     return replace(
         core,
         dtype=root.dtype,
+        origin=tuple(name for member in members for name in member.origin),
         operands=tuple(fused[x] for x in core.operands),
         epilogue=Formula.trace(compose, [*own, *(x.dtype for x in extras)]),
         extras=tuple(fused[x] for x in extras),

@@ -35,7 +35,7 @@ class Kernel(Runner):
         border_size: BorderSize,
     ) -> None:
         super().__init__(name)
-        self._program, self._sizes, self._inputs = program, sizes, inputs
+        self.program, self.sizes, self._inputs = program, sizes, inputs
         self._in_place = in_place and bool(inputs)
         self.device, self.border_size = device, border_size
         pipelines = [node for node in program.nodes if isinstance(node, Pipeline)]
@@ -62,8 +62,8 @@ class Kernel(Runner):
             tensors = any(isinstance(x, Tensor) for x in given)
             request = (
                 (args, kwargs),
-                self._program,
-                self._sizes,
+                self.program,
+                self.sizes,
                 given,
                 inputs,
                 self.device,

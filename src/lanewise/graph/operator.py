@@ -14,7 +14,7 @@ from lanewise.core.tensor import Tensor, host_array
 from lanewise.graph.arguments import is_traced, mapped
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
-from lanewise.graph.nodes import Rearrange
+from lanewise.graph.nodes import Rearrange, current_origin
 from lanewise.graph.trace import Call, Program, as_array, current_trace
 
 Operand: TypeAlias = Array | int | float
@@ -47,10 +47,12 @@ class Operator(Function):
         if self.in_place and isinstance((target := next(iter(arguments.values()))).node, Rearrange):
             raise invalid(next(iter(arguments)), "is a view", "a whole array, inside lw.compile")
         trace.depth += 1
+        outer = current_origin.set(current_origin.get() or (self.__name__,))
         try:
             result = self._body(**arguments)
         finally:
             trace.depth -= 1
+            current_origin.reset(outer)
         if trace.depth == 0:
             trace.calls.append(Call(self, mapped(_snapshot, arguments), mapped(_snapshot, result)))
         if self.in_place:

@@ -13,7 +13,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from lanewise.backends.cache import cached
-from lanewise.backends.interface import ARENA, Address, Launch, show
+from lanewise.backends.interface import ARENA, Address, Launch, Timed, show
 from lanewise.backends.opencl.render import INSTRUCTIONS, render
 from lanewise.core.dtypes import DType, as_dtype, f64
 from lanewise.core.errors import Error
@@ -101,11 +101,23 @@ class CommandList:
 
     def __call__(self, memories: Sequence[Any]) -> None:
         with self._backend.using("running kernels") as queue:
-            arena = self._backend.arena(self._arena_bytes)
-            for kernel, position, base in self._open_arguments:
-                kernel.set_arg(position, (arena if base == ARENA else memories[base]).buffer)
-            for command in self._commands:
-                cl.enqueue_nd_range_kernel(queue, *command)
+            self._enqueue(queue, memories)
+
+    def timed(self, memories: Sequence[Any]) -> list[float]:
+        """Run on a queue of its own, since one that keeps times is slower."""
+        with self._backend.using("timing kernels") as usual:
+            usual.finish()
+            properties = cl.command_queue_properties.PROFILING_ENABLE
+            queue = cl.CommandQueue(self._backend.context, properties=properties)
+            events = self._enqueue(queue, memories)
+            queue.finish()
+            return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+
+    def _enqueue(self, queue: Any, memories: Sequence[Any]) -> list[Any]:
+        arena = self._backend.arena(self._arena_bytes)
+        for kernel, position, base in self._open_arguments:
+            kernel.set_arg(position, (arena if base == ARENA else memories[base]).buffer)
+        return [cl.enqueue_nd_range_kernel(queue, *command) for command in self._commands]
 
 
 class OpenCl:
@@ -159,6 +171,9 @@ class OpenCl:
 
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> CommandList:
         return CommandList(self, launches, arena_bytes)
+
+    def timed(self, launches: Sequence[Launch], arena_bytes: int) -> Timed:
+        return CommandList(self, launches, arena_bytes).timed
 
     def repeated(self, *_: Any) -> None:
         return None  # A kernel cannot launch others.
