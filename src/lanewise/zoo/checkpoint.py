@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +23,37 @@ def read_checkpoint(
     config, weights = (
         _fetch(repository, name) if folder is None else Path(folder, name) for name in _FILES
     )
+    with _reading(config.parent):
+        return _options(config), load_file(weights)
+
+
+def read_config(repository: str) -> dict[str, Any]:
+    config = _fetch(repository, _FILES[0])
+    with _reading(config.parent):
+        return _options(config)
+
+
+def labels_in(config: dict[str, Any], classes: int) -> list[str]:
+    """The names that transformers or timm keeps in a configuration, or else numbers."""
+    names = config.get("id2label") or config.get("label_names")
+    if not isinstance(names, dict):
+        names = {str(i): x for i, x in enumerate(names if isinstance(names, list) else ())}
+    return [str(names.get(str(i), f"class {i}")) for i in range(classes)]
+
+
+def _options(config: Path) -> dict[str, Any]:
+    options = json.loads(config.read_bytes())
+    if not isinstance(options, dict):
+        raise TypeError(f"{config.name} holds no JSON object")
+    return options
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
     try:
-        options = json.loads(config.read_bytes())
-        if not isinstance(options, dict):
-            raise TypeError(f"{config.name} holds no JSON object")
-        return options, load_file(weights)
+        yield
     except (OSError, SafetensorError, TypeError, ValueError) as error:
-        raise Error(f"cannot read {' and '.join(_FILES)} in {config.parent}: {error}") from error
+        raise Error(f"cannot read {' and '.join(_FILES)} in {folder}: {error}") from error
 
 
 def _fetch(repository: str, name: str) -> Path:

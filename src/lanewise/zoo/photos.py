@@ -17,8 +17,8 @@ from lanewise.passes import compile
 SIDE = 224
 _SHORTER_SIDE = 256
 # Of ImageNet's red, green and blue.
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 def read_photo(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -46,7 +46,7 @@ def network_input(photo: Any) -> Any:
     (top, bottom), (left, right) = map(kept, photo.shape[:2])
     region = top, left, bottom, right
     centre = resize(photo, shape=(SIDE, SIDE), method="bicubic", antialias=True, region=region)
-    return ((centre - _MEAN) / _DEVIATION)[None]
+    return ((centre - MEAN) / DEVIATION)[None]
 
 
 def classifier(network: Callable[[Any], Any]) -> Function:
