@@ -28,6 +28,10 @@ class Peer(NamedTuple):
     """Takes the library's module and the inputs: its own kind of array, holding stored values."""
     chain: bool = False
     """True if this strings several calls together, False for the library's own operator."""
+    is_reference: bool = False
+    """Whether ours is wrong if the two results differ."""
+    is_inexact: bool = False
+    """Whether it gives up accuracy for speed. It is then shown, but neither checked nor counted."""
 
 
 @dataclass(frozen=True)
@@ -70,3 +74,4 @@ class Settings(NamedTuple):
     device: str = "cpu"
     quick: bool = False
     photo: Path = Path("examples/chelsea.png")
+    models: Path | None = None

@@ -83,6 +83,7 @@ def _conditions(settings: Settings, libraries: Libraries, limits: Limits) -> dic
     return {
         **settings._asdict(),
         "photo": settings.photo.name,
+        "models": settings.models and settings.models.name,
         "versions": {name: _version(name, x) for name, x in libraries.modules.items()},
         "notes": libraries.notes,
         "limits": [

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,8 @@ NAMES = {
     "torch": "PyTorch",
     "onnxruntime": "ONNX Runtime",
     "halide": "Halide",
+    "openvino": "OpenVINO",
+    "ai_edge_litert": "LiteRT",
 }
 """By the name of the module."""
 
@@ -45,6 +48,8 @@ class Libraries:
         if on_device and library != "torch":
             self.notes[library] = "left out: it runs on the CPU"
             return
+        if library == "openvino":  # Importing its converter would start its telemetry.
+            sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
         module = importlib.import_module(library)
         if library == "numpy":
             try:
@@ -58,6 +63,8 @@ class Libraries:
         elif library == "onnxruntime":  # Its threads belong to each session.
             importlib.import_module("onnx")  # Cases build their graphs with it.
             module.disable_telemetry_events()
+        elif library == "ai_edge_litert":
+            importlib.import_module(f"{library}.interpreter")
         elif library == "torch":
             if on_device and not module.cuda.is_available():
                 self.notes[library] = "left out: it finds no CUDA device"

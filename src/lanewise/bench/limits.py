@@ -1,6 +1,7 @@
-"""What the machine can do at best: its bandwidth for a working set, and its FMA peak."""
+"""What the machine can do at best: its bandwidth for a working set, and its arithmetic peaks."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -10,11 +11,12 @@ from lanewise import lang
 from lanewise.backends import backend_for
 from lanewise.bench.case import Case, Settings
 from lanewise.bench.timing import Timer
-from lanewise.core.dtypes import f32
+from lanewise.core.dtypes import f32, i32, u8
 from lanewise.lang import Value, Variable
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.operands import Buffer, Ref, View
+from lanewise.schedules.operands import Buffer, Ref, Scalar, View
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.terms import choose_terms
 
 _VECTORS = 8  # In flight in a streaming loop: enough to hide the latency of an addition.
 _CHAINS = 12  # Two FMA units with a latency of four need eight; sixteen registers hold twelve.
@@ -35,10 +37,10 @@ class Limits:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._backend = settings, backend_for(settings.device)
-        target = self._backend.target
+        self.device, target = settings.device, self._backend.target
         self._width = target.lanes(f32) * target.group_size
         self.rates: dict[tuple[str, int], float] = {}
-        """Bytes or flops a second, by kind and bytes in the working set."""
+        """Bytes or operations a second, by kind and bytes in the working set."""
 
     def of(self, case: Case) -> Limit | None:
         """The least time for the case's memory traffic or its arithmetic, whichever is longer."""
@@ -46,14 +48,15 @@ class Limits:
         if moved := case.bytes_read + case.bytes_written:
             kind = "read" if case.bytes_read >= _READ_ONLY * case.bytes_written else "copy"
             grain = 1 << max(moved.bit_length() - 4, 0)  # Sizes within 6% share a measurement.
-            found.append(Limit(kind, moved / self._rate(kind, round(moved / grain) * grain)))
+            found.append(Limit(kind, moved / self.rate(kind, round(moved / grain) * grain)))
         if case.flops:
-            found.append(Limit("fma", case.flops / self._rate("fma", 0)))
+            found.append(Limit("fma", case.flops / self.rate("fma")))
         return max(found, key=lambda limit: limit.seconds, default=None)
 
-    def _rate(self, kind: str, size: int) -> float:
+    def rate(self, kind: str, size: int = 0) -> float:
+        """Of "copy" or "read" for a working set; or of "fma", or "dot" for exact sums of bytes."""
         if (kind, size) not in self.rates:
-            self.rates[kind, size] = self._peak() if kind == "fma" else self._bandwidth(kind, size)
+            self.rates[kind, size] = self._bandwidth(kind, size) if size else self._peak(kind)
         return self.rates[kind, size]
 
     def _bandwidth(self, kind: str, size: int) -> float:
@@ -75,12 +78,15 @@ class Limits:
                 calls.append(partial(np.copyto, out.buffer.base, source.buffer.base))
         return float(arrays * tasks * share * f32.itemsize / self._fastest(calls))
 
-    def _peak(self) -> float:
+    def _peak(self, kind: str) -> float:
         tasks = _GPU_GROUPS if self._backend.target.is_gpu else 32 * self._settings.threads
         steps = _FMA_STEPS // 8 if self._backend.target.is_gpu else _FMA_STEPS
         data = self._filled(self._width + _CHAINS)
-        calls = self._launches(_multiply_add, tasks=tasks, data=data, steps=steps)
-        return 2 * _CHAINS * self._width * steps * tasks / self._fastest(calls)
+        zeros = [Scalar.of(0, i32)] * 2
+        terms = choose_terms(self._backend.target, u8 if kind == "dot" else f32, zeros, True)
+        data = replace(data, dtype=terms.dtype)
+        calls = self._launches(_multiply_add, terms.step, tasks=tasks, data=data, steps=steps)
+        return 2 * terms.group * _CHAINS * self._width * steps * tasks / self._fastest(calls)
 
     def _filled(self, length: int) -> View:
         """Written memory: pages that were never touched are all one page of zeros."""
@@ -142,13 +148,13 @@ def _read(*, source: Ref, out: Ref, share: Value) -> None:
     _keep(totals, out)
 
 
-def _multiply_add(*, data: Ref, steps: Value) -> None:
+def _multiply_add(step: Callable[..., Value], *, data: Ref, steps: Value) -> None:
     lanes, first = lang.current_target().lanes(f32), data.pointer + _lane()
     totals = [Variable((first + i).load(lanes)) for i in range(_CHAINS)]
-    factor = first.load(lanes)
+    factor = first.load()
     for _ in lang.loop(steps):
-        for total in totals:
-            total.value = lang.multiply_add(total.value, factor, factor)
+        for total in totals:  # Products of constants would be taken out of the loop.
+            total.value = step(total.value, factor, total.value)
     _keep(totals, data)
 
 

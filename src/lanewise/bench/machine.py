@@ -22,6 +22,14 @@ def device_name(device: str) -> str:
     return str(chosen_device().name).strip()
 
 
+def saturates_bytes() -> bool:
+    """Whether the quickest product of bytes saturates here, as it does on x86 without VNNI."""
+    from llvmlite.binding import get_host_cpu_features
+
+    has = get_host_cpu_features().get
+    return bool(has("sse2") and not (has("avx512vnni") or has("avxvnni")))
+
+
 def others_seconds() -> float:
     """The processor time that other processes have had since some start, or 0 if unknown."""
     with suppress(OSError):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import lanewise as lw
 
 SIZES = [(480, 640), (1080, 1920), (2160, 3840)]
-_SCALES = {"u8": np.uint8(1), "u16": np.uint16(257), "f32": np.float32(1 / 255)}
+_SCALES: dict[str, Any] = {"u8": np.uint8(1), "u16": np.uint16(257), "f32": np.float32(1 / 255)}
 
 
 def photo(path: Path, size: tuple[int, int], channels: int = 1, kind: str = "u8") -> NDArray[Any]:

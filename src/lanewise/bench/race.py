@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import lanewise as lw
 from lanewise.bench.case import Call, Case, Peer, Prepared, Settings
-from lanewise.bench.libraries import Libraries, stored
+from lanewise.bench.libraries import NAMES, Libraries, stored
 from lanewise.bench.limits import Limit, Limits
 from lanewise.bench.timing import Timer, take_turns
 
@@ -37,6 +37,8 @@ class Row:
     dropped: dict[str, str]
     """Why each route that is not in `peers` is not."""
     limit: Limit | None
+    inexact: list[Time] = field(default_factory=list)
+    """Routes that do not count."""
 
     @property
     def speedup(self) -> float | None:
@@ -73,23 +75,27 @@ def race(case: Case, settings: Settings, libraries: Libraries, limits: Limits) -
             call = _bound(peer.call, module, *arrays)
             start, theirs = time.perf_counter(), call()
             first_calls[peer] = time.perf_counter() - start
-            problem = (
-                case.compare(theirs, result)
-                if case.compare
-                else difference(stored(theirs), result, case)
-            )
+            problem = None if peer.is_inexact else _disagreement(theirs, result, case)
             del theirs
         except Exception as error:  # Each library refuses a type in its own way.
             problem = f"fails: {' '.join(str(error).split())[:160]}"
+        if problem and peer.is_reference:
+            raise lw.Error(f"{NAMES[peer.library]}, the reference, {problem}")
         if problem:
             dropped[f"{peer.library} {peer.route}"] = problem
         else:
             timers[peer] = Timer(call, libraries.waiter(peer.library))
 
     _time(ours, {timers[peer]: first_calls[peer] for peer in timers}, case, settings)
-    times = [Time(p.library, p.route, p.chain, timer.seconds) for p, timer in timers.items()]
-    times.sort(key=lambda peer: peer.seconds)
-    return Row(case.operator, case.label, ours.seconds, times, dropped, limits.of(case))
+    exact, inexact = list[Time](), list[Time]()
+    for peer, timer in sorted(timers.items(), key=lambda item: item[1].seconds):
+        found = Time(peer.library, peer.route, peer.chain, timer.seconds)
+        (inexact if peer.is_inexact else exact).append(found)
+    return Row(case.operator, case.label, ours.seconds, exact, dropped, limits.of(case), inexact)
+
+
+def _disagreement(theirs: Any, ours: Any, case: Case) -> str | None:
+    return case.compare(theirs, ours) if case.compare else difference(stored(theirs), ours, case)
 
 
 def _time(ours: Timer, first_calls: dict[Timer, float], case: Case, settings: Settings) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from lanewise.bench.case import Figure
 from lanewise.bench.libraries import NAMES
-from lanewise.bench.race import Row
+from lanewise.bench.race import Row, Time
 
 AT_LIMIT = 0.85
 _WORST_ROWS = 10
@@ -61,6 +61,7 @@ def as_json(results: Results) -> dict[str, Any]:
         return {
             **vars(row),
             "peers": [peer._asdict() for peer in row.peers],
+            "inexact": [peer._asdict() for peer in row.inexact],
             "limit": row.limit and row.limit._asdict(),
             "speedup": row.speedup,
             "share_of_limit": row.share,
@@ -82,11 +83,12 @@ def as_json(results: Results) -> dict[str, Any]:
 def row_line(row: Row) -> str:
     share = f"{row.share:5.0%} of {row.limit.kind:4}" if row.limit else " " * 13
     line = f"{row.operator:18} {row.label:34} {_duration(row.seconds)} {share}"
-    if not row.peers:
-        return f"{line}  no peer"
-    peer = row.peers[0]
-    route = f"{NAMES[peer.library]} {peer.route}{' (chain)' if peer.chain else ''}"
-    return f"{line} {_ratio(row.speedup)} {_duration(peer.seconds)} {route}"
+    line += f" {_ratio(row.speedup)} {_route(row.peers[0])}" if row.peers else "  no peer"
+    return f"{line}; inexact: {_route(row.inexact[0]).lstrip()}" if row.inexact else line
+
+
+def _route(peer: Time) -> str:
+    return f"{_duration(peer.seconds)} {NAMES[peer.library]} {peer.route}{' (chain)' * peer.chain}"
 
 
 def figure_line(figure: Figure, value: float) -> str:

@@ -1,11 +1,10 @@
-"""ResNet with seeded random weights, and the same network in PyTorch and in ONNX.
+"""ResNet with seeded random weights, and the same network in PyTorch.
 
-It is laid out here a second time, apart from `zoo`, so that the peers can check our results.
+It is laid out here a second time, apart from `zoo`, so that the peer can check our results.
 """
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,39 +131,3 @@ def torch_forward(
             return functional.linear(x.mean((2, 3)), *classifier)
 
     return forward
-
-
-def onnx_model(weights: Weights, depth: int, batch: int) -> bytes:
-    """The serialized graph from NCHW "images" to logits."""
-    from onnx import TensorProto, helper, numpy_helper
-
-    nodes, constants, names = [], [], (f"value{i}" for i in count())
-
-    def node(kind: str, *inputs: Any, **attributes: Any) -> str:
-        named = [x if isinstance(x, str) else constant(x) for x in inputs]
-        nodes.append(helper.make_node(kind, named, [name := next(names)], **attributes))
-        return name
-
-    def constant(x: NDArray[np.float32]) -> str:
-        constants.append(numpy_helper.from_array(x, name := next(names)))
-        return name
-
-    def convolved(x: str, layer: _Layer) -> str:
-        options = {"strides": [layer.stride] * 2, "pads": [layer.size // 2] * 4}
-        return node("Conv", x, *_folded(weights, layer), **options)
-
-    x = node("Relu", convolved("images", _STEM))
-    x = node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for (*inner, last), shortcut in _blocks(depth):
-        y = x
-        for layer in inner:
-            y = node("Relu", convolved(y, layer))
-        x = node("Relu", node("Add", convolved(y, last), convolved(x, shortcut) if shortcut else x))
-    x = node("Flatten", node("GlobalAveragePool", x))
-    x = node("Gemm", x, weights["classifier.1.weight"], weights["classifier.1.bias"], transB=1)
-    given = helper.make_tensor_value_info("images", TensorProto.FLOAT, (batch, 3, SIDE, SIDE))
-    logits = helper.make_tensor_value_info(x, TensorProto.FLOAT, (batch, CLASSES))
-    graph = helper.make_graph(nodes, f"resnet{depth}", [given], [logits], constants)
-    # onnx would write its newest version, which a runtime may not read yet.
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    return bytes(model.SerializeToString())

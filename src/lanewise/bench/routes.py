@@ -9,6 +9,8 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Peer, Prepared, Settings
+from lanewise.bench.machine import saturates_bytes
+from lanewise.bench.runtimes import in_onnxruntime
 
 _OPSET = 21
 
@@ -72,12 +74,8 @@ def onnx_peer(
         )
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = settings.threads, 3
-        options.add_session_config_entry("session.x64quantprecision", "1")  # Exact int8, as ours.
-        session = runtime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
-        )
-        return lambda: finish(*session.run(None, feed))
+        careful = saturates_bytes()  # Elsewhere its default is exact too, and much faster.
+        run = in_onnxruntime(runtime, model.SerializeToString(), feed, settings.threads, careful)
+        return lambda: finish(*run())
 
     return Peer("onnxruntime", route, Prepared(prepare))

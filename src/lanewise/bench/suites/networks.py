@@ -1,4 +1,4 @@
-"""Whole networks with seeded random weights, against ONNX Runtime and PyTorch.
+"""Whole networks with seeded random weights, against PyTorch, which is a peer on a GPU too.
 
 Each contender gets the images in its own layout. Flops are those of direct convolution, so an
 algorithm that multiplies less can pass the FMA peak.
@@ -30,14 +30,6 @@ def _case(depth: int, batch: int, settings: Settings) -> Case:
         forward, info = ResNet(_weights(depth)).forward, lw.TensorInfo(shape, "float32")
         return partial(forward.configure(info, device=settings.device), images)
 
-    def in_onnxruntime(runtime: Any, images: Any) -> Callable[[], Any]:
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = settings.threads
-        model = resnet.onnx_model(_weights(depth), depth, batch)
-        session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        feed = {"images": images.transpose(0, 3, 1, 2).copy()}
-        return lambda: session.run(None, feed)[0]
-
     def in_torch(channels_last: bool, torch: Any, images: Any) -> Callable[[], Any]:
         forward = resnet.torch_forward(_weights(depth), depth, images.device, channels_last)
         turned = images.permute(0, 3, 1, 2)
@@ -49,7 +41,6 @@ def _case(depth: int, batch: int, settings: Settings) -> Case:
         lambda: [uniform(shape, TYPES["f32"], -2, 2)],
         Prepared(ours),
         [
-            Peer("onnxruntime", "session", Prepared(in_onnxruntime)),
             Peer("torch", "channels first", Prepared(partial(in_torch, False))),
             Peer("torch", "channels last", Prepared(partial(in_torch, True))),
         ],
