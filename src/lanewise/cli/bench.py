@@ -32,7 +32,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--photo",
         type=Path,
         default=Settings(1).photo,
-        help="what the vision and pipelines suites work on (default: %(default)s)",
+        help="what the vision, pipelines and models suites work on (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--models",
+        type=Path,
+        metavar="FOLDER",
+        help="the files of the models suite, which benchmarks/export_models.py writes",
     )
     parser.add_argument("--quick", action="store_true", help="take fewer and shorter turns")
 
@@ -40,8 +46,12 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from lanewise.bench import harness
 
+    if "models" in arguments.suites and arguments.models is None:
+        raise lw.Error("the models suite needs --models FOLDER; see benchmarks/export_models.py")
     threads = arguments.threads or lw.get_num_threads()
-    settings = Settings(threads, arguments.device, arguments.quick, arguments.photo)
+    settings = Settings(
+        threads, arguments.device, arguments.quick, arguments.photo, arguments.models
+    )
     return 0 if harness.run(arguments.suites, arguments.filter, settings, arguments.out) else 1
 
 

@@ -12,14 +12,13 @@ from lanewise.backends import backend_for
 from lanewise.cli.options import add_device_and_threads
 from lanewise.cli.terminal import complain, printable
 
+_MODELS = "resnet18", "resnet50", "mobilenetv2"
 _LABELS = 5
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("photos", nargs="+", metavar="PHOTO")
-    parser.add_argument(
-        "--model", choices=("resnet18", "resnet50"), default="resnet50", help="default: %(default)s"
-    )
+    parser.add_argument("--model", choices=_MODELS, default="resnet50", help="default: %(default)s")
     parser.add_argument(
         "--weights",
         metavar="FOLDER",

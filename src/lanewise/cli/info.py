@@ -1,7 +1,10 @@
-"""Print the version, the processor, the threads, the cache folder and the OpenCL devices."""
+"""Describe a model; or else the version, the processor, the cache and the OpenCL devices."""
 
 import argparse
+import math
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import lanewise as lw
 from lanewise.backends import backend_for
@@ -9,13 +12,35 @@ from lanewise.cli.terminal import printable
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "model",
+        nargs="?",
+        type=Path,
+        metavar="MODEL",
+        help="an ONNX or TFLite file; the exit status is 1 if any of it is unsupported",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for name, value in _facts():
+    facts = list(_model_facts(arguments.model) if arguments.model else _facts())
+    for name, value in facts:
         print(f"{name:16} {printable(str(value))}")
-    return 0
+    return int(any(name == "Unsupported" for name, _ in facts))
+
+
+def _model_facts(path: Path) -> Iterator[tuple[str, object]]:
+    from lanewise import formats
+
+    network = formats.read(path)
+    for side, infos in ("Input", network.inputs), ("Output", network.outputs):
+        yield from ((side, f"{name}: {info or 'not described'}") for name, info in infos.items())
+    yield "Weights", f"{sum(math.prod(x.shape) for x in network.constants.values()):,} numbers"
+    kinds = Counter(step.title.split()[0] for step in network.steps)
+    yield from (("Operator", f"{kind} x {count}") for kind, count in kinds.most_common())
+    yield from (("Unsupported", what) for what in network.unsupported)
+    if not network.unsupported:
+        network.check_order()
+        yield "Supported", "all of it"
 
 
 def _facts() -> Iterator[tuple[str, object]]:

@@ -13,6 +13,12 @@ def add_device_and_threads(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"is {text!r}; expected a whole number above 0")
+    return int(text)
+
+
 def _threads(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= MOST_THREADS:
         raise argparse.ArgumentTypeError(f"is {text!r}; expected 1 to {MOST_THREADS}")

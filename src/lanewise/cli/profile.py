@@ -1,0 +1,68 @@
+"""Show the time, the speed and the share of the machine's limit for each kernel of a model."""
+
+import argparse
+import json
+from pathlib import Path
+
+import lanewise as lw
+from lanewise.cli import inputs
+from lanewise.cli.options import add_device_and_threads, positive
+from lanewise.cli.terminal import printable
+
+_SECONDS = 1.0
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    inputs.declare(parser, "an input that is not given gets random values")
+    for option, default, meaning in [
+        ("--batch", 1, "a random input's first dimension"),
+        ("--length", 128, "its other dimensions"),
+    ]:
+        text = f"{meaning}, where the model leaves that free (default: {default})"
+        parser.add_argument(option, type=positive, default=default, metavar="N", help=text)
+    parser.add_argument("--launches", action="store_true", help="list each layer's launches too")
+    parser.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write MODEL.trace.json, for ui.perfetto.dev, and MODEL.dot, for Graphviz, there",
+    )
+    add_device_and_threads(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from lanewise import formats
+    from lanewise.bench import profile_report
+    from lanewise.bench.case import Settings
+    from lanewise.bench.limits import Limits
+    from lanewise.bench.profile import profile
+    from lanewise.bench.samples import model_input
+
+    path, folder = arguments.model, arguments.out
+    settings = Settings(arguments.threads or lw.get_num_threads(), arguments.device, quick=True)
+    lw.set_num_threads(settings.threads)
+    limits, network = Limits(settings), formats.read(path)
+    given = inputs.read(arguments, network.inputs)
+    for name in network.inputs.keys() - given.keys():
+        given[name] = model_input(network.inputs[name], arguments.batch, arguments.length)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+
+    found = profile(network, path.name, given, limits, _SECONDS)
+    where = f"{settings.device}{f', threads: {settings.threads}' * (settings.device == 'cpu')}"
+    print(f"{printable(path.name)} on {where}; medians of {found.runs} runs")
+    for kind, unit in ("fma", "GFLOP/s"), ("dot", "GOP/s"):
+        if (kind, 0) in limits.rates:
+            print(f"The peak of {kind} is {limits.rate(kind) * 1e-9:.0f} {unit}.")
+    print("Operations are counted as if done directly, so Winograd can pass the peak.\n")
+    for line in profile_report.table(found, arguments.launches):
+        print(line)
+    if folder:
+        for suffix, text in [
+            ("trace.json", json.dumps(profile_report.trace(found, path.name))),
+            ("dot", profile_report.dot(found, path.name)),
+        ]:
+            (file := folder / f"{path.stem}.{suffix}").write_text(text, "utf-8")
+            print(f"Wrote {printable(str(file))}")
+    return 0
