@@ -116,9 +116,10 @@ def test_layouts_and_batches(run, rng):
         assert_same(run(lw.filter2d, batch, view), want)
 
 
-def test_new_sizes_taps_and_divisors_compile_nothing(run, rng, compiled):
+@pytest.mark.parametrize("shape", [(3, 3), (13, 11)])
+def test_new_sizes_taps_and_divisors_compile_nothing(run, rng, compiled, shape):
     def call(size, divisor):
-        image, taps = random_array(rng, size, "uint8"), random_array(rng, (3, 3), "int16")
+        image, taps = random_array(rng, size, "uint8"), random_array(rng, shape, "int16")
         run(lw.filter2d, image, taps, divisor=divisor)
 
     call((9, 70), 2)

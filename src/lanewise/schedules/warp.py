@@ -40,8 +40,7 @@ def warp(
     image = image if is_packed(image) else dense(plan, image, image.shape)
     batch, height, width, channels = shape
     rows, columns = image.shape[1:3]
-    columns_in_cache = TILE_COLUMNS // 2 if how.pixel_bytes > 4 else TILE_COLUMNS
-    tile = (1, 1) if plan.target.is_gpu else (TILE_ROWS, columns_in_cache)
+    tile = (1, 1) if plan.target.is_gpu else _tile_size(how, height, width)
     grid = batch, ceil_div(height, tile[0]), ceil_div(width, tile[1])
     ns = estimate(batch * height * width, [out, image], 10 * how.side * (2 + channels))
     # Vectors need whole loads of taps, whole stores, and offsets that fit 32 bits.
@@ -58,12 +57,18 @@ def warp(
         extents=(rows, columns),
         size=(height, width),
         grid=grid,
-        # Tiles of about one width, in whole cache lines, share the work evenly.
-        tile_columns=ceil_div(width, 64 * grid[2] or 1) * 64,
+        tile=tile,
         suits_vectors=is_wide and rows * abs(image.strides[1]) < 2**30,
         is_large=out.nbytes + image.nbytes > _LARGE_BYTES,
         streams=outgrows_cache([out, image]),
     )
+
+
+def _tile_size(how: Sampling, height: int, width: int) -> tuple[int, int]:
+    """Tiles are about alike, and four or more deep, so that threads get even shares."""
+    widest = TILE_COLUMNS // 2 if how.pixel_bytes > 4 else TILE_COLUMNS  # For the first cache.
+    down, across = 4 * ceil_div(height, 4 * TILE_ROWS) or 1, ceil_div(width, widest) or 1
+    return max(ceil_div(height, down), 8), ceil_div(width, 64 * across) * 64 or 1
 
 
 def _as_rows(x: View) -> View:
@@ -83,7 +88,7 @@ def _warp(
     extents: list[Value],
     size: list[Value],
     grid: list[Value],
-    tile_columns: Value,
+    tile: list[Value],
     suits_vectors: Value,
     is_large: Value,
     streams: Value,
@@ -104,8 +109,8 @@ def _warp(
         if lang.current_target().is_gpu:
             write_pixel(own, i, j)
         else:
-            top, left = i * TILE_ROWS, j * tile_columns
-            bottom, right = at_most(top + TILE_ROWS, size[0]), at_most(left + tile_columns, size[1])
+            top, left = i * tile[0], j * tile[1]
+            bottom, right = at_most(top + tile[0], size[0]), at_most(left + tile[1], size[1])
             write_tile(own, Tile(top, bottom, left, right), suits_vectors != 0)
     if not lang.current_target().is_gpu:
         lang.drain()

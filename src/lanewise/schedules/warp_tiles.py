@@ -16,7 +16,7 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.patterns import constants
 from lanewise.schedules.warp_kernels import Taps, Warp, any_lane, write_pixel
 
-TILE_ROWS, TILE_COLUMNS = 32, 512
+TILE_ROWS, TILE_COLUMNS = 64, 512
 # A tile's rows are too short for the processor to foresee. Lines prefetch this many rows ahead,
 # and runs for the next narrow tile.
 _AHEAD = 2
