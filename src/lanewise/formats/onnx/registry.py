@@ -11,27 +11,25 @@ A converter's signature says all that is checked at load:
 - `opset` and `outputs`, if it has them, get the opset's version and the number of outputs.
 """
 
-import importlib
-import inspect
-import pkgutil
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 
 from lanewise.core.dtypes import DType, i64
+from lanewise.formats import converter
+from lanewise.formats.converter import Unsupported, import_all, is_annotated
 from lanewise.formats.network import ABSENT
-from lanewise.formats.onnx.tensors import Unsupported, dtype_of
+from lanewise.formats.onnx.tensors import dtype_of
 from lanewise.formats.values import Known, traced
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass
-class Converter:
-    function: Callable[..., Any]
+class Converter(converter.Converter):
     since: int = 1
     """The first opset that it serves."""
     traits: dict[str, bool] = field(default_factory=dict)
@@ -39,19 +37,6 @@ class Converter:
     after: Callable[..., Any] | None = None
     """A step before it, with the same arguments, for an array whose size depends on data. The
     converter gets that array first, in the next segment."""
-
-    @cached_property
-    def parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(inspect.signature(self.function).parameters)
-
-    def by_value(self, count: int) -> frozenset[int]:
-        """Which of `count` inputs it needs as NumPy arrays."""
-        own = [x for x in self.parameters.values() if x.kind != x.KEYWORD_ONLY]
-        if count > len(own) and not any(x.kind == x.VAR_POSITIONAL for x in own):
-            raise Unsupported(f"{count} inputs")
-        return frozenset(
-            i for i in range(count) if _is(own[min(i, len(own) - 1)].annotation, Known)
-        )
 
     def check(
         self, inputs: Sequence[str], keywords: Container[str], constants: Mapping[str, Known]
@@ -76,18 +61,12 @@ class Converter:
         if name not in self.parameters:
             raise Unsupported(f"the attribute {name}")
         parameter = self.parameters[name]
-        annotation = parameter.annotation
         if parameter.kind != parameter.KEYWORD_ONLY:
             array = np.asarray(value, np.float32 if isinstance(value, float) else None)
             array = array if array.size else array.astype(np.int64)
-            return array if _is(annotation, Known) else traced(array, i64)
-        if get_origin(annotation) is Literal and value not in get_args(annotation):
-            raise Unsupported(f"{name}={value!r}")
-        return dtype_of(value) if _is(annotation, DType) else value
-
-
-def _is(annotation: Any, kind: Any) -> bool:
-    return annotation in (kind, kind | None)
+            return array if is_annotated(parameter, Known) else traced(array, i64)
+        self.checked(name, value)
+        return dtype_of(value) if is_annotated(parameter, DType) else value
 
 
 _CONVERTERS: dict[str, list[Converter]] = {}
@@ -119,9 +98,7 @@ def on_host(name: str) -> Callable[[Function], Function]:
 
 @cache
 def converters() -> dict[str, list[Converter]]:
-    package = importlib.import_module(f"{__package__}.operators")
-    for module in pkgutil.iter_modules(package.__path__):
-        importlib.import_module(f"{package.__name__}.{module.name}")
+    import_all(f"{__package__}.operators")
     return _CONVERTERS
 
 

@@ -10,14 +10,11 @@ from onnx import TensorProto
 from lanewise.core.dtypes import ALL, DType
 from lanewise.core.errors import Error
 from lanewise.core.info import TensorInfo
+from lanewise.formats.converter import Unsupported
 from lanewise.formats.values import Known
 
 _NAMES = {"float32": "FLOAT", "float64": "DOUBLE"}
 TYPES: dict[int, DType] = {getattr(TensorProto, _NAMES.get(x.name, x.name.upper())): x for x in ALL}
-
-
-class Unsupported(Error):
-    """Its message names what we lack."""
 
 
 def dtype_of(code: int) -> DType:

@@ -5,15 +5,11 @@ from functools import partial, reduce
 from typing import Any, Literal
 
 import lanewise as lw
-from lanewise import lang
 from lanewise.core.dtypes import i64
+from lanewise.formats.formulas import truncated_quotient, truncated_remainder
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import known
 from lanewise.graph.array import Array
-from lanewise.graph.operator import Operand, operator
-from lanewise.lang import Value
-from lanewise.ops.integers import floor_quotient
-from lanewise.ops.promotion import combine
 
 
 def as_type(x: Array, dtype: Any) -> Any:
@@ -29,25 +25,6 @@ def as_number(x: Array | None, beside: Array) -> Any:
     """A constant of one element as a Python number, for which operators have quicker forms."""
     value = known(x)
     return x if value is None or value.size != 1 or value.ndim > beside.ndim else value.item()
-
-
-def _truncated(a: Value, b: Value) -> Value:
-    below = floor_quotient(a, b, True)
-    return below + lang.convert((below < 0) & (below * b != a), a.dtype)
-
-
-@operator()
-def truncated_quotient(a: Operand, b: Operand) -> Array:
-    """Integers' a / b, rounded toward zero. Over 0 it is 0."""
-    return combine({"a": a, "b": b}, Value.__truediv__, _truncated)
-
-
-@operator()
-def _truncated_remainder(a: Array, b: Array) -> Array:
-    """It has the sign of `a`. An integer modulo 0 is 0."""
-    return combine(
-        {"a": a, "b": b}, lang.fmod, lambda p, q: lang.select(q == 0, 0, p - _truncated(p, q) * q)
-    )
 
 
 def _binary(name: str, function: Callable[[Array, Array], Any], since: int = 7) -> None:
@@ -90,7 +67,7 @@ def divide(a: Array, b: Array) -> Any:
 
 @converts("Mod")
 def modulo(a: Array, b: Array, *, fmod: Literal[0, 1] = 0) -> Any:
-    return _truncated_remainder(a, b) if fmod else lw.remainder(a, b)
+    return truncated_remainder(a, b) if fmod else lw.remainder(a, b)
 
 
 @converts("Pow", since=7)

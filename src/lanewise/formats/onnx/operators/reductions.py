@@ -7,7 +7,8 @@ from typing import Any
 import lanewise as lw
 from lanewise.core.dtypes import f64
 from lanewise.core.shapes import as_axes
-from lanewise.formats.onnx.operators.arithmetic import as_type, truncated_quotient
+from lanewise.formats.formulas import truncated_quotient
+from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
