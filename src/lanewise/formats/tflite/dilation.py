@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.core.info import TensorInfo
-from lanewise.formats.tflite.steps import Operation
+from lanewise.formats.tflite.schema import Operation
 
 _PLAIN = dict.fromkeys(["stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor"], 1)
 _PLAIN_AND_VALID = _PLAIN | {"padding": "valid"}
@@ -24,9 +24,10 @@ def with_dilations(
     constants: Mapping[str, Any],
     outputs: list[str],
 ) -> list[Operation]:
-    """The operators that it replaces stay in the list, but nothing needs their results."""
     makers = {name: x for x in operations for name in x.outputs}
     uses = Counter([*outputs, *(name for x in operations for name in x.inputs)])
+
+    replaced: set[str] = set()
 
     def before(operation: Operation, *names: str) -> Operation | None:
         maker = makers.get(operation.inputs[0])
@@ -34,7 +35,7 @@ def with_dilations(
 
     def blocks(operation: Operation) -> tuple[Any, Any] | None:
         """Its block and its margins, if they are constant and it keeps the scale."""
-        block, margins = (constants.get(x) for x in operation.inputs[1:])
+        block, margins = (constants.get(x, ()) for x in operation.inputs[1:])
         ends = operation.inputs[0], operation.outputs[0]
         scales = {getattr(infos.get(x), "quantization", None) for x in ends}
         fits = np.shape(block) == (2,) and np.shape(margins) == (2, 2) and len(scales) == 1
@@ -50,9 +51,11 @@ def with_dilations(
         (rows, columns), padding = dealt[0], dealt[1] - gathered[1]
         if dealt[0] != gathered[0] or padding.min() < 0:
             return last
+        replaced.update(first.outputs + layer.outputs)
         changed = {"dilation_h_factor": rows, "dilation_w_factor": columns}
         options = layer.options | changed | {"padding": padding.tolist()}
         inputs = [first.inputs[0], *layer.inputs[1:]]
         return replace(layer, inputs=inputs, outputs=last.outputs, options=options)
 
-    return list(map(joined, operations))
+    found = list(map(joined, operations))
+    return [x for x in found if replaced.isdisjoint(x.outputs)]

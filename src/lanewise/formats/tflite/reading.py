@@ -15,9 +15,10 @@ from lanewise.formats.network import ABSENT, Network
 from lanewise.formats.tflite import schema
 from lanewise.formats.tflite.dilation import with_dilations
 from lanewise.formats.tflite.registry import converters
-from lanewise.formats.tflite.schema import at, numbers, tables
-from lanewise.formats.tflite.steps import ACTIVATION, Operation, step_of
+from lanewise.formats.tflite.schema import Operation, at, numbers, tables
+from lanewise.formats.tflite.steps import ACTIVATION, step_of
 from lanewise.formats.tflite.tensors import constant_of, info_of, is_packed
+from lanewise.formats.tflite.unsigned import as_unsigned
 from lanewise.formats.values import Known
 
 # Nothing verifies a flatbuffer's offsets, so a bad one shows only where it is followed.
@@ -67,17 +68,20 @@ class _Reader:
         if (version := self.model.Version()) != 3:
             self.unsupported[f"version {version} of the schema"] = None
         inputs, outputs = self.named(self.graph, "Inputs"), self.named(self.graph, "Outputs")
-        operators = tables(self.graph, "Operators")
-        made = {*inputs, *(name for x in operators for name in self.named(x, "Outputs"))}
-        used = {*outputs, *(name for x in operators for name in self.named(x, "Inputs"))}
+        operations = [self.operation(x) for x in tables(self.graph, "Operators")]
+        made = {*inputs, *(name for x in operations for name in x.outputs)}
+        used = {*outputs, *(name for x in operations for name in x.inputs)}
         for name, tensor in zip(self.names, self.tensors):
             if name in made or name in used:
                 with noting(self.unsupported):
                     self.tensor(name, tensor, name in made)
-        operations = [x for x in map(self.operation, operators) if x]
+        operations = with_dilations(operations, self.infos, self.constants, outputs)
+        self.infos |= as_unsigned(operations, self.infos, outputs)
         steps = []
-        for operation in with_dilations(operations, self.infos, self.constants, outputs):
-            if all(x in self.infos for x in operation.inputs + operation.outputs if x != ABSENT):
+        for operation in operations:
+            if operation.name not in converters():
+                self.unsupported[operation.name] = None
+            elif all(x in self.infos for x in operation.inputs + operation.outputs if x != ABSENT):
                 with noting(self.unsupported, f"{operation.name} with "):
                     steps.append(step_of(operation, self.infos))
         return Network(
@@ -116,16 +120,11 @@ class _Reader:
             return np.frombuffer(self.content, np.uint8, buffer.Size(), buffer.Offset())
         return buffer.DataAsNumpy() if buffer.DataLength() else np.empty(0, np.uint8)
 
-    def operation(self, operator: Any) -> Operation | None:
-        name = at(self.codes, operator.OpcodeIndex())
-        if name not in converters():
-            self.unsupported[f"operator {name}" if name[:7] == "number " else name] = None
-            return None
-        if hasattr(tflite.BuiltinOperator, name):
-            wanted = [*converters()[name].traced.options, ACTIVATION]
-            options = schema.builtin_options(operator, wanted)
-        else:
-            options = schema.custom_options(operator)
-        return Operation(
-            name, self.named(operator, "Inputs"), self.named(operator, "Outputs"), options
-        )
+    def operation(self, operator: Any) -> Operation:
+        name, options = at(self.codes, operator.OpcodeIndex()), {}
+        inputs, outputs = self.named(operator, "Inputs"), self.named(operator, "Outputs")
+        if name == "UNIDIRECTIONAL_SEQUENCE_LSTM":  # Its states are variables that start at 0.
+            inputs[18:20] = ABSENT, ABSENT
+        if forms := converters().get(name):
+            options = schema.options_of(operator, name, [*forms.traced.options, ACTIVATION])
+        return Operation(name, inputs, outputs, options)

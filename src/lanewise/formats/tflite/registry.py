@@ -2,7 +2,7 @@
 
 `formats/converter.py` tells how a signature is read. Options have their names in the schema, and
 there are three more: `out` gets the keywords that make an operator store its result as the file
-does, `dtype` the result's type, and `outputs` the number of results.
+does, `dtype` the name of the result's type, and `outputs` the number of results.
 
 Converters leave fused activations to `steps.py`, which also stores any float result that the file
 wants quantized.

@@ -1,11 +1,22 @@
 """Plain values from the tables of the `tflite` package."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import tflite
 from flatbuffers import flexbuffers
 from flatbuffers.number_types import Int32Flags
+
+
+@dataclass
+class Operation:
+    """An operator as the file has it."""
+
+    name: str
+    inputs: list[str]
+    outputs: list[str]
+    options: dict[str, Any]
 
 
 @cache
@@ -15,7 +26,7 @@ def _names(enumeration: type) -> dict[int, str]:
 
 def name_in(enumeration: type, code: int) -> str:
     """A file may be newer than the package, which then has no name for its code."""
-    return _names(enumeration).get(code, f"number {code}")
+    return _names(enumeration).get(code, f"{enumeration.__name__} {code}")
 
 
 def numbers(table: Any, field: str) -> list[Any]:
@@ -61,18 +72,17 @@ _ENUMERATIONS = {
 }
 
 
-def builtin_options(operator: Any, wanted: list[str]) -> dict[str, Any]:
+def options_of(operator: Any, name: str, wanted: list[str]) -> dict[str, Any]:
     """Those that it has, by their names in the schema. An enumeration's value is in lower case."""
-    table, found = member(operator, "BuiltinOptions", tflite.BuiltinOptions), {}
-    for name in wanted:
-        field = name.title().replace("_", "")
+    if not hasattr(tflite.BuiltinOperator, name):
+        return dict(flexbuffers.Loads(bytes(numbers(operator, "CustomOptions"))))
+    table = member(operator, "BuiltinOptions", tflite.BuiltinOptions)
+    found: dict[str, Any] = {}
+    for option in wanted:
+        field = option.title().replace("_", "")
         if hasattr(table, f"{field}Length"):
-            found[name] = numbers(table, field)
+            found[option] = numbers(table, field)
         elif hasattr(table, field):
-            value, names = getattr(table, field)(), _ENUMERATIONS.get(name)
-            found[name] = name_in(names, value).lower() if names else value
+            value, names = getattr(table, field)(), _ENUMERATIONS.get(option)
+            found[option] = name_in(names, value).lower() if names else value
     return found
-
-
-def custom_options(operator: Any) -> dict[str, Any]:
-    return dict(flexbuffers.Loads(bytes(numbers(operator, "CustomOptions"))))

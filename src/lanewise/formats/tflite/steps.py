@@ -1,43 +1,36 @@
 """Makes a step of an operator: its converter, its fused activation, and its results' types."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import lanewise as lw
-from lanewise.core.dtypes import as_dtype
+from lanewise.core.dtypes import as_dtype, i32
 from lanewise.core.errors import Error
 from lanewise.core.info import TensorInfo
 from lanewise.formats.converter import Converter, Unsupported
 from lanewise.formats.network import ABSENT, Step
 from lanewise.formats.tflite.registry import converters
-from lanewise.formats.values import Known, from_numbers
+from lanewise.formats.tflite.schema import Operation
+from lanewise.formats.tflite.unsigned import with_sign_of
+from lanewise.formats.values import Known, from_numbers, traced
 from lanewise.graph.array import Array
 
 ACTIVATION = "fused_activation_function"
 CLAMPS = {"none": (None, None), "relu": (0, None), "relu6": (0, 6), "relu_n1_to_1": (-1, 1)}
 
 
-@dataclass
-class Operation:
-    """An operator as the file has it."""
-
-    name: str
-    inputs: list[str]
-    outputs: list[str]
-    options: dict[str, Any]
-
-
 def step_of(operation: Operation, infos: Mapping[str, TensorInfo]) -> Step:
     forms, results = converters()[operation.name], [infos[x] for x in operation.outputs]
     activation, first = operation.options.get(ACTIVATION, "none"), results[0]
+    if ACTIVATION in forms.traced.options:  # A recurrent layer applies it inside.
+        activation = "none"
     if activation not in CLAMPS:
         raise Unsupported(f"the activation {activation}")
     out = {"dtype": first.dtype, "quantization": first.quantization} if first.quantization else {}
-    given = operation.options | {"out": out, "dtype": first.dtype, "outputs": len(results)}
+    given = operation.options | {"out": out, "dtype": first.dtype.name, "outputs": len(results)}
     title = f"{operation.name} {operation.outputs[0]!r}"
 
     def bound(form: Converter, finish: Callable[[Any, TensorInfo], Any]) -> Callable[..., Any]:
@@ -75,11 +68,12 @@ def _typed(y: Any, info: TensorInfo) -> Known:
 
 def _stored(y: Array, info: TensorInfo) -> Array:
     """An operator that only moves stored values does so even if the file gives them a new scale."""
+    y = with_sign_of(traced(y, i32), info.dtype)
     if info.quantization and y.dtype.is_float:
         y = lw.quantize(y, info.quantization, info.dtype)
     elif y.dtype is not as_dtype(info.dtype):
         y = lw.cast(y, info.dtype, overflow="wrap")
-    return Array(y.node, info.quantization)
+    return y if y.quantization == info.quantization else Array(y.node, info.quantization)
 
 
 def clamped(y: Array, low: int | None, high: int | None) -> Any:

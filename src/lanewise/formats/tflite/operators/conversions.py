@@ -32,10 +32,10 @@ def quantize(x: Array, *, out: Out) -> Any:
     return lw.quantize(x, **out)
 
 
-def _cast_on_host(x: Known, *, dtype: Any) -> Known:
-    return x if dtype in (np.int32, np.int64) else pinned(x)
+def _cast_on_host(x: Known, *, dtype: str) -> Known:
+    return x if dtype in ("int32", "int64") else pinned(x)
 
 
 @converts("CAST", on_host=_cast_on_host)
-def cast(x: Array, *, dtype: Any) -> Any:
+def cast(x: Array, *, dtype: str) -> Any:
     return lw.cast(x, dtype, overflow="wrap")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise.formats.formulas import truncated_quotient
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.tflite.steps import clamped
 from lanewise.graph.array import Array
@@ -34,15 +35,7 @@ def _wrapping(function: Function) -> Function:
 
 
 def _divide(a: Array, b: Array, **out: Any) -> Any:
-    if a.dtype.is_float or out:
-        return lw.divide(a, b, **out)
-    floor = lw.floor_divide(a, b)
-    return lw.where((floor < 0) & (a % b != 0), floor + 1, floor)
-
-
-def _floor_divide(a: Any, b: Any, floor: Function) -> Any:
-    """Unlike NumPy's, it rounds a float quotient first: 1 by 0.1 gives 10."""
-    return floor(a / b) if a.dtype.kind == "f" else a // b
+    return lw.divide(a, b, **out) if a.dtype.is_float or out else truncated_quotient(a, b)
 
 
 def _clamp(x: Array, low: int, high: int | None, **out: Any) -> Any:
@@ -67,7 +60,7 @@ _unary("RELU_0_TO_1", partial(_clamp, low=0, high=1))
 _unary("RELU_N1_TO_1", partial(_clamp, low=-1, high=1))
 _unary("ROUND", lw.round)
 _unary("RSQRT", lw.rsqrt)
-_unary("SIGN", lambda x: (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype))
+_unary("SIGN", lw.sign)
 _unary("SIN", lw.sin)
 _unary("SQRT", lw.sqrt)
 _unary("SQUARE", lambda x, **out: _wrapping(lw.multiply)(x, x, **out))
@@ -77,7 +70,7 @@ _binary("ADD", _wrapping(lw.add), np.add)
 _binary("BITWISE_XOR", lw.bitwise_xor)
 _binary("DIV", _divide)
 _binary("EQUAL", lw.equal, np.equal)
-_binary("FLOOR_DIV", partial(_floor_divide, floor=lw.floor), partial(_floor_divide, floor=np.floor))
+_binary("FLOOR_DIV", lw.floor_divide, np.floor_divide)
 _binary("FLOOR_MOD", lw.remainder, np.remainder)
 _binary("GREATER", lw.greater, np.greater)
 _binary("GREATER_EQUAL", lw.greater_equal, np.greater_equal)

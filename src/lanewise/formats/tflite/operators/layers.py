@@ -18,11 +18,15 @@ from lanewise.ops.spatial import as_padding
 def _layer(
     function: Callable[..., Any], x: Array, weights: Array, bias: Array | None, out: Out, **how: Any
 ) -> Any:
-    """Bytes take the integer kernels. Any other mix of types is computed in floats."""
+    """Bytes take the integer kernels. Any other mix of types is computed in floats.
+
+    Sums are scaled in float32, as LiteRT's default kernels do. That is within a step of the fixed
+    point of its reference kernels, and takes under half the instructions.
+    """
     p, q = x.quantization, weights.quantization
     if p and q and x.dtype.bits == weights.dtype.bits == 8:
         sums = None if bias is None else bias.reshape(-1)
-        return function(x, weights, sums, **how, **(out or {"dtype": f32}), rule="fixed_point")
+        return function(x, weights, sums, **how, **(out or {"dtype": f32}), rule="float")
     if bias is not None:
         bias = bias.reshape(-1)
         if p and q:
@@ -131,7 +135,7 @@ def fully_connected(
 def batch_matmul(a: Array, b: Array, *, adj_x: bool = False, adj_y: bool = False, out: Out) -> Any:
     turned = {"transpose_a": adj_x, "transpose_b": adj_y}
     if a.dtype.bits == b.dtype.bits == 8:  # Without a scale, the result is the sums themselves.
-        return lw.matmul(a, b, **turned, **(out or {"dtype": "int32"}))
+        return lw.matmul(a, b, **turned, **(out or {"dtype": "int32"}), rule="float")
     return lw.matmul(real(a), real(b), **turned)
 
 

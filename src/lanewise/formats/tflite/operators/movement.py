@@ -7,13 +7,15 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.formats.tflite.registry import Out, converts
+from lanewise.formats.tflite.unsigned import with_sign_of
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
 
 
 @converts("CONCATENATION", on_host=lambda *parts, axis=0: np.concatenate(parts, axis))
-def concatenation(*parts: Array, axis: int = 0, out: Out) -> Any:
-    return lw.concatenate(parts, axis, quantization=out.get("quantization"))
+def concatenation(*parts: Array, axis: int = 0, dtype: str, out: Out) -> Any:
+    alike = [with_sign_of(x, dtype) for x in parts]
+    return lw.concatenate(alike, axis, quantization=out.get("quantization"))
 
 
 @converts("PACK", on_host=lambda *parts, axis=0: np.stack(parts, axis))

@@ -1,0 +1,97 @@
+"""Non-maximum suppression. TFLite's results have a fixed length, and a count of the real rows."""
+
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.core.errors import invalid
+from lanewise.formats.tflite.operators.conversions import real
+from lanewise.formats.tflite.registry import converts
+from lanewise.formats.values import Known
+from lanewise.graph.array import Array
+from lanewise.graph.operator import operator
+
+
+def _filled(found: Array, length: int) -> Any:
+    """The rows that an operator has `trimmed`, and then zeros."""
+    rows, count = (Array(node) for node in found.node.operands)
+    others = rows.ndim - 1
+    is_real = lw.arange(rows.shape[0])[(..., *[None] * others)] < count
+    return lw.pad(lw.where(is_real, rows, 0), [(0, length - rows.shape[0]), *[(0, 0)] * others])
+
+
+def _count(found: Array) -> Array:
+    return Array(found.node.operands[1])
+
+
+@operator()
+def _detections(deltas: Array, scores: Array, anchors: Array, how: dict[str, Any]) -> Any:
+    boxes, best, labels, _ = lw.detection_postprocess(deltas, scores, anchors, **how)
+    each = how["classes_per_detection"]
+    columns = [_filled(x, how["max_detections"] * each)[None] for x in (boxes, labels, best)]
+    return *columns, _count(boxes)[None] // each
+
+
+@converts("TFLite_Detection_PostProcess")
+def detection_post_process(
+    deltas: Array,
+    scores: Array,
+    anchors: Array,
+    *,
+    max_detections: int,
+    max_classes_per_detection: int,
+    num_classes: int,
+    nms_score_threshold: float,
+    nms_iou_threshold: float,
+    y_scale: float,
+    x_scale: float,
+    h_scale: float,
+    w_scale: float,
+    detections_per_class: int = 100,
+    use_regular_nms: bool = False,
+) -> Any:
+    """The boxes, their classes, their scores and their number."""
+    if deltas.shape[0] != 1:
+        raise invalid("deltas", f"has shape {deltas.shape}", "one image")
+    if max_classes_per_detection > 1 and (
+        use_regular_nms or max_classes_per_detection > num_classes
+    ):
+        came = f"is {max_classes_per_detection}"
+        raise invalid("max_classes_per_detection", came, "1, or the fast method and enough classes")
+    how = {
+        "score_threshold": nms_score_threshold,
+        "iou_threshold": nms_iou_threshold,
+        "max_detections": max_detections,
+        "scales": (y_scale, x_scale, h_scale, w_scale),
+        "method": "regular" if use_regular_nms else "fast",
+        "classes_per_detection": max_classes_per_detection,
+        "detections_per_class": detections_per_class,
+    }
+    # Keypoints may follow each box, and the background may come before the classes.
+    return _detections(real(deltas[..., :4]), real(scores[..., -num_classes:]), real(anchors), how)
+
+
+@operator()
+def _survivors(boxes: Array, scores: Array, most: int, iou: float, least: float) -> Any:
+    found = lw.nms(boxes, scores, iou, score_threshold=least, max_outputs=most)
+    return _filled(found, most), _count(found)
+
+
+@converts("NON_MAX_SUPPRESSION_V4")
+def suppression(boxes: Array, scores: Array, most: Known, iou: Known, least: Known) -> Any:
+    """Unlike `lw.nms`, it takes corners in any order, and drops what just meets a threshold."""
+    a, b = boxes[:, :2], boxes[:, 2:]
+    ordered = lw.concatenate([lw.minimum(a, b), lw.maximum(a, b)], 1)
+    limits = float(np.nextafter(iou, np.float32(0))), float(np.nextafter(least, np.float32("inf")))
+    return _survivors(ordered, scores, most.item(), *limits)
+
+
+@converts("NON_MAX_SUPPRESSION_V5")
+def suppression_with_scores(
+    boxes: Array, scores: Array, most: Known, iou: Known, least: Known, sigma: Known
+) -> Any:
+    if sigma != 0:
+        raise invalid("sigma", f"is {sigma}", "0, since soft suppression is not supported")
+    indices, count = suppression(boxes, scores, most, iou, least)
+    return indices, lw.where(lw.arange(most.item()) < count, lw.take(scores, indices), 0), count

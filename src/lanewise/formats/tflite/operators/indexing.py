@@ -1,0 +1,79 @@
+"""Operators that read or write where indices say."""
+
+from typing import Any
+
+import numpy as np
+
+import lanewise as lw
+from lanewise.core.shapes import as_axis
+from lanewise.formats.tflite.operators.conversions import real
+from lanewise.formats.tflite.registry import Out, converts
+from lanewise.formats.values import Known, known, pinned
+from lanewise.graph.array import Array
+
+
+def _before(vector: Array, count: int) -> Any:
+    """It broadcasts along the axis that has `count` more after it."""
+    return vector[(..., *[None] * count)]
+
+
+def _gather_on_host(x: Known, indices: Known, *, axis: int = 0, batch_dims: int = 0) -> Any:
+    axis, batch = as_axis(axis, x.ndim), batch_dims + indices.ndim * (batch_dims < 0)
+    if not batch:
+        return np.take(x, pinned(indices), axis)
+    each = [_gather_on_host(*pair, axis=axis - 1, batch_dims=batch - 1) for pair in zip(x, indices)]
+    return np.array(each)
+
+
+@converts("GATHER", on_host=_gather_on_host)
+def gather(x: Array, indices: Array, *, axis: int = 0, batch_dims: int = 0) -> Any:
+    axis, batch = as_axis(axis, x.ndim), batch_dims + indices.ndim * (batch_dims < 0)
+    if not indices.ndim and (index := known(indices)) is not None:  # A view costs nothing.
+        return x[(slice(None),) * axis + (index.item(),)]
+    if not batch:
+        return lw.take(x, indices, axis)
+    # `gather_nd` indexes the axis that follows the batch, so those in between move aside.
+    ahead = lw.transpose(x, [*range(batch), axis, *range(batch, axis), *range(axis + 1, x.ndim)])
+    taken = lw.gather_nd(Array(ahead.node), indices[..., None], batch)
+    picked, between = range(batch, indices.ndim), range(indices.ndim, indices.ndim + axis - batch)
+    return lw.transpose(taken, [*range(batch), *between, *picked, *range(between.stop, taken.ndim)])
+
+
+@converts("GATHER_ND")
+def gather_nd(x: Array, indices: Array) -> Any:
+    return lw.gather_nd(Array(x.node), indices)
+
+
+@converts("EMBEDDING_LOOKUP")
+def embedding_lookup(indices: Array, rows: Array, *, out: Out) -> Any:
+    """Only the rows that are taken are dequantized, though each may have a scale of its own."""
+    q = rows.quantization
+    if q and q.axis == 0 and not out:
+        shape = (-1, *[1] * (rows.ndim - 1))
+        scale, zero = (np.float32(x).reshape(shape) for x in (q.scale, q.zero_point))
+        steps = lw.take(Array(rows.node), indices, 0).astype("float32")
+        return (steps - lw.take(zero, indices, 0)) * lw.take(scale, indices, 0)
+    taken = lw.take(rows, indices, 0)
+    return taken if out else real(taken)
+
+
+@converts("ONE_HOT")
+def one_hot(indices: Array, depth: Known, on: Array, off: Array, *, axis: int = -1) -> Any:
+    axis = as_axis(axis, indices.ndim + 1)
+    classes = _before(lw.arange(depth.item(), dtype=indices.dtype), indices.ndim - axis)
+    return lw.where(lw.expand_dims(indices, axis) == classes, on, off)
+
+
+@converts("SCATTER_ND")
+def scatter_nd(indices: Array, updates: Array, shape: Known) -> Any:
+    zeros, stored = lw.full(shape.tolist(), 0, updates.dtype), Array(updates.node)
+    reduction = "max" if updates.dtype.kind == "b" else "add"
+    return lw.scatter_nd(zeros, indices, stored, reduction, overflow="wrap")
+
+
+@converts("REVERSE_SEQUENCE")
+def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int = 0, batch_dim: int = 0) -> Any:
+    steps = _before(lw.arange(x.shape[seq_dim], dtype=lengths.dtype), x.ndim - seq_dim - 1)
+    ends = _before(lengths, x.ndim - batch_dim - 1)
+    places = lw.where(steps < ends, ends - 1 - steps, steps)
+    return lw.take_along_axis(Array(x.node), places[(None,) * (x.ndim - places.ndim)], seq_dim)
