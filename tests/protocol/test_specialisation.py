@@ -5,6 +5,8 @@ import pytest
 from support import crossing, random_quantized
 
 import lanewise as lw
+from lanewise.graph.trace import as_array
+from lanewise.schedules.plan import Plan
 
 WEIGHTS = np.ones((24, 3, 3, 16), "float32")
 # A function, and the shapes of its inputs for two extents.
@@ -64,3 +66,19 @@ def test_new_scalars_and_quantizations(device, compiled, rng):
     for number in (2.125, 3.125, 77.125):
         call(number)
     assert compiled == []
+
+
+def test_another_trace_packs_no_weights_again(rng, monkeypatch):
+    weights = lw.Tensor(
+        rng.integers(-99, 99, (5, 8), "int8"), lw.Quantization([0.5] * 5, [0] * 5, 0)
+    )
+
+    @lw.compile
+    def layer(x, gain):
+        return lw.linear(x, lw.dequantize(as_array(weights, "weights"))) * gain
+
+    x, packings, original = np.ones((2, 8), np.float32), [], Plan.computed_now
+    first = layer(x, 1)
+    monkeypatch.setattr(Plan, "computed_now", lambda *given: packings.append(1) or original(*given))
+    np.testing.assert_array_equal(layer(x, 2), 2 * first)
+    assert packings == []

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import lang
 from lanewise.backends.interface import ARENA, Address, Backend, Executable, Launch, Repeat, Timed
-from lanewise.core.dtypes import DType, i64, unsigned
+from lanewise.core.dtypes import DType, as_dtype, i64, unsigned
 from lanewise.core.lru import Lru
 from lanewise.core.shapes import Shape
 from lanewise.lang.ir import GLOBAL
@@ -22,7 +23,10 @@ from lanewise.schedules.operands import Buffer, Ref, Scalar, Uniform, View
 
 Mover = Callable[[View, Sequence[int]], View]
 
+_SMALL_BYTES = 64 << 10
+
 _kernels: Lru[Any] = Lru(4096)
+_constants: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
 
 
 class Plan:
@@ -59,9 +63,16 @@ class Plan:
         return View.dense(Buffer(nbytes=math.prod(shape) * dtype.itemsize), shape, dtype)
 
     def constant(self, array: NDArray[Any]) -> View:
-        """A view of an array that never changes."""
-        tensor = self.backend.upload(np.asarray(array, order="C"))
-        return View.dense(Buffer(tensor.memory, derived={}), array.shape, tensor.element)
+        """A view of an array that never changes.
+
+        Small ones, such as scales, are made anew by each trace. Equal ones share a buffer, so that
+        what has been derived from them is found again.
+        """
+        array = np.asarray(array, order="C")
+        key = self.backend, array.tobytes() if array.nbytes <= _SMALL_BYTES else object()
+        if (buffer := _constants.get(key)) is None:
+            buffer = _constants[key] = Buffer(self.backend.upload(array).memory, derived={})
+        return View.dense(buffer, array.shape, as_dtype(array.dtype))
 
     def derive(
         self,
