@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from lanewise.bench.limits import Limit, Limits
 from lanewise.bench.race import Row, Time, difference, race
 from lanewise.zoo import ResNet
 
-SETTINGS = Settings(lw.get_num_threads(), quick=True)
+SETTINGS = Settings(lw.get_num_threads(), quick=True, models=Path("models"))
 SUM = Case(
     "add",
     "f32",
@@ -52,6 +53,13 @@ def test_a_wrong_or_failing_peer_is_dropped_and_listed():
     result = raced(replace(SUM, peers=[*SUM.peers, *others]))
     assert {peer.route for peer in result.peers} == {"add", "prepared"}
     assert list(result.dropped) == ["numpy wrong", "numpy failing"]
+
+
+def test_an_inexact_peer_is_shown_but_does_not_count():
+    rough = Peer("numpy", "rough", lambda np, x: x, is_inexact=True)
+    result = raced(replace(SUM, peers=[rough, *SUM.peers]))
+    assert [[x.route for x in y] for y in (result.peers, result.inexact)] == [["add"], ["rough"]]
+    assert re.search("NumPy add; inexact: .* NumPy rough", report.row_line(result))
 
 
 def test_a_missing_library_is_named_and_left_out(monkeypatch):

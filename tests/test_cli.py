@@ -128,6 +128,7 @@ def test_clear_pixels_are_white_at_any_size(size, tmp_path):
     [
         (["classify", str(CAT), "--weights", "nowhere"], "config.json"),
         (["bench", "nothing"], "'foundation'"),
+        (["bench", "models"], "--models FOLDER"),
         (["bench", "--filter", "no such row"], "no such row"),
         (["bench", "--out", str(CAT)], CAT.name),
     ],
