@@ -7,6 +7,7 @@ finishes each sum before it is stored.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lanewise.core.dtypes import i32
 from lanewise.lang import Formula
@@ -18,8 +19,18 @@ from lanewise.schedules.packing import Panels
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.terms import Quads, with_correction
 
-_SHALLOW = 32
+_SHALLOW = 64
+_FEW_TASKS = 16  # Below this, an odd task out costs two threads over 6%.
 _PRODUCTS_PER_NS = 100  # Terms, on one Zen 5 core.
+
+
+class _Share(NamedTuple):
+    """What one task has."""
+
+    rows: int
+    panels: int
+    band: int
+    """It takes this many of its rows through all its panels before it starts on the next."""
 
 
 def contract_into(
@@ -82,23 +93,17 @@ def _launch(
     batch_is_inner = (
         bool(batch) and 0 < left.strides[0] < row_axes[-1].strides[0] and 3 * rows > columns
     )
-    share, side_by_side = tile.rows, 1
+    share = _Share(tile.rows, 1, tile.rows)
     if not plan.target.is_gpu:
-        # Shallow sums are bound by their stores, which are quickest along a few long rows.
-        is_shallow = panels.shape[-2] <= _SHALLOW and panels.shape[-3] > 1
-        most, side_by_side = (2, 16) if is_shallow else (kernels.MOST_TILES, 1)
-        blocks = ceil_div(rows, most * tile.rows)
-        if rows > tile.rows and (batch_is_inner or math.prod(batch) * panels.shape[-3] == 1):
-            blocks += blocks % 2  # Only these are shared out, so let two threads get equal parts.
-        even = ceil_div(rows, blocks)
-        step = kernels.SHORT_TILE if batch_is_inner else tile.rows
-        share = ceil_div(even, step) * step
+        share = _cpu_share(panels, math.prod(batch), rows, batch_is_inner)
     products = math.prod(batch) * max(rows, 4) * math.prod(panels.shape[-3:])
     plan.launch(
         kernels.contract_on_gpu if plan.target.is_gpu else kernels.contract_on_cpu,
         tile,
         epilogue,
-        tasks=math.prod(batch) * ceil_div(rows, share) * ceil_div(panels.shape[-3], side_by_side),
+        tasks=math.prod(batch)
+        * ceil_div(rows, share.rows)
+        * ceil_div(panels.shape[-3], share.panels),
         ns=(products + out.nbytes) / _PRODUCTS_PER_NS,
         out=target.restrided(flat, (*target.strides[:-1], 1)),
         left=along([left], axes)[0],
@@ -109,8 +114,23 @@ def _launch(
         depth_shape=extents(depth_axes),
         columns=columns,
         last_start=columns if panels.is_packed else columns - tile.columns,
-        share=(share, side_by_side),
+        share=share,
         # A thread's tasks are neighbours: let them share the side that is larger.
         shares_panel=columns > rows,
         rows_first=batch_is_inner,
     )
+
+
+def _cpu_share(panels: Panels, batch: int, rows: int, batch_is_inner: bool) -> _Share:
+    (count, depth, _), tile = panels.shape[-3:], panels.tile
+    # Shallow sums are bound by their stores, which are quickest along a few long rows.
+    is_shallow = depth <= _SHALLOW and count > 1 and rows > 16 * kernels.MOST_TILES
+    side_by_side = 16 if is_shallow else 1
+    blocks = ceil_div(rows, kernels.MOST_TILES * tile.rows)
+    tasks = batch * blocks * ceil_div(count, side_by_side)
+    is_uneven = blocks % 2 if batch_is_inner else tasks % 2 and tasks < _FEW_TASKS
+    if is_uneven and rows > (tile.rows if tasks == 1 else 4 * tile.rows):
+        blocks += 1
+    step = kernels.SHORT_TILE if batch_is_inner or blocks == 2 else tile.rows
+    share = ceil_div(ceil_div(rows, blocks), step) * step
+    return _Share(share, side_by_side, 2 * tile.rows if is_shallow else share)

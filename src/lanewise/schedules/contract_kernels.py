@@ -4,17 +4,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import boolean, i64
+from lanewise.core.dtypes import boolean, i64, u8
 from lanewise.lang import Formula, Pointer, Value, Variable, at_most, loop, select, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Ref, Source
 from lanewise.schedules.packing import Tile
 
-MOST_TILES = 10  # In a CPU task's block of rows.
+MOST_TILES = 10  # In a band: the rows that meet a piece of a panel while it is in cache.
 SHORT_TILE = 2  # Rows of the tile that finishes a block.
 _SHORT_EPILOGUE = 12  # Steps.
 _LINE_BYTES = 64
+_NEAR_BYTES = 4096  # What main memory sends one Zen 5 core in the time that a request takes.
+_FINE = 64  # Parts of a byte, in which the pace of fetching is reckoned.
+
+Partials = list[dict[int, Variable]]
+"""A tile's sums: for each row, a vector for each strip, by its first column."""
 
 
 class _Task:
@@ -44,7 +49,7 @@ class _Task:
         order = select(by_panel, blocks[1], inner), select(by_panel, inner, blocks[1])
         block, *index, slow, fast = loops.unravel(lang.task(), [0, *batch, *order])
         self.top = (block + select(by_panel, fast, slow)) * share[0]
-        self.height = at_most(rows - self.top, share[0])
+        self.height, self._band = at_most(rows - self.top, share[0]), share[2]
         self.row_shape, self.depth_shape = row_shape, depth_shape
         self.depth = loops.product(depth_shape)
         self.left, self.panel_stride = left.at(*index), lang.as_value(panels.strides[-2])
@@ -52,6 +57,13 @@ class _Task:
         self.epilogue, self._tile, self._panels = epilogue, tile, panels.at(*index)
         self._columns, self._last_start = columns, last_start
         self._first_panel, self._panel_count = select(by_panel, slow, fast) * share[1], share[1]
+
+    def each_band(self) -> Iterator[None]:
+        """Loop over the task's rows, narrowing `top` and `height` to one band of them."""
+        end = self.top + self.height
+        for top in loop(self.top, end, self._band):
+            self.top, self.height = top, at_most(end - top, self._band)
+            yield
 
     def each_panel(self) -> Iterator[None]:
         """Loop over the task's panels, setting `panel`, `first_column` and `width`."""
@@ -74,81 +86,132 @@ class _Task:
 def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
     task = _Task(tile, epilogue, **parameters)
     offsets = lang.private(i64, MOST_TILES * tile.rows)
-    for index, row, length in loops.runs(task.row_shape, task.top, task.top + task.height):
-        for i in loop(length):
-            offsets[row - task.top + i] = task.left.offset([*index[:-1], index[-1] + i])
-    for _ in task.each_panel():
-        _rows_by_panel(task, tile, offsets)
+    for _ in task.each_band():
+        for index, row, length in loops.runs(task.row_shape, task.top, task.top + task.height):
+            for i in loop(length):
+                offsets[row - task.top + i] = task.left.offset([*index[:-1], index[-1] + i])
+        for _ in task.each_panel():
+            _rows_by_panel(task, tile, offsets)
+
+
+class _Lookahead:
+    """Fetches the next piece of the panels, at an even pace over the tiles that use this one.
+
+    Weights mostly come from main memory, which keeps up with 16 rows only if it is never idle.
+    """
+
+    def __init__(self, task: _Task, tile: Tile) -> None:
+        self._task, self._tile = task, tile
+        self._row_bytes = tile.columns * task.panel.dtype.itemsize
+        self._is_packed = task.panel_stride == tile.columns
+        self._share = ceil_div(_FINE * self._row_bytes, task.height)  # For a row and a term.
+
+    def route(self, top: Value, rows: int, start: Value, stop: Value) -> tuple[Pointer, Value]:
+        """Where a tile starts to fetch, and how many bytes it moves on with each term."""
+        task, tile, size = self._task, self._tile, self._row_bytes
+        piece = at_most(task.depth, tile.depth)
+        following = (start + piece) * size + (stop - start) * top * self._share // _FINE
+        # A lone tile has no time to spare, and only stays a little ahead of itself.
+        is_lone = task.height <= rows
+        packed = select(is_lone, start * size + _NEAR_BYTES, following)
+        pace = select(is_lone, size, ceil_div(rows * self._share, _FINE))
+        # Where the right side lies as it came, the next panel is beside this one.
+        stride = task.panel_stride * task.panel.dtype.itemsize
+        beside = start * stride + size + top // tile.rows * _LINE_BYTES % size
+        first = task.panel.to(u8) + select(self._is_packed, packed, beside)
+        return first, select(self._is_packed, pace, stride)
 
 
 def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
     """Blocks of depth outside, so that a piece of the panel stays in cache for all the rows."""
     sums = lang.private(task.panel.dtype, MOST_TILES * tile.rows * tile.columns)
-    # A tall tile may lack one row, and repeats the last in its place.
-    tall = (task.height + 1) // tile.rows * tile.rows
+    lookahead = _Lookahead(task, tile)
+    runs = _tile_runs(tile, task.height)
     for start in loop(0, lang.at_least(task.depth, 1), tile.depth):
         stop = at_most(start + tile.depth, task.depth)
-        for height, first, last in (tile.rows, 0, tall), (SHORT_TILE, tall, task.height):
+        for height, first, last in runs:
             for top in loop(first, last, height):
                 places = [offsets[at_most(top + i, task.height - 1)] for i in range(height)]
                 rows = [task.left.pointer + place for place in places]
-                partials = _multiply(task, tile, rows, start, stop, top // tile.rows)
+                route = lookahead.route(top, height, start, stop)
+                partials = _multiply(task, tile, rows, start, stop, route)
                 _put_away(task, tile, partials, sums + top * tile.columns, top, start, stop)
 
 
+def _tile_runs(tile: Tile, rows: Value) -> list[tuple[int, lang.Index, Value]]:
+    """Cover rows with tiles: each height, with its first row and its end.
+
+    A tile may lack one row, and repeats the last in its place.
+    """
+    tall, middle = (rows + 1) // tile.rows * tile.rows, 2 * SHORT_TILE
+    if tile.rows + SHORT_TILE == 2 * middle:
+        # A short tile waits for its weights, so two middling ones beat a tall one and a short.
+        tall -= select((tall > 0) & (rows > tall) & (rows <= tall + SHORT_TILE), tile.rows, 0)
+    short = tall + (rows + 1 - tall) // middle * middle
+    return [(tile.rows, 0, tall), (middle, tall, short), (SHORT_TILE, short, rows)]
+
+
 def _multiply(
-    task: _Task, tile: Tile, rows: list[Pointer], start: Value, stop: Value, turn: Value
-) -> list[Variable]:
+    task: _Task,
+    tile: Tile,
+    rows: list[Pointer],
+    start: Value,
+    stop: Value,
+    route: tuple[Pointer, Value],
+) -> Partials:
     """The sums of terms `start` to `stop` for one tile."""
-    dtype = task.panel.dtype
-    partials = [Variable(lang.constant(0, dtype), tile.columns) for _ in rows]
-    # Weights mostly come from main memory. Each tile fetches a part of the next block of them.
-    line = _LINE_BYTES // dtype.itemsize
-    parts = max(tile.columns // line, 1)
-    is_packed = task.panel_stride == tile.columns  # Otherwise, it fetches of the next panel.
-    following = stop * tile.columns + (turn % parts * tile.depth - start) * line
-    ahead = task.panel + select(is_packed, following, tile.columns + turn % parts * line)
-    pace = select(is_packed, line, task.panel_stride)
+    zero, (ahead, pace) = lang.constant(0, task.panel.dtype), route
+    lines = ceil_div(tile.columns * zero.dtype.itemsize, 2 * _LINE_BYTES)  # Enough for two tiles.
+    partials = [{at: Variable(zero, lanes) for at, lanes in tile.strips} for _ in rows]
     for index, position, length in loops.runs(task.depth_shape, start, stop):
         run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
         for k in loop(length):
-            (ahead + (position + k) * pace).prefetch()
-            weights = (task.panel + (position + k) * task.panel_stride).load(tile.columns)
-            for partial, row in zip(partials, run):
-                partial.value = tile.step(partial.value, row.load(k), weights)
+            wanted = ahead + (position + k - start) * pace
+            for line in range(lines):
+                (wanted + line * _LINE_BYTES).prefetch()
+            panel_row = task.panel + (position + k) * task.panel_stride
+            weights = {at: (panel_row + at).load(lanes) for at, lanes in tile.strips}
+            for strips, row in zip(partials, run):
+                term = row.load(k)
+                for at, partial in strips.items():
+                    partial.value = tile.step(partial.value, term, weights[at])
     return partials
 
 
 def _put_away(
     task: _Task,
     tile: Tile,
-    partials: list[Variable],
+    partials: Partials,
     sums: Pointer,
     top: Value,
     start: Value,
     stop: Value,
 ) -> None:
     """Add a tile's sums to those of earlier terms, and finish them if these were the last."""
+    cells = [(i, at, x) for i, strips in enumerate(partials) for at, x in strips.items()]
     with when(start > 0):
-        for i, partial in enumerate(partials):
-            partial.value += (sums + i * tile.columns).load(tile.columns)
+        for i, at, partial in cells:
+            partial.value += (sums + (i * tile.columns + at)).load(partial.lanes)
     is_last, is_whole = stop == task.depth, top + len(partials) <= task.height
     # Straight from the registers, where writing the epilogue out for each row is little code.
     is_direct = lang.constant(False, boolean)
     if len(partials) == tile.rows and len(task.epilogue.steps) <= _SHORT_EPILOGUE:
         is_direct = is_last & is_whole & (task.width == tile.columns)
         with when(is_direct):
-            for i, partial in enumerate(partials):
-                task.finish(partial.value, top + i, 0, None)
+            for i, at, partial in cells:
+                task.finish(partial.value, top + i, at, None)
     with when(~is_direct):
-        for i, partial in enumerate(partials):
-            (sums + i * tile.columns).store(partial.value)
+        for i, at, partial in cells:
+            (sums + (i * tile.columns + at)).store(partial.value)
         with when(is_last):
-            for row in loop(at_most(task.height - top, len(partials))):
-                for at, count in loops.vectors(task.width, tile.columns):
-                    task.finish(
-                        (sums + row * tile.columns).load(tile.columns), top + row, at, count
-                    )
+            _finish_rows(task, tile, sums, top, at_most(task.height - top, len(partials)))
+
+
+def _finish_rows(task: _Task, tile: Tile, sums: Pointer, top: Value, height: Value) -> None:
+    lanes = tile.strips[-1][1]
+    for row in loop(height):
+        for at, count in loops.vectors(task.width, lanes):
+            task.finish((sums + row * tile.columns + at).load(lanes), top + row, at, count)
 
 
 def contract_on_gpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:

@@ -27,6 +27,12 @@ class Tile:
     step: Callable[[Value, Value, Value], Value]
     """Adds the products of one term."""
 
+    @property
+    def strips(self) -> list[tuple[int, int]]:
+        """The first column and the lanes of each vector of a row: powers of two, widest first."""
+        sizes = [1 << bit for bit in range(self.columns.bit_length()) if self.columns >> bit & 1]
+        return [(self.columns & -2 * lanes, lanes) for lanes in reversed(sizes)]
+
 
 @dataclass(frozen=True)
 class Panels(View):
@@ -46,10 +52,19 @@ def choose_tile(target: Target, terms: Floats, columns: int | None) -> Tile:
         return Tile(side, side, 64 // terms.dtype.itemsize, terms.step)
     lanes, vectors = target.lanes(terms.dtype), target.registers // 8
     if columns is not None:
-        vectors = min(vectors, 1 << (max(ceil_div(columns, lanes), 1) - 1).bit_length())
+        vectors = _fitting_width(max(ceil_div(columns, lanes), 1), vectors)
     # The accumulators leave room for a row of the panel and two broadcasts.
     rows = min((target.registers - vectors - 2) // vectors, 8)
     return Tile(rows, vectors * lanes, 256, terms.step)
+
+
+def _fitting_width(needed: int, usual: int) -> int:
+    """The vectors in a row of the tile: about as many as usual, and a divisor of those needed."""
+    if needed <= usual or usual < 4:
+        return min(needed, usual)
+    # Another width is another kernel to compile, so it must save a twentieth of the products.
+    costs = {n: ceil_div(needed, n) * n * (1 if n == usual else 1.05) for n in (usual, 3, 5)}
+    return min(costs, key=costs.__getitem__)
 
 
 def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panels:
@@ -57,8 +72,10 @@ def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panel
     *taps, channels, columns = right.shape[batch:]
     depth = math.prod(taps) * ceil_div(channels, terms.group)
     is_constant = right.buffer.derived is not None
-    is_known = is_constant or rows * depth >= _LARGE_LEFT
-    tile = choose_tile(plan.target, terms, columns if is_known else None)
+    known = columns if is_constant else None
+    if not is_constant and rows * depth >= _LARGE_LEFT:
+        known = 1 << (columns - 1).bit_length()  # Few widths, so that a new size seldom compiles.
+    tile = choose_tile(plan.target, terms, known)
     shape = panel_shape(tile, right.shape[:batch], depth, columns)
 
     def fill(plan: Plan, panels: View) -> None:
