@@ -1,163 +1,231 @@
-"""The transforms of Winograd's convolution: their matrices, and the kernels that apply them."""
+"""The kernels of Winograd's convolution: patches to points, products there, and back to pixels.
 
-import math
+Values at the points lie in *wide* arrays, whose axes are blocks of channels, tiles, points, and
+the channels of a block.
+"""
+
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lanewise import lang
-from lanewise.core.dtypes import f32, f64
-from lanewise.lang import Formula, Value, loop, when
+from lanewise.core.dtypes import f32
+from lanewise.lang import Formula, Pointer, Value, Variable, at_most, loop, when
 from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import Ref, Source
+from lanewise.schedules.winograd_matrices import Transforms, apply, combine
 
-_POINTS = (0, 1, -1, 2, -2)  # And infinity. More would cost too much accuracy in float32.
+DEPTH = 16
+"""Input channels that are multiplied at a time. Their weights, as they are and for one column of
+points, take 30 KB with AVX-512. Twice as many fall out of the first-level cache, and lose 10%."""
+_LARGEST_GROUP = 8  # Tiles. Twelve measured no quicker, and are twice the code.
+_LINE = 16  # Floats in a cache line.
 
-Matrix = tuple[tuple[float, ...], ...]
 
+class Form(NamedTuple):
+    """What is compiled in."""
 
-class Transforms(NamedTuple):
-    """The matrices for one axis."""
-
-    patch: Matrix
-    weights: Matrix
-    products: Matrix
+    down: Transforms
+    across: Transforms
+    width: int
+    """The columns in a panel of weights."""
 
     @property
     def points(self) -> int:
-        return len(self.patch)
+        return self.down.points * self.across.points
 
     @property
-    def outputs(self) -> int:
-        return len(self.products)
+    def taps(self) -> int:
+        return self.down.taps * self.across.taps
 
 
-@cache
-def transforms(outputs: int, taps: int) -> Transforms:
-    """Toom and Cook's construction."""
-    points = _POINTS[: outputs + taps - 2]
-    others = [[q for q in points if q != p] for p in points]
+class Layer(NamedTuple):
+    """Views and ints in a schedule, refs and values in a kernel."""
 
-    def powers(count: int) -> list[list[float]]:
-        return [[p**i for i in range(count)] for p in points] + [[0] * (count - 1) + [1]]
-
-    patch = [[*np.poly(roots)[::-1], 0] for roots in others] + [
-        np.atleast_1d(np.poly(points))[::-1]
-    ]
-    scales = [math.prod(p - q for q in roots) for p, roots in zip(points, others)] + [1]
-    weights = [[x / scale for x in row] for row, scale in zip(powers(taps), scales)]
-    matrices: Any = patch, weights, zip(*powers(outputs))
-    return Transforms(*(tuple(tuple(map(float, row)) for row in matrix) for matrix in matrices))
+    image: Any
+    panels: Any
+    """The weights as they are, by panel, input channel, tap and column."""
+    size: Any
+    """The height, width and channels of the image."""
+    before: Any
+    grid: Any
+    """Images, and the rows and columns of tiles in each."""
 
 
-def _tiles(work: list[Value]) -> Iterator[Value]:
-    tiles, share, _ = work
-    return loop(lang.task() * share, lang.at_most((lang.task() + 1) * share, tiles))
+class _Job:
+    """Some tiles and some output channels, which a kernel reads from a row of a table."""
+
+    def __init__(self, row: Ref) -> None:
+        self.first_tile, self.tiles, self.first_column, self.columns = (
+            row.element(i) for i in range(4)
+        )
+
+    def each_tile(self, share: Value, grid: Sequence[Value]) -> Iterator[tuple[Value, list[Value]]]:
+        """Loop over this task's tiles: the place of each in the job, and in the grid."""
+        first = lang.task() * share
+        for tile in loop(first, at_most(first + share, self.tiles)):
+            yield tile, loops.unravel(self.first_tile + tile, grid)
 
 
-def _channels(work: list[Value], lanes: int) -> Iterator[tuple[Value, Value | None]]:
+def _channels(count: Value, lanes: int) -> Iterator[tuple[Value, Value | None]]:
     """Loop over the channels: by vectors on a CPU, and shared among the items of a GPU's group."""
     target = lang.current_target()
     if target.is_gpu:
-        return ((at, None) for at in loop(lang.item(), work[-1], target.group_size))
-    return loops.vectors(work[-1], lanes)
+        return ((at, None) for at in loop(lang.item(), count, target.group_size))
+    return loops.vectors(count, lanes)
 
 
-def _apply(matrix: Matrix, vector: Sequence[Value]) -> list[Value]:
-    results = []
-    for row in matrix:
-        terms = [(c, x) for c, x in zip(row, vector) if c]
-        terms.sort(key=lambda term: term[0] != 1)  # Starting from a 1 saves a multiplication.
-        total = terms[0][1] * terms[0][0]
-        for c, x in terms[1:]:
-            total = lang.multiply_add(x, c, total)
-        results.append(total)
-    return results
+def _points(wide: Ref, block: int, tile: Value, channel: Value) -> Ref:
+    """One vector of channels of a tile, by point."""
+    if lang.current_target().is_gpu:  # There, one block has all the channels.
+        return Ref(wide.at(0, tile).pointer + channel, wide.strides[2:3])
+    return Ref(wide.at(channel // block, tile).pointer + channel % block, [block])
 
 
-def transform_weights(
-    down: Transforms, across: Transforms, *, weights: Ref, wide: Ref, work: list[Value]
-) -> None:
-    precise = f32 if lang.current_target().is_gpu else f64  # Not every GPU has float64.
-    lanes = lang.current_target().lanes(precise)
-    for output in _tiles(work):
-        for at, count in _channels(work, lanes):
-            rows = []
-            for y in range(len(down.weights[0])):
-                taps = (
-                    weights.at(output, y, x).load(at, lanes, count)
-                    for x in range(len(across.weights[0]))
-                )
-                rows.append(_apply(across.weights, [lang.convert(tap, precise) for tap in taps]))
-            for x, column in enumerate(zip(*rows)):
-                for y, value in enumerate(_apply(down.weights, column)):
-                    result = lang.splat(lang.convert(value, f32), lanes)
-                    wide.at(output, y * across.points + x).store(at, result, count)
+def _weight_points(form: Form, taps: Pointer, lanes: int, column: int) -> list[Value]:
+    """One column of the points of a vector of filters."""
+    rows = []
+    for y in range(form.down.taps):
+        row = (taps + (y * form.across.taps + x) * form.width for x in range(form.across.taps))
+        rows.append(combine(form.across.weights[column], [tap.load(lanes) for tap in row]))
+    return apply(form.down.weights, rows)
 
 
-def transform_patches(
-    down: Transforms,
-    across: Transforms,
-    *,
-    image: Ref,
-    grid: list[Value],
-    size: list[Value],
-    before: list[Value],
-    wide: Ref,
-    work: list[Value],
-) -> None:
+def transform_weights(form: Form, *, panels: Ref, out: Ref, inputs: Value) -> None:
+    """For a GPU, which multiplies by plain matrix products. A group has one row of a panel."""
+    panel, channel = loops.unravel(lang.task(), [0, inputs])
+    for at, _ in _channels(lang.as_value(form.width), 1):
+        for j in range(form.across.points):
+            values = _weight_points(form, panels.at(panel, channel).pointer + at, 1, j)
+            for i, value in enumerate(values):
+                out.at(j * form.down.points + i, panel, channel).store(at, value)
+
+
+def transform_patches(form: Form, *, layer: Layer, wide: Ref, job: Ref, share: Value) -> None:
+    (down, across, _), (height, width, channels) = form, layer.size
     lanes = lang.current_target().lanes(f32)
-    halfway = Ref(
-        lang.private(f32, down.points * across.points * lanes), [across.points * lanes, lanes]
-    )
-    for tile in _tiles(work):
-        n, row, column = loops.unravel(tile, grid)
-        top, left = row * down.outputs - before[0], column * across.outputs - before[1]
-        columns = [lang.clamp(left + x, 0, size[1] - 1) for x in range(across.points)]
-        for at, count in _channels(work, lanes):
-            for y in loop(down.points):
-                pixels = [lang.Variable(lang.constant(0, f32), lanes) for _ in columns]
-                with when((top + y >= 0) & (top + y < size[0]) & (size[1] > 0)):
+    halfway = Ref(lang.private(f32, down.span * across.points * lanes), [lanes, down.span * lanes])
+    for tile, (n, row, column) in _Job(job).each_tile(share, layer.grid):
+        top = row * (down.outputs * down.stride) - layer.before[0]
+        left = column * (across.outputs * across.stride) - layer.before[1]
+        columns = [lang.clamp(left + x, 0, width - 1) for x in range(across.span)]
+        for at, count in _channels(channels, lanes):
+            for y in loop(down.span):
+                pixels = [Variable(lang.constant(0, f32), lanes) for _ in columns]
+                with when((top + y >= 0) & (top + y < height) & (width > 0)):
                     for x, nearest in enumerate(columns):
-                        pixel = image.at(n, top + y, nearest).load(at, lanes, count)
+                        pixel = layer.image.at(n, top + y, nearest).load(at, lanes, count)
                         pixels[x].value = lang.select(nearest == left + x, pixel, 0)
-                for x, value in enumerate(_apply(across.patch, [p.value for p in pixels])):
+                for x, value in enumerate(apply(across.patch, [p.value for p in pixels])):
                     halfway.at(y, x).pointer.store(value)
+            points = _points(wide, DEPTH, tile, at)
             for j in loop(across.points):
-                values = [halfway.at(i, j).pointer.load(lanes) for i in range(down.points)]
-                for i, value in enumerate(_apply(down.patch, values)):
-                    wide.at(tile, i * across.points + j).store(at, value, count)
+                values = [halfway.at(y, j).pointer.load(lanes) for y in range(down.span)]
+                for i, value in enumerate(apply(down.patch, values)):
+                    points.at(j * down.points + i).pointer.store(value)
+
+
+def multiply(form: Form, *, layer: Layer, patches: Ref, products: Ref, job: Ref) -> None:
+    """The products of a job's tiles with one panel, on a CPU.
+
+    Weights go to their points here, a few at a time. Kept at their points they would be four
+    times as large, and small images would wait for them to come from memory.
+    """
+    work, channels, (down, across, width) = _Job(job), layer.size[-1], form
+    weights = Ref(lang.private(f32, down.points * DEPTH * width), [DEPTH * width, width, 1])
+    panel = layer.panels.at(work.first_column // width + lang.task()).pointer
+    sums = Ref(products.at(lang.task()).pointer, [form.points * width, width, 1])
+    piece = DEPTH * form.taps * width
+    lines = ceil_div(piece, form.points * _LINE)  # Of the next piece, to fetch at each point.
+    for block in loop(lang.at_least(ceil_div(channels, DEPTH), 1)):
+        depth, taps = at_most(channels - block * DEPTH, DEPTH), panel + block * piece
+        left = Ref(patches.at(block).pointer, [form.points * DEPTH, DEPTH, 1])
+        for j in loop(across.points):
+            _evaluate_weights(form, taps, depth, j, weights)
+            for top, height in _groups(work.tiles):
+                for i in loop(down.points):
+                    point = j * down.points + i
+                    with when(top == 0):
+                        for line in range(lines):
+                            (taps + piece + (point * lines + line) * _LINE).prefetch()
+                    rows = [
+                        (left.at(top + y, point), sums.at(top + y, point)) for y in range(height)
+                    ]
+                    for patch, _ in rows:  # Another thread may have made the next block.
+                        (patch.pointer + patches.strides[0]).prefetch()
+                    _accumulate(rows, weights.at(i), width, depth, block > 0)
+
+
+def _evaluate_weights(form: Form, taps: Pointer, depth: Value, column: Value, out: Ref) -> None:
+    """Fill `out`, by point and channel, with one column of the points of a piece of a panel."""
+    lanes = lang.current_target().lanes(f32)
+    for j in range(form.across.points):
+        with when(column == j):
+            for k in loop(depth):
+                for at in range(0, form.width, lanes):
+                    filters = taps + (k * (form.taps * form.width) + at)
+                    for i, value in enumerate(_weight_points(form, filters, lanes, j)):
+                        out.at(i, k).store(at, value)
+
+
+def _groups(tiles: Value) -> Iterator[tuple[Value, int]]:
+    """Loop over even groups of tiles whose sums fit the registers: the first, and how many.
+
+    Python runs the body once for each size of group.
+    """
+    largest = min(lang.current_target().registers // 2 - 2, _LARGEST_GROUP)
+    groups = ceil_div(tiles, largest)
+    size, larger = tiles // groups, tiles % groups
+    for group in loop(groups):
+        for count in range(1, largest + 1):
+            with when(size + lang.select(group < larger, 1, 0) == count):
+                yield group * size + at_most(group, larger), count
+
+
+def _accumulate(
+    rows: Sequence[tuple[Ref, Ref]], weights: Ref, width: int, depth: Value, adds: Value
+) -> None:
+    """Multiply the first of each pair by `weights`, and put that in the second, or add it."""
+    partials = [Variable(lang.constant(0, f32), width) for _ in rows]
+    for k in loop(depth):
+        right = weights.at(k).load(0, width)
+        for total, (left, _) in zip(partials, rows):
+            total.value = lang.multiply_add(left.load(k), right, total.value)
+    with when(adds):
+        for total, (_, sums) in zip(partials, rows):
+            total.value += sums.load(0, width)
+    for total, (_, sums) in zip(partials, rows):
+        sums.store(0, total.value)
 
 
 def transform_products(
-    down: Transforms,
-    across: Transforms,
+    form: Form,
     epilogue: Formula,
     *,
+    layer: Layer,
+    wide: Ref,
+    job: Ref,
+    share: Value,
     out: Ref,
     extras: list[Source],
-    grid: list[Value],
     size: list[Value],
-    layer: list[Any],
-    wide: Ref,
-    work: list[Value],
 ) -> None:
+    (down, across, _), work = form, _Job(job)
     lanes = lang.current_target().lanes(f32)
     halfway = Ref(
         lang.private(f32, down.outputs * across.points * lanes), [across.points * lanes, lanes]
     )
-    for tile in _tiles(work):
-        n, row, column = loops.unravel(tile, grid)
+    for tile, (n, row, column) in work.each_tile(share, layer.grid):
         top, left = row * down.outputs, column * across.outputs
-        height, width = lang.at_most(size[0] - top, down.outputs), size[1] - left
-        for at, count in _channels(work, lanes):
-            finish = partial(_finish, epilogue, out, extras, at, count)
-            probe = lang.Variable(lang.constant(0, f32), lanes)  # Every product has a part in it.
+        height, width = at_most(size[0] - top, down.outputs), size[1] - left
+        for at, count in _channels(work.columns, lanes):
+            channel, points = work.first_column + at, _points(wide, form.width, tile, at)
+            finish = partial(_finish, epilogue, out, extras, channel, count)
+            probe = Variable(lang.constant(0, f32), lanes)  # Every product has a part in it.
             for j in loop(across.points):
-                places = (wide.at(tile, i * across.points + j) for i in range(down.points))
-                values = _apply(down.products, [p.load(at, lanes, count) for p in places])
+                places = (points.at(j * down.points + i) for i in range(down.points))
+                values = apply(down.products, [place.pointer.load(lanes) for place in places])
                 probe.value += values[0] + values[-1]
                 for i, value in enumerate(values):
                     halfway.at(i, j).pointer.store(value)
@@ -165,16 +233,15 @@ def transform_products(
             with when(is_finite):
                 for y in loop(height):
                     values = [halfway.at(y, x).pointer.load(lanes) for x in range(across.points)]
-                    for x, value in enumerate(_apply(across.products, values)):
+                    for x, value in enumerate(apply(across.products, values)):
                         with when(width > x):
                             finish(value, (n, top + y, left + x))
             # The transforms would spread an infinity or a NaN over the whole tile, as NaN.
             with when(~is_finite):
-                taps = len(down.weights[0]), len(across.weights[0])
                 for y in loop(height):
-                    for j in loop(lang.at_most(width, across.outputs)):
+                    for j in loop(at_most(width, across.outputs)):
                         pixel = n, top + y, left + j
-                        finish(_direct_sum(layer, taps, pixel, at, lanes, count), pixel)
+                        finish(_direct_sum(form, layer, pixel, channel, lanes), pixel)
 
 
 def _finish(
@@ -191,26 +258,17 @@ def _finish(
 
 
 def _direct_sum(
-    layer: list[Any],
-    taps: tuple[int, int],
-    pixel: Sequence[Value],
-    first: Value,
-    lanes: int,
-    count: Value | None,
+    form: Form, layer: Layer, pixel: Sequence[Value], first: Value, lanes: int
 ) -> Value:
     """A vector of one pixel's sums by their definition. It is slow, and it is rare."""
-    (image, weights, (height, width, channels), before), (n, row, column) = layer, pixel
-    sums = lang.private(f32, lanes)
-    sums.store(lang.splat(lang.constant(0, f32), lanes))
-    for lane in loop(lanes if count is None else count):
-        total = lang.Variable(lang.constant(0, f32), lanes)
-        for tap in loop(taps[0] * taps[1]):
-            i, j = loops.unravel(tap, taps)
-            y, x = row + i - before[0], column + j - before[1]
-            for at, some in loops.vectors(channels, lanes):
-                values = lang.Variable(lang.constant(0, f32), lanes)
-                with when((y >= 0) & (y < height) & (x >= 0) & (x < width)):
-                    values.value = image.at(n, y, x).load(at, lanes, some)
-                total.value += values.value * weights.at(first + lane, i, j).load(at, lanes, some)
-        sums[lane] = lang.fold_lanes(lambda a, b: [a[0] + b[0]], [total.value])[0]
-    return sums.load(lanes)
+    (height, width, channels), (n, row, column) = layer.size, pixel
+    total, panel = Variable(lang.constant(0, f32), lanes), layer.panels.at(first // form.width)
+    for tap in loop(form.taps):
+        y = row * form.down.stride + tap // form.across.taps - layer.before[0]
+        x = column * form.across.stride + tap % form.across.taps - layer.before[1]
+        for channel in loop(channels):
+            value = Variable(lang.constant(0, f32))
+            with when((y >= 0) & (y < height) & (x >= 0) & (x < width)):
+                value.value = layer.image.element(n, y, x, channel)
+            total.value += value.value * panel.at(channel, tap).load(first % form.width, lanes)
+    return total.value
