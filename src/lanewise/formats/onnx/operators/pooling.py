@@ -90,6 +90,10 @@ def average_pool(
 ) -> Any:
     options = window_options(x, kernel_shape, auto_pad, pads, strides, dilations)
     ceil, exclude = rounds_up(ceil_mode, auto_pad), not count_include_pad
+    if ceil and count_include_pad and not pads:
+        # Only without `pads` do ONNX's cases count the cells by which a last window overhangs.
+        x, options = _with_whole_windows(x, kernel_shape, options)
+        ceil = False
     return pooled("avg", x, kernel_shape, options, ceil_mode=ceil, exclude_padding=exclude)
 
 

@@ -161,7 +161,7 @@ def _resized(x: Array, shape: list[int], lines: list[_Line], how: _Filter) -> An
     return x
 
 
-def _scaled(extent: int, scale: float) -> Any:
+def _scaled(extent: Any, scale: float) -> Any:
     """floor(extent * scale), with the product in float32. An extent stays symbolic."""
     if not 0 < scale < math.inf:
         raise invalid("scales", f"has {scale}", "positive numbers")
