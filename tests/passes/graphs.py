@@ -34,3 +34,11 @@ def assert_same_floats(body, *arrays, **options):
 
 def floats(rng, *shape):
     return rng.standard_normal(shape).astype(np.float32)
+
+
+def rewritten_calls(body, *arrays):
+    """The names of the operators whose work is left in the compiled function."""
+    graph = program_of(lw.compile(body), *arrays).nodes
+    parts = [y for x in graph for y in getattr(x, "members", None) or getattr(x, "layers", [x])]
+    working = [x for x in parts if isinstance(x, nodes.Computed) and not x.is_fixed]
+    return {name for x in working for name in x.origin}

@@ -97,10 +97,10 @@ class TestBatchNormFolding:
     @pytest.fixture
     def folds(self, monkeypatch):
         """A list that grows when a batch norm is folded."""
-        from lanewise.passes import batch_norm
+        from lanewise.passes import folding
 
-        seen, fold = [], batch_norm._folded
-        monkeypatch.setattr(batch_norm, "_folded", lambda *a: seen.append(None) or fold(*a))
+        seen, fold = [], folding._folded
+        monkeypatch.setattr(folding, "_folded", lambda *a: seen.append(None) or fold(*a))
         return seen
 
     @pytest.mark.parametrize("layout", ["NHWC", "NCHW"])

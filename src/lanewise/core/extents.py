@@ -33,6 +33,15 @@ class Symbols:
             self._known[key] = value if is_condition else Extent(self, slot, value)
         return self._known[key]
 
+    def origin(self, extent: Extent) -> tuple[Operation, Extent | int, Extent | int] | None:
+        """The operation and the operands that gave `extent`, unless it is an input's."""
+        step = extent.slot - len(self.inputs)
+        return self._steps[step][:3] if step >= 0 else None
+
+    def is_pinned(self, extent: Extent) -> bool:
+        """Whether the trace has already been tied to this extent's value."""
+        return (operator.eq, (extent.slot,), extent.example) in self._known
+
     def replay(self, sizes: Sequence[int]) -> Sizes | None:
         """Return every extent for these input sizes, or None if a comparison now differs."""
         values = Sizes(sizes)

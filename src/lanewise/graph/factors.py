@@ -22,9 +22,10 @@ def factors(*extents: Any) -> Factors:
 
 
 def _factors(extent: Extent) -> Factors:
-    step = extent.slot - len(extent.symbols.inputs)
-    if step >= 0:
-        operation, a, b, _ = extent.symbols._steps[step]
+    if extent.symbols.is_pinned(extent):
+        return extent.example, Counter()
+    if (origin := extent.symbols.origin(extent)) is not None:
+        operation, a, b = origin
         if operation is operator.mul:
             return factors(a, b)
         if operation is operator.floordiv and _divides(below := factors(b), above := factors(a)):

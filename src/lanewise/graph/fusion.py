@@ -3,8 +3,9 @@
 Formulas are only composed, so every intermediate keeps its type and its rounding.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
 from lanewise.graph.nodes import Fusable, Map, Node, Reduce, in_order, users_of
 from lanewise.lang import Formula, Value
@@ -27,10 +28,11 @@ def fuse(outputs: Sequence[Node]) -> list[Node]:
     """Return the outputs of an equivalent graph with fewer kernels."""
     order = in_order(outputs)
     users = users_of(order)
+    stored = {*outputs, *_narrow_ends(order, users)}
     groups: dict[Node, _Group] = {}
     for node in reversed(order):
         if isinstance(node, Fusable):
-            group = None if node in outputs else _joinable(node, users[node], groups)
+            group = None if node in stored else _joinable(node, users[node], groups)
             groups[node] = group = group or _Group([])
             group.members.append(node)
             group.operands = group.operands - {node} | set(node.extras)
@@ -48,6 +50,25 @@ def fuse(outputs: Sequence[Node]) -> list[Node]:
             if len(users[node]) == 1 and node not in outputs:
                 private.add(fused[node])
     return [fused[node] for node in outputs]
+
+
+def _narrow_ends(order: Sequence[Node], users: dict[Node, list[Node]]) -> Iterator[Node]:
+    """Where two kernels' maps meet, only the later kernel can have the rest in its epilogue.
+
+    The other should store its result where that is narrowest: as bytes, say, and not as sums.
+    """
+    trails: dict[Node, tuple[int, Node]] = {}  # The kernel's place, and the narrowest node since.
+    for place, node in enumerate(order):
+        if isinstance(node, Map):
+            own = [x for x in node.extras if x in trails and len(users[x]) == 1]
+            if found := sorted(
+                (trails[x] for x in own if x.shape == node.shape), key=itemgetter(0)
+            ):
+                *others, (start, narrowest) = found
+                yield from (end for _, end in others if isinstance(end, Map))
+                trails[node] = start, min(narrowest, node, key=lambda x: x.dtype.itemsize)
+        elif isinstance(node, Fusable) and not node.is_fixed:
+            trails[node] = place, node
 
 
 def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) -> _Group | None:

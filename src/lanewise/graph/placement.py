@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from lanewise.core.extents import Sizes
 from lanewise.graph import nodes
+from lanewise.graph.chains import Chain
 from lanewise.graph.nodes import Node
 from lanewise.graph.pipelines import Pipeline
 from lanewise.graph.trace import Program
+from lanewise.graph.views import is_view
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Plan
 
@@ -22,7 +24,8 @@ def homes(
     uses = Counter([*program.outputs, *(x for node in program.nodes for x in node.inputs)])
     found = dict(outputs)
     for node in reversed(program.nodes):
-        if isinstance(node, nodes.Concatenate) and node not in (*found, *program.outputs):
+        would_copy = isinstance(node, nodes.Concatenate) or _merges_moved_rows(node, uses)
+        if would_copy and node not in found and node not in program.outputs:
             found[node] = plan.temporary(sizes.of(node.shape), node.dtype)
         if node in found:
             for source, view in _sources(node, found[node], sizes):
@@ -39,8 +42,8 @@ def _sources(node: Node, home: View, sizes: Sizes) -> Iterator[tuple[Node, View 
     elif isinstance(node, nodes.Rearrange) and _keeps_order(node, sizes):
         yield node.operands[0], home.reshaped(sizes.of(node.operands[0].shape))
     elif isinstance(node, nodes.Rearrange) and node.how == "permuted":
-        if isinstance(source := node.operands[0], Pipeline):  # It can write channels as planes.
-            axes = node.arguments[0]
+        [source], [axes] = node.operands, node.arguments
+        if _moves_rows(node) or isinstance(source, Pipeline):  # That can write channels as planes.
             yield source, home.permuted(sorted(range(len(axes)), key=axes.__getitem__))
     elif isinstance(node, nodes.Concatenate):
         start = 0
@@ -49,6 +52,21 @@ def _sources(node: Node, home: View, sizes: Sizes) -> Iterator[tuple[Node, View 
             if math.prod(shape[node.axis :]) >= _SHORTEST_RUN:
                 yield source, home.cropped(node.axis, start, shape[node.axis])
             start += shape[node.axis]
+
+
+def _moves_rows(node: Node) -> bool:
+    """Whether it is a transpose that leaves a kernel's rows whole, to be written anywhere."""
+    if not isinstance(node, nodes.Rearrange) or node.how != "permuted" or node.is_fixed:
+        return False
+    is_kernel = isinstance(node.operands[0], nodes.Fusable | Chain)
+    return is_kernel and bool(node.arguments[0][-1] == len(node.shape) - 1)
+
+
+def _merges_moved_rows(node: Node, uses: Counter[Node]) -> bool:
+    """As when the heads of an attention are joined."""
+    if not is_view(node, "reshaped") or not _moves_rows(moved := node.operands[0]):
+        return False
+    return uses[moved] == uses[moved.operands[0]] == 1
 
 
 def _keeps_order(node: nodes.Rearrange, sizes: Sizes) -> bool:

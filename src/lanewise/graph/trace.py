@@ -26,6 +26,7 @@ from lanewise.graph.chains import chain
 from lanewise.graph.fusion import fuse
 from lanewise.graph.nodes import Computed, Constant, Further, Input, Node, Trimmed, in_order
 from lanewise.graph.pipelines import pipelined
+from lanewise.graph.sharing import shared
 
 
 @dataclass
@@ -137,7 +138,7 @@ class Program:
         wanted = [cut[i][0] if i in cut else y.node for i, y in enumerate(outputs)] + counts
         self.quantizations = [y.quantization for y in outputs] + [None] * len(counts)
         self.returns_one = self._template is Array and not cut
-        self.outputs = blocked(chain(pipelined(fuse(_stored(wanted)))))
+        self.outputs = blocked(chain(pipelined(shared(fuse(_stored(wanted))))))
         self.nodes = in_order(self.outputs)
         if any(isinstance(node, Input) and node not in own for node in self.nodes):
             raise Error(_ESCAPED)

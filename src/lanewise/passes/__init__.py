@@ -1,15 +1,41 @@
 """Rewrites of the operator graph, and `lw.compile`, which applies them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from lanewise.core.errors import invalid
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
+from lanewise.graph.nodes import Node
 from lanewise.graph.trace import Call
-from lanewise.passes.batch_norm import fold_batch_norm
+from lanewise.passes import activations, attention, folding, norms, qdq
+from lanewise.passes.hoisting import hoist_maps
 from lanewise.passes.layout import choose_layouts
-from lanewise.passes.rewriting import rewritten
+from lanewise.passes.rewriting import Graph, Rule
+
+RULES = (
+    activations.recognise_activation,
+    norms.recognise_norm,
+    norms.recognise_expanded_norm,
+    norms.fold_into_norm,
+    attention.recognise_attention,
+    folding.split_gemm,
+    folding.as_linear,
+    qdq.sink_dequantize,
+    qdq.multiply_integers,
+    qdq.store_unsigned,
+    qdq.read_unsigned,
+    qdq.store_quantized,
+    folding.fold_padding,
+    folding.fold_batch_norm,
+    folding.fold_channel_constant,
+    qdq.read_stored_values,
+)
+"""They replace operator calls. The first that applies to a call does, until none does."""
+
+PASSES = choose_layouts, hoist_maps
+"""They then rearrange primitives, and change no formula."""
 
 
 def compile(function: Callable[..., Any]) -> Function:
@@ -20,10 +46,22 @@ def compile(function: Callable[..., Any]) -> Function:
     """
     if not callable(function):
         raise invalid("function", f"is {function!r}", "a Python function")
-    return Function(function, _optimize)
+    return compile_with(function, RULES, PASSES)
 
 
-def _optimize(calls: list[Call], outputs: list[Array]) -> list[Array]:
-    outputs = rewritten(calls, outputs, [fold_batch_norm])
-    nodes = choose_layouts([x.node for x in outputs])
+Pass = Callable[[Sequence[Node]], list[Node]]
+
+
+def compile_with(
+    function: Callable[..., Any], rules: Sequence[Rule], passes: Sequence[Pass]
+) -> Function:
+    return Function(function, partial(_optimized, rules, passes))
+
+
+def _optimized(
+    rules: Sequence[Rule], passes: Sequence[Pass], calls: list[Call], outputs: list[Array]
+) -> list[Array]:
+    nodes = Graph(calls, outputs, rules).rewritten([x.node for x in outputs])
+    for rearrange in passes:
+        nodes = rearrange(nodes)
     return [Array(node, x.quantization) for node, x in zip(nodes, outputs)]

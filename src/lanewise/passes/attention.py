@@ -1,0 +1,70 @@
+"""Recognises softmax(scale * q @ k.T + mask) @ v."""
+
+import math
+from typing import Any
+
+from lanewise.graph.trace import Call
+from lanewise.ops.arithmetic import add
+from lanewise.ops.attention import attention
+from lanewise.ops.bitwise import logical_not, truth
+from lanewise.ops.division import divide
+from lanewise.ops.matrix import matmul
+from lanewise.ops.movement import matrix_transpose
+from lanewise.ops.multiplication import multiply
+from lanewise.ops.selection import where
+from lanewise.ops.softmax import softmax
+from lanewise.passes.constants import is_single, number_of
+from lanewise.passes.rewriting import Graph, both_ways, planned, rule
+
+
+@rule(matmul)
+def recognise_attention(call: Call, graph: Graph) -> Call | None:
+    if (sides := _sides(call)) is None or call.arguments["transpose_b"]:
+        return None
+    weights, v = sides
+    if (soft := graph.private(weights, softmax)) is None or soft.arguments["beta"] != 1:
+        return None
+    if soft.arguments["axis"] % weights.ndim != weights.ndim - 1:
+        return None
+    for scores, mask in _maskings(soft.arguments["x"], graph):
+        products, scale = _unscaled(scores, graph)
+        product = graph.private(products, matmul)
+        if product is None or (sides := _sides(product)) is None:
+            continue
+        (q, first), (k, second) = (_unscaled(x, graph) for x in sides)
+        k = k if product.arguments["transpose_b"] else matrix_transpose(k)
+        return planned(attention, q=q, k=k, v=v, mask=mask, scale=scale * first * second)
+    return None
+
+
+def _sides(product: Call) -> tuple[Any, Any] | None:
+    a, b = product.arguments["a"], product.arguments["b"]
+    is_plain = is_single(a, b) and min(a.ndim, b.ndim) >= 2
+    return (a, b) if is_plain and not product.arguments["transpose_a"] else None
+
+
+def _maskings(x: Any, graph: Graph) -> list[tuple[Any, Any]]:
+    """The ways to take `x` for scores and a mask."""
+    if (total := graph.private(x, add)) is not None:
+        return [pair for pair in both_ways(total) if is_single(*pair)]
+    if (choice := graph.private(x, where)) is None:
+        return [(x, None)]
+    holds, a, b = (choice.arguments[name] for name in ("condition", "a", "b"))
+    if number_of(b) == -math.inf and getattr(b, "ndim", 0) <= getattr(a, "ndim", 0):
+        return [(a, truth(holds))]
+    if number_of(a) == -math.inf and getattr(a, "ndim", 0) <= getattr(b, "ndim", 0):
+        return [(b, logical_not(holds))]
+    return []
+
+
+def _unscaled(x: Any, graph: Graph) -> tuple[Any, float]:
+    """`x` as an array times a number."""
+    if (call := graph.private(x, multiply, divide)) is not None and is_single(x):
+        is_product = call.operator is multiply
+        for array, other in both_ways(call)[: 1 + is_product]:
+            number = number_of(other)
+            if number and math.isfinite(number) and is_single(array) and array.ndim == x.ndim:
+                inner, scale = _unscaled(array, graph)
+                own = number * call.arguments["scale"] if is_product else 1 / number
+                return inner, scale * own
+    return x, 1.0
