@@ -26,7 +26,8 @@ _RANGES: dict[str, tuple[float, float]] = {
     "i16": (-180, 180),
     "i32": (-40000, 40000),
 }
-_POSITIVE = {"log", "sqrt", "rsqrt", "power"}
+_POSITIVE = {"log", "log1p", "sqrt", "rsqrt", "power"}
+_DOMAINS = {"asin": (-1, 1), "acos": (-1, 1), "acosh": (1, 4), "atanh": (-0.99, 0.99)}
 
 # Our name, the number of arrays, the type of each row, and the function in NumPy, OpenCV, PyTorch
 # and ONNX: "=" if it has our name, and "-" if there is none. "F." is torch.nn.functional.
@@ -68,6 +69,18 @@ rsqrt               1 f32,f32      -            -           =              -
 sin                 1 f32,f32      =            -           =              Sin
 cos                 1 f32,f32      =            -           =              Cos
 tanh                1 f32,f32      =            -           =              Tanh
+tan                 1 f32,f32      =            -           =              Tan
+asin                1 f32,f32      =            -           =              Asin
+acos                1 f32,f32      =            -           =              Acos
+atan                1 f32,f32      =            -           =              Atan
+sinh                1 f32,f32      =            -           =              Sinh
+cosh                1 f32,f32      =            -           =              Cosh
+asinh               1 f32,f32      =            -           =              Asinh
+acosh               1 f32,f32      =            -           =              Acosh
+atanh               1 f32,f32      =            -           =              Atanh
+expm1               1 f32,f32      =            -           =              -
+log1p               1 f32,f32      =            -           =              -
+sign                1 f32,f32      =            -           =              Sign
 erf                 1 f32,f32      -            -           =              Erf
 relu                1 f32,i8,f32   -            -           =              Relu
 leaky_relu          1 f32,f32      -            -           F.leaky_relu   LeakyRelu
@@ -111,7 +124,7 @@ def _case(row: _Row, shape: Shape) -> Case:
     shape = (*shape, 2) if row.operator == "complex_multiply" else shape
 
     def array(seed: int, name: str, shape: Shape) -> Any:
-        low, high = _RANGES.get(name, (-4, 4))
+        low, high = _RANGES.get(name) or _DOMAINS.get(row.operator, (-4, 4))
         if row.operator in _POSITIVE or (seed and row.operator.endswith(("divide", "remainder"))):
             low = max(low, 1 if name in _RANGES else 0.25)
         x = uniform(shape, _TYPES[name], low, high, seed)

@@ -10,7 +10,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Settings
 from lanewise.bench.routes import OnnxNode, onnx_peer
-from lanewise.bench.samples import TYPES, uniform, written
+from lanewise.bench.samples import TYPES, floats, uniform, written
 from lanewise.core.shapes import Shape
 
 _SMALL, _FEATURES, _PHOTO = (1, 14, 14, 32), (4, 56, 56, 128), (1080, 1920, 3)
@@ -18,7 +18,7 @@ _Function = Callable[..., Any]
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for family in _reshapes, _slices, _joins, _gathers, _creations, _blocks:
+    for family in _reshapes, _slices, _joins, _gathers, _lookups, _creations, _blocks:
         yield from family(settings)
 
 
@@ -222,6 +222,31 @@ def _gathers(settings: Settings) -> Iterator[Case]:
     yield scattered((64, 32), 48)
     yield scattered((4096, 128), 8192)
     yield scattered((65536,), 262144)
+
+
+def _lookups(settings: Settings) -> Iterator[Case]:
+    """Single elements of a square, each by its own index."""
+
+    def case(operator: Any, side: int, indices: Shape, op: str, reference: _Function) -> Case:
+        axis = {"axis": -1} if operator is lw.take_along_axis else {}
+        return Case(
+            operator.__name__,
+            f"f32 {side}x{side}",
+            lambda: [*floats((side, side)), uniform(indices, np.dtype("i8"), 0, side - 1)],
+            operator,
+            [
+                Peer("numpy", "indexing", lambda np, *xs: reference(*xs)),
+                onnx_peer(settings, op, lambda *xs: OnnxNode(op, xs, axis)),
+            ],
+            reference,
+            bytes_read=4 * side**2 + 8 * math.prod(indices),
+            bytes_written=4 * side**2,
+        )
+
+    along = partial(np.take_along_axis, axis=-1)
+    for side in 64, 512:
+        yield case(lw.take_along_axis, side, (side, side), "GatherElements", along)
+        yield case(lw.gather_nd, side, (side**2, 2), "GatherND", lambda x, i: x[tuple(i.T)])
 
 
 def _creations(settings: Settings) -> Iterator[Case]:
