@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.loader import load_model_tests
+from onnx.reference import ReferenceEvaluator
 
 import lanewise as lw
 from lanewise import onnx_backend
@@ -19,12 +20,11 @@ with warnings.catch_warnings():
 
 CLAIMED = registry.converters().keys()
 CROSS_SECTION = {"Atan", "Einsum", "GatherND", "NonZero", "Pad", "ReduceLogSumExp", "ScatterND"}
-FLOOR = 1700
+FLOOR = 1900
 
 # All that we refuse of the operators that we claim, in the types that we have.
 EXCEPTIONS = {
     "Dropout with training_mode other than a constant False": "training takes random numbers",
-    "If with a size or a condition that depends on data of its own": "no segment ends in a branch",
     "Scan of opset 8": "opset 9 replaced it, and dropped its batch of sequences",
 }
 
@@ -38,11 +38,32 @@ def as_array(x):
     return onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x
 
 
+def expected(case, inputs, outputs):
+    """The outputs that a case records, unless its graph cannot be held to them."""
+
+    def by_reference(model, arrays):
+        return ReferenceEvaluator(model).run(None, dict(zip(names, arrays)))
+
+    names = [x.name for x in case.model.graph.input]
+    if re.match("test_logsoftmax_small_log_probability.*_expanded", case.name):
+        # They record LogSoftmax's result, which its definition by Log and Exp rounds to 0.
+        return by_reference(case.model, inputs)
+    if case.name == "test_attention_4d_causal_fp16_expanded":
+        # The record rounds to float16 inside Softmax too, which puts it further from the truth.
+        whole = CASES[case.name.removesuffix("_expanded")].model
+        return [y.astype("f2") for y in by_reference(whole, [x.astype("f8") for x in inputs])]
+    if case.name in ("test_dft_inverse", "test_dft_inverse_opset19"):
+        # The record has the noise of NumPy's float32 transform where the result is 0.
+        exact = np.fft.ifft(inputs[0].astype("f8") @ [1, 1j], axis=1)
+        return [np.stack([exact.real, exact.imag], -1).astype("f4")]
+    return map(as_array, outputs)
+
+
 def check(case, device):
     prepared = onnx_backend.prepare(case.model, device)
     for inputs, outputs in case.data_sets:
         results = prepared.run([as_array(x) for x in inputs])
-        for got, want in zip(results, map(as_array, outputs), strict=True):
+        for got, want in zip(results, expected(case, inputs, outputs), strict=True):
             assert (got.shape, got.dtype) == (want.shape, want.dtype)
             if want.dtype.kind in "biu":
                 np.testing.assert_array_equal(got, want)

@@ -101,7 +101,7 @@ def expm1(x: Array, *, dtype: Any = None, quantization: Quantization | None = No
     >>> lw.expm1(np.float32([0, 1])).round(4)
     array([0.    , 1.7183], dtype=float32)
     """
-    return combine({"x": x}, lang.expm1, None, dtype, quantization)
+    return combine({"x": x}, lambda v: lang.copy_sign(lang.expm1(v), v), None, dtype, quantization)
 
 
 @operator(types="any, quantized")
@@ -111,4 +111,4 @@ def log1p(x: Array, *, dtype: Any = None, quantization: Quantization | None = No
     >>> lw.log1p(np.float32([0, 1])).round(4)
     array([0.    , 0.6931], dtype=float32)
     """
-    return combine({"x": x}, lang.log1p, None, dtype, quantization)
+    return combine({"x": x}, lambda v: lang.copy_sign(lang.log1p(v), v), None, dtype, quantization)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from lanewise import lang
 from lanewise.core.dtypes import DType, i32, i64
 from lanewise.core.errors import as_integer, invalid, require_choice
+from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import as_axis
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -82,7 +83,13 @@ def take(x: Array, indices: Array, axis: int | None = None) -> Array:
     return Array(taken.node, q)
 
 
-@operator(types="any")
+def _one_scale(x: Array) -> Quantization | None:
+    if x.quantization is not None and x.quantization.axis is not None:
+        raise invalid("x", f"has a scale for each index of axis {x.quantization.axis}", "one scale")
+    return x.quantization
+
+
+@operator(types="any, quantized")
 def take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
     """Return y[i, j, k] = x[i, indices[i, j, k], k], for axis 1. The other axes broadcast.
 
@@ -91,13 +98,13 @@ def take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
     >>> lw.take_along_axis(np.int8([[1, 2], [3, 4]]), np.int32([[1], [0]])).tolist()
     [[2], [3]]
     """
-    require_plain("x", x)
     require_rank("indices", indices, x.ndim)
     axis = as_axis(axis, x.ndim)
-    return _looked_up(indexed(x, (slice(None),) * (axis + 1) + (None,)), {axis: indices})
+    rows = indexed(x, (slice(None),) * (axis + 1) + (None,))
+    return Array(_looked_up(rows, {axis: indices}).node, _one_scale(x))
 
 
-@operator(types="any")
+@operator(types="any, quantized")
 def gather_nd(x: Array, indices: Array, batch_axes: int = 0) -> Array:
     """Return y[i] = x[tuple(indices[i])]: the last axis of `indices` holds coordinates.
 
@@ -107,7 +114,6 @@ def gather_nd(x: Array, indices: Array, batch_axes: int = 0) -> Array:
     >>> lw.gather_nd(np.int8([[1, 2], [3, 4]]), np.int32([[1, 0], [0, -1]]))
     array([3, 2], dtype=int8)
     """
-    require_plain("x", x)
     first = as_integer("batch_axes", batch_axes, 0)
     require_axes("indices", indices, first + 1)
     end = first + int(indices.shape[-1])
@@ -116,9 +122,8 @@ def gather_nd(x: Array, indices: Array, batch_axes: int = 0) -> Array:
         raise invalid("indices", f"has shape {indices.shape}", expected)
     spaced = indexed(x, (slice(None),) * end + (None,) * (indices.ndim - 1 - first))
     rest = (None,) * (x.ndim - end)
-    return _looked_up(
-        spaced, {a: indexed(indices, (..., a - first, *rest)) for a in range(first, end)}
-    )
+    places = {axis: indexed(indices, (..., axis - first, *rest)) for axis in range(first, end)}
+    return Array(_looked_up(spaced, places).node, _one_scale(x))
 
 
 @operator(acl="Scatter", types="any; quantized except for add, sub and mul")

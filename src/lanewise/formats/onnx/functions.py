@@ -21,12 +21,15 @@ def inlined(model: Any) -> Any:
     try:
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
         while any(_schema(node, model) for _, node in _nodes(model.graph)):
-            model = onnx.shape_inference.infer_shapes(model)  # A body may depend on types.
+            try:
+                model = onnx.shape_inference.infer_shapes(model)  # A body may depend on types.
+            except onnx.shape_inference.InferenceError:  # The reader will list what is amiss.
+                break
             if not _define_functions(model):
                 break
             model = onnx.inliner.inline_local_functions(model)
-    except (RuntimeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as e:
-        raise Error(f"cannot expand the model's functions: {e}") from e
+    except (RuntimeError, onnx.checker.ValidationError) as error:
+        raise Error(f"cannot expand the model's functions: {error}") from error
     return model
 
 
@@ -70,7 +73,7 @@ def _definition(node: Any, schema: Any, opset: int, types: dict[str, Any]) -> An
 
 def _define_functions(model: Any) -> bool:
     """Turn nodes into calls of new functions, and tell whether there were any."""
-    nodes, types = list(_nodes(model.graph)), {}
+    nodes, types = list(_nodes(model.graph)), dict[str, Any]()
     for graph in {id(graph): graph for graph, _ in nodes}.values():
         types |= {x.name: x.type for x in (*graph.input, *graph.value_info, *graph.output)}
         for x in graph.initializer:

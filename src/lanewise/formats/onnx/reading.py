@@ -1,7 +1,6 @@
 """From ONNX's protobuf messages to a `Network`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,20 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
+from lanewise.core.dtypes import boolean
 from lanewise.core.errors import Error
+from lanewise.core.info import TensorInfo
+from lanewise.formats.converter import Unsupported, noting
 from lanewise.formats.network import ABSENT, Network, Step
 from lanewise.formats.onnx import registry
+from lanewise.formats.onnx.branches import add_branch
 from lanewise.formats.onnx.functions import inlined
-from lanewise.formats.onnx.subgraphs import LoopBody, Subgraph, with_subgraphs
-from lanewise.formats.onnx.tensors import Unsupported, array_of, dense_of, info_of
+from lanewise.formats.onnx.narrow_shapes import with_host_copies
+from lanewise.formats.onnx.subgraphs import Subgraph
+from lanewise.formats.onnx.tensors import array_of, dense_of, info_of
 from lanewise.formats.segments import data_values
+
+_GRAPHS = "then_branch", "else_branch", "body"
 
 
 def read(path: Path) -> Network:
@@ -34,6 +40,8 @@ def from_proto(model: Any, folder: Path | None = None) -> Network:
     model = inlined(model)
     reader = _Reader(list(model.opset_import), folder)
     network = reader.graph(model.graph)
+    if reader.narrowed:
+        network.steps = with_host_copies(network, reader.narrowed)
     network.unsupported = list(reader.unsupported)
     return network
 
@@ -42,29 +50,22 @@ class _Reader:
     def __init__(self, opsets: list[Any], folder: Path | None) -> None:
         self.opsets, self.folder = opsets, folder
         self.unsupported: dict[str, None] = {}
-
-    @contextmanager
-    def noting(self, prefix: str = "") -> Iterator[None]:
-        """Go on after what we lack, so that one error can list it all."""
-        try:
-            yield
-        except Unsupported as error:
-            self.unsupported[f"{prefix}{error}"] = None
+        self.narrowed: set[str] = set()
 
     def with_constants(self, graph: Any) -> Network:
         network = Network({}, {}, {}, [])
         for tensor in graph.initializer:
-            with self.noting():
+            with noting(self.unsupported):
                 network.constants[tensor.name] = array_of(tensor, self.folder)
         for sparse in graph.sparse_initializer:
-            with self.noting():
+            with noting(self.unsupported):
                 network.constants[sparse.values.name] = dense_of(sparse, self.folder)
         return network
 
     def graph(self, graph: Any) -> Network:
         network = self.with_constants(graph)
         for value in graph.input:
-            with self.noting():
+            with noting(self.unsupported):
                 if (info := info_of(value)) is not None:
                     (network.defaults if value.name in network.constants else network.inputs)[
                         value.name
@@ -72,19 +73,33 @@ class _Reader:
                 elif value.name not in network.constants:
                     raise Unsupported(f"the input {value.name!r}, whose type or rank is not given")
         for value in graph.output:
-            with self.noting():
+            with noting(self.unsupported):
                 network.outputs[value.name] = info_of(value)
         for node in graph.node:
             self.node(node, network)
         return network
 
-    def subgraph(self, graph: Any, outer: Network, is_loop: bool) -> Subgraph:
-        network, parameters = self.with_constants(graph), [x.name for x in graph.input]
+    def nested(self, graph: Any, outer: Network, known: int = 0) -> Network:
+        """Its inputs are all the data that it can see. Its first `known` parameters are no data."""
+        network, parameters = self.with_constants(graph), _names(graph.input)
         data = data_values(outer) - {*parameters, *network.constants}
-        network.inputs = dict.fromkeys([*data, *parameters[2 * is_loop :]])  # type: ignore[assignment]
+        network.inputs = dict.fromkeys([*data, *parameters[known:]], TensorInfo((), boolean))
         for node in graph.node:
             self.node(node, network)
-        return Subgraph(network, parameters, [x.name for x in graph.output], is_loop)
+        return network
+
+    def with_branches(self, step: Step, graphs: dict[str, Any], network: Network) -> Step:
+        inputs = list(step.inputs)
+        for when, graph in (True, graphs["then_branch"]), (False, graphs["else_branch"]):
+            if len(graph.output) != len(step.outputs):
+                raise Unsupported("a branch that has another number of outputs")
+            branch = self.nested(graph, network)
+            inputs += add_branch(network, step, when, branch, _names(graph.output))
+        return replace(step, inputs=inputs)
+
+    def with_body(self, step: Step, graph: Any, network: Network, is_loop: bool) -> Step:
+        body = self.nested(graph, network, known=2 if is_loop else 0)
+        return Subgraph(body, _names(graph.input), _names(graph.output), is_loop).within(step)
 
     def node(self, node: Any, network: Network) -> None:
         name, opset = registry.name_and_opset(node, self.opsets)
@@ -97,7 +112,7 @@ class _Reader:
             return
         inputs, outputs = _trimmed(node.input), _trimmed(node.output)
         title = f"{name} {node.name or next(iter(outputs), '')!r}"
-        with self.noting(f"{name} with "):
+        with noting(self.unsupported, f"{name} with "):
             attributes = {x.name: self.attribute(x) for x in node.attribute}
 
             def bound(form: registry.Converter) -> Any:
@@ -115,19 +130,19 @@ class _Reader:
                 return
             by_value, on_host = converter.by_value(len(inputs)), bound(host) if host else None
             step = Step(title, inputs, outputs, convert, by_value, on_host, **converter.traits)
-            subgraphs = {  # They are read here, where it is known which outer names are data.
-                x.name: self.subgraph(
-                    convert.keywords.pop(x.name),
-                    network,
-                    converter.parameters[x.name].annotation is LoopBody,
-                )
-                for x in node.attribute
-                if x.type == AttributeProto.GRAPH
-            }
-            network.steps.append(with_subgraphs(step, subgraphs) if subgraphs else step)
+            graphs = {x.name: x.g for x in node.attribute if x.name in _GRAPHS}
+            if name == "If":
+                step = self.with_branches(step, graphs, network)
+            elif graphs:
+                step = self.with_body(step, graphs["body"], network, name == "Loop")
+            elif name == "Cast" and attributes["to"] == onnx.TensorProto.INT32:
+                self.narrowed.update(outputs)
+            network.steps.append(step)
 
     def attribute(self, attribute: Any) -> Any:
         kind = attribute.type
+        if kind == AttributeProto.GRAPH:  # It is read last, and no step may keep the file's form.
+            return None
         if kind == AttributeProto.TENSOR:
             return array_of(attribute.t, self.folder)
         if kind == AttributeProto.SPARSE_TENSOR:
@@ -137,7 +152,6 @@ class _Reader:
         if kind == AttributeProto.STRINGS:
             return [x.decode(errors="replace") for x in attribute.strings]
         if kind in (
-            AttributeProto.GRAPH,
             AttributeProto.INT,
             AttributeProto.INTS,
             AttributeProto.FLOAT,
@@ -145,6 +159,10 @@ class _Reader:
         ):
             return onnx.helper.get_attribute_value(attribute)
         raise Unsupported(f"the attribute {attribute.name} of its kind")
+
+
+def _names(values: Any) -> list[str]:
+    return [x.name for x in values]
 
 
 def _trimmed(names: Any) -> list[str]:

@@ -7,7 +7,7 @@ A converter's signature says all that is checked at load:
   A `Literal` lists the values of an input that must be a constant.
 - Keyword-only parameters are the attributes, with strings as `str` and tensors as NumPy arrays. A
   `Literal` lists the values that are supported, and a `DType` comes for ONNX's number of a type.
-  An attribute that later became an input comes as that input would. A graph comes as a `Body`.
+  An attribute that later became an input comes as that input would. A loop's graph is a `Body`.
 - `opset` and `outputs`, if it has them, get the opset's version and the number of outputs.
 """
 
@@ -66,6 +66,8 @@ class Converter(converter.Converter):
             array = array if array.size else array.astype(np.int64)
             return array if is_annotated(parameter, Known) else traced(array, i64)
         self.checked(name, value)
+        if parameter.annotation == DType | None and value == 0:  # ONNX's number for no type.
+            return None
         return dtype_of(value) if is_annotated(parameter, DType) else value
 
 

@@ -12,8 +12,8 @@ import lanewise as lw
 from lanewise.core.errors import ValidationError, invalid
 from lanewise.core.shapes import as_axis
 from lanewise.formats.onnx.operators.movement import along
-from lanewise.formats.onnx.registry import converts
-from lanewise.formats.onnx.subgraphs import Body, LoopBody
+from lanewise.formats.onnx.registry import converts, on_host
+from lanewise.formats.onnx.subgraphs import Body
 from lanewise.formats.values import Known, known
 from lanewise.graph.array import Array
 
@@ -21,8 +21,11 @@ MOST_ROUNDS = 4096
 
 
 @converts("If")
-def branch(condition: Known, *, then_branch: Body, else_branch: Body) -> Any:
-    return then_branch() if condition.item() else else_branch()
+@on_host("If")
+def branch(condition: Known, *results: Any, then_branch: None, else_branch: None) -> Any:
+    """The branches have become steps of their own. The first one's `results` come first."""
+    half = len(results) // 2
+    return results[:half] if condition.item() else results[half:]
 
 
 def _require_few(rounds: int) -> None:
@@ -32,7 +35,7 @@ def _require_few(rounds: int) -> None:
 
 @converts("Loop")
 def loop(
-    count: Known | None = None, condition: Known | None = None, *state: Array, body: LoopBody
+    count: Known | None = None, condition: Known | None = None, *state: Array, body: Body
 ) -> Any:
     def round_of(number: int, carried: Sequence[Array]) -> tuple[bool, list[Array], list[Array]]:
         goes_on, *made = body(np.array(number, np.int64), np.array(True), *carried)

@@ -7,28 +7,16 @@ import math
 from typing import Any
 
 import lanewise as lw
-from lanewise.core.dtypes import i64, u8
+from lanewise.core.dtypes import i64
 from lanewise.core.shapes import as_axis
+from lanewise.formats.formulas import flat_nonzero
 from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.operators.creation import places
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
-from lanewise.graph.operator import operator
-from lanewise.graph.primitives import indexed, reshaped, trimmed
-from lanewise.ops.bitwise import truth
-from lanewise.ops.quantized import converted
-from lanewise.ops.vision.points import points_where
 
 
-@operator()
-def _flat_nonzero(x: Array) -> Array:
-    """The flat indices of the elements that are not 0."""
-    row = reshaped(converted(truth(x), u8), (1, x.size))
-    points, count = points_where(lambda v: v != 0, row)
-    return trimmed(converted(indexed(points, (..., 0)), i64), count)
-
-
-@converts("NonZero", after=lambda x: _flat_nonzero(x))
+@converts("NonZero", after=lambda x: flat_nonzero(x))
 def nonzero(kept: Array, x: Array) -> Any:
     if not x.ndim:
         return lw.full((0, kept.size), 0, i64)
@@ -36,7 +24,7 @@ def nonzero(kept: Array, x: Array) -> Any:
 
 
 def _chosen(x: Array, condition: Array, *, axis: int | None = None) -> Any:
-    return _flat_nonzero(condition[: x.size if axis is None else x.shape[axis]])
+    return flat_nonzero(condition[: x.size if axis is None else x.shape[axis]])
 
 
 @converts("Compress", after=_chosen)
@@ -64,7 +52,7 @@ def _first(axis: int, ndim: int) -> list[int]:
 
 
 def _run_starts(x: Array, *, axis: int | None = None, sorted: int = 1) -> Any:
-    return _flat_nonzero(_sorted_items(x, axis)[1])
+    return flat_nonzero(_sorted_items(x, axis)[1])
 
 
 @converts("Unique", after=_run_starts)
