@@ -8,6 +8,11 @@ from lanewise.formats.tflite.registry import converters
 
 DETECTIONS = [x for x in CASES if x.startswith("TFLite_Detection")]
 CROSS_SECTION = {"CONV_2D int8", "GATHER_ND", "ADD int8", "TFLite_Detection_PostProcess few"}
+KERNELS = {
+    # The reference kernel's window lacks its last channel, unlike TensorFlow's and the default's.
+    "LOCAL_RESPONSE_NORMALIZATION": "BUILTIN",
+    "Convolution2DTransposeBias": "BUILTIN",  # It has no reference kernel.
+}
 
 
 def marked(names):
@@ -18,9 +23,7 @@ def marked(names):
 
 @pytest.mark.parametrize("name", marked(x for x in CASES if x not in DETECTIONS))
 def test_an_operator_agrees_with_litert(name, tmp_path, device):
-    # The reference kernel's window lacks its last channel, unlike TensorFlow's and the default's.
-    how = {"kernels": "BUILTIN"} if name == "LOCAL_RESPONSE_NORMALIZATION" else {}
-    check(CASES[name], tmp_path, device, **how)
+    check(CASES[name], tmp_path, device, kernels=KERNELS.get(name.split()[0], "BUILTIN_REF"))
 
 
 @pytest.mark.parametrize("name", marked(DETECTIONS))

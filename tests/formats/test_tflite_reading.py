@@ -33,9 +33,12 @@ def test_float16_weights(tmp_path, device):
     check([step("DEQUANTIZE", [halves], weights), dense(f32(3, 50), weights)], tmp_path, device)
 
 
-@pytest.mark.parametrize("scale", [0.01, np.linspace(0.01, 0.02, 5)], ids=["one", "each"])
-def test_int8_weights_with_float_activations(scale, tmp_path, device):
-    x, weights = f32(3, 12), fixed(integers(5, 12, dtype="int8", low=-127), scale)
+@pytest.mark.parametrize(
+    ("scale", "called"), [(0.01, "INT8"), (np.linspace(0.01, 0.02, 5), "INT8"), (0.01, "UINT8")]
+)
+def test_int8_weights_with_float_activations(scale, called, tmp_path, device):
+    x, steps = f32(3, 12), integers(5, 12, dtype="int8", low=-127)
+    weights = fixed(steps, scale, type=getattr(schema.TensorType, called))
     model, feeds = model_of(dense(x, weights))
     [y] = loaded(packed(model), tmp_path, device).run(feeds).values()
     assert_close(y, np.float32(np.float64(x.data) @ weights.data.T * scale), 0)
@@ -90,8 +93,26 @@ def test_names_come_from_the_signature_and_are_unique(tmp_path):
     model.subgraphs[0].outputs = [2, 1]
     model.signatureDefs = [schema.SignatureDefT([schema.TensorMapT("image", 0)], [], "main")]
     results = loaded(packed(model), tmp_path).run({"image": x.data})
-    assert list(results) == ["same", "same#1"]
+    assert list(results) == ["same", "same#2"]
     assert np.array_equal(list(results.values()), [abs(x.data), -x.data])
+
+
+def test_a_composite_operator_is_spelt_out(tmp_path):
+    x, y, z = f32(3, 4), Value(fields={"shape": [3, 4]}), Value(fields={"shape": [3, 4]})
+    model, feeds = model_of(*(step("STABLEHLO_COMPOSITE", [a], b) for a, b in [(x, y), (y, z)]))
+    inner, _ = model_of(step("TANH", [x], y), step("MUL", [y, x], z, "Mul"))
+    model.subgraphs += inner.subgraphs
+    model.operatorCodes += inner.operatorCodes
+    for outer, spelt in zip(*(graph.operators for graph in model.subgraphs)):
+        spelt.opcodeIndex += 2
+        outer.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+        outer.builtinOptions2 = schema.StableHLOCompositeOptionsT("gate", 1, [0])
+    [result] = loaded(packed(model), tmp_path).run(feeds).values()
+    once = np.tanh(np.float64(x.data)) * x.data
+    assert_close(result, np.float32(np.tanh(once) * once), 0)
+    outer.builtinOptions2.decompositionSubgraphIndex = 0
+    with pytest.raises(lw.Error, match="contains itself"):
+        loaded(packed(model), tmp_path)
 
 
 def test_free_dimensions_with_shape_arithmetic(tmp_path, device, compiled):

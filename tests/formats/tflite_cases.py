@@ -81,6 +81,10 @@ for kind, size, padding in [("float", 7, SAME), ("int8", 8, SAME), ("uint8", 10,
     (x, w, bias), y = layer(kind, (1, 4, 4, 3), (5, 3, 3, 3))
     inputs = [[1, size, size, 5], w, x, bias]
     case(f"TRANSPOSE_CONV {kind}", inputs, y, "TransposeConv", padding=padding, **TWO)
+for word, padding, taps in [("same", 1, 3), ("valid", 2, 2)]:
+    inputs, _ = layer("float", (1, 4, 4, 3), (5, taps, taps, 3))
+    y, packed = Value(fields={"shape": [1, 8, 8, 5]}), np.int32([padding, 2, 2]).tobytes()
+    case(f"Convolution2DTransposeBias {word}", inputs, y, packed=packed)
 case("CONV_2D groups", *layer("float", (1, 5, 5, 4), (6, 1, 1, 2)), "Conv2D", padding=VALID, **ONE)
 inputs = [f32(1, 4, 5, 6, 2), fixed(floats(2, 3, 2, 2, 3)), None]
 case("CONV_3D", inputs, None, "Conv3D", strideD=2, **ONE)
@@ -240,6 +244,11 @@ case(
     "ONE_HOT", [i32(2, 5, low=-1, high=4), 4, np.float32(3), np.float32(-1)], None, "OneHot", axis=1
 )
 case("SCATTER_ND", [i32(6, 1, low=0, high=3), f32(6, 2), [4, 2]])
+found = Value("int64")
+CASES["WHERE"] = [
+    step("WHERE", [flags(3, 4, 2)], found),
+    step("GATHER_ND", [f32(3, 4, 2), found], Value()),
+]
 lengths = given(np.int32([2, 5, 0]))
 moved("REVERSE_SEQUENCE", f32(3, 5, 2), lengths, table="ReverseSequence", seqDim=1)
 

@@ -74,7 +74,8 @@ def model_of(*steps):
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         code.version = 2 if name == "BROADCAST_TO" else 1  # It has no first version.
         if code.builtinCode == schema.BuiltinOperator.CUSTOM:
-            code.customCode, operator.customOptions = name, list(flexbuffers.Dumps(options))
+            code.customCode = name
+            operator.customOptions = list(options.get("packed") or flexbuffers.Dumps(options))
         elif table:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{table}Options")
             operator.builtinOptions = getattr(schema, f"{table}OptionsT")(**options)

@@ -1,6 +1,7 @@
 """From TFLite's flatbuffer to a `Network`."""
 
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from lanewise.core.dtypes import i32
 from lanewise.core.errors import Error
 from lanewise.core.info import TensorInfo
 from lanewise.formats.converter import Unsupported, noting
-from lanewise.formats.network import ABSENT, Network
+from lanewise.formats.network import ABSENT, Network, Step
 from lanewise.formats.tflite import schema
 from lanewise.formats.tflite.dilation import with_dilations
 from lanewise.formats.tflite.registry import converters
@@ -34,56 +35,33 @@ def read(path: Path) -> Network:
 
 
 class _Reader:
-    """It reads the first subgraph. Only operators of control flow would call the others."""
+    """It reads the first subgraph, and those that spell out its composite operators."""
 
     def __init__(self, content: bytes) -> None:
         self.content, self.model = content, tflite.Model.GetRootAs(content)
-        self.graph = at(tables(self.model, "Subgraphs"), 0)
-        self.tensors, self.buffers = tables(self.graph, "Tensors"), tables(self.model, "Buffers")
+        self.graphs, self.buffers = tables(self.model, "Subgraphs"), tables(self.model, "Buffers")
         self.codes = [schema.operator_name(x) for x in tables(self.model, "OperatorCodes")]
-        self.names = self._names()
+        self.tensors: dict[str, Any] = {}
         self.infos: dict[str, TensorInfo] = {}
         self.constants: dict[str, Any] = {}
         self.unsupported: dict[str, None] = {}
 
-    def _names(self) -> list[str]:
-        """A signature has the names that the author chose. A tensor's own need not be unique."""
-        chosen = {
-            x.TensorIndex(): x.Name()
-            for signature in reversed(tables(self.model, "SignatureDefs"))
-            if signature.SubgraphIndex() == 0
-            for x in tables(signature, "Outputs") + tables(signature, "Inputs")
-        }
-        ends = numbers(self.graph, "Inputs") + numbers(self.graph, "Outputs")
-        names, taken = {}, {ABSENT}
-        for i in dict.fromkeys([*ends, *range(len(self.tensors))]):
-            name = (chosen.get(i) or at(self.tensors, i).Name() or b"").decode(errors="replace")
-            while name in taken:
-                name += f"#{i}"
-            names[i] = name
-            taken.add(name)
-        return [names[i] for i in range(len(self.tensors))]
-
     def network(self) -> Network:
         if (version := self.model.Version()) != 3:
             self.unsupported[f"version {version} of the schema"] = None
-        inputs, outputs = self.named(self.graph, "Inputs"), self.named(self.graph, "Outputs")
-        operations = [self.operation(x) for x in tables(self.graph, "Operators")]
+        graph = at(self.graphs, 0)
+        names = self.names(graph, self.signature())
+        inputs, outputs = _named(graph, "Inputs", names), _named(graph, "Outputs", names)
+        operations = list(self.operations(graph, names))
         made = {*inputs, *(name for x in operations for name in x.outputs)}
         used = {*outputs, *(name for x in operations for name in x.inputs)}
-        for name, tensor in zip(self.names, self.tensors):
+        for name in self.tensors:
             if name in made or name in used:
                 with noting(self.unsupported):
-                    self.tensor(name, tensor, name in made)
+                    self.tensor(name, name in made)
         operations = with_dilations(operations, self.infos, self.constants, outputs)
         self.infos |= as_unsigned(operations, self.infos, outputs)
-        steps = []
-        for operation in operations:
-            if operation.name not in converters():
-                self.unsupported[operation.name] = None
-            elif all(x in self.infos for x in operation.inputs + operation.outputs if x != ABSENT):
-                with noting(self.unsupported, f"{operation.name} with "):
-                    steps.append(step_of(operation, self.infos))
+        steps = list(self.steps(operations))
         return Network(
             {x: self.infos[x] for x in inputs if x in self.infos},
             {x: self.described(x) for x in outputs},
@@ -93,16 +71,64 @@ class _Reader:
             index_type=i32,
         )
 
-    def named(self, table: Any, field: str) -> list[str]:
-        return [ABSENT if i == -1 else at(self.names, i) for i in numbers(table, field)]
+    def signature(self) -> dict[int, bytes]:
+        """The names that the author chose for inputs and outputs."""
+        return {
+            x.TensorIndex(): x.Name()
+            for signature in reversed(tables(self.model, "SignatureDefs"))
+            if signature.SubgraphIndex() == 0
+            for x in tables(signature, "Outputs") + tables(signature, "Inputs")
+        }
+
+    def names(self, graph: Any, chosen: dict[int, bytes]) -> list[str]:
+        """Give each tensor a name of its own. Inputs and outputs have the first choice."""
+        tensors, names = tables(graph, "Tensors"), {}
+        ends = numbers(graph, "Inputs") + numbers(graph, "Outputs")
+        for i in dict.fromkeys([*ends, *range(len(tensors))]):
+            name = (chosen.get(i) or at(tensors, i).Name() or b"").decode(errors="replace")
+            while name == ABSENT or name in self.tensors:
+                name += f"#{len(self.tensors)}"
+            names[i], self.tensors[name] = name, at(tensors, i)
+        return [names[i] for i in range(len(tensors))]
+
+    def operations(self, graph: Any, names: list[str], *callers: Any) -> Iterator[Operation]:
+        if graph in callers:
+            raise ValueError("a composite operator contains itself")
+        for operator in tables(graph, "Operators"):
+            name, options = at(self.codes, operator.OpcodeIndex()), {}
+            inputs, outputs = _named(operator, "Inputs", names), _named(operator, "Outputs", names)
+            if name == "STABLEHLO_COMPOSITE":
+                inner = self.spelt_out(operator, inputs + outputs)
+                yield from self.operations(*inner, graph, *callers)
+                continue
+            if name == "UNIDIRECTIONAL_SEQUENCE_LSTM":  # Its states are variables that start at 0.
+                inputs[18:20] = ABSENT, ABSENT
+            if forms := converters().get(name):
+                options = schema.options_of(operator, name, [*forms.traced.options, ACTIVATION])
+            yield Operation(name, inputs, outputs, options)
+
+    def spelt_out(self, composite: Any, ends: list[str]) -> tuple[Any, list[str]]:
+        """The subgraph that it stands for, and names for that subgraph's tensors."""
+        options = schema.member(composite, "BuiltinOptions2", tflite.BuiltinOptions2)
+        graph = at(self.graphs, options.DecompositionSubgraphIndex())
+        outer = dict(zip(numbers(graph, "Inputs") + numbers(graph, "Outputs"), ends, strict=True))
+        return graph, [outer.get(i, name) for i, name in enumerate(self.names(graph, {}))]
+
+    def steps(self, operations: list[Operation]) -> Iterator[Step]:
+        for operation in operations:
+            if operation.name not in converters():
+                self.unsupported[operation.name] = None
+            elif all(x in self.infos for x in operation.inputs + operation.outputs if x != ABSENT):
+                with noting(self.unsupported, f"{operation.name} with "):
+                    yield step_of(operation, self.infos)
 
     def described(self, name: str) -> TensorInfo | None:
         """Older files give an unknown shape as they give a scalar's."""
         info = self.infos.get(name)
-        is_vague = info and not info.shape and not self.tensors[self.names.index(name)].HasRank()
-        return None if is_vague else info
+        return None if info and not info.shape and not self.tensors[name].HasRank() else info
 
-    def tensor(self, name: str, tensor: Any, is_made: bool) -> None:
+    def tensor(self, name: str, is_made: bool) -> None:
+        tensor = self.tensors[name]
         if tensor.IsVariable():
             raise Unsupported("variable tensors")
         if is_made and is_packed(tensor):
@@ -120,11 +146,6 @@ class _Reader:
             return np.frombuffer(self.content, np.uint8, buffer.Size(), buffer.Offset())
         return buffer.DataAsNumpy() if buffer.DataLength() else np.empty(0, np.uint8)
 
-    def operation(self, operator: Any) -> Operation:
-        name, options = at(self.codes, operator.OpcodeIndex()), {}
-        inputs, outputs = self.named(operator, "Inputs"), self.named(operator, "Outputs")
-        if name == "UNIDIRECTIONAL_SEQUENCE_LSTM":  # Its states are variables that start at 0.
-            inputs[18:20] = ABSENT, ABSENT
-        if forms := converters().get(name):
-            options = schema.options_of(operator, name, [*forms.traced.options, ACTIVATION])
-        return Operation(name, inputs, outputs, options)
+
+def _named(table: Any, field: str, names: list[str]) -> list[str]:
+    return [ABSENT if i == -1 else at(names, i) for i in numbers(table, field)]

@@ -2,7 +2,8 @@
 
 `formats/converter.py` tells how a signature is read. Options have their names in the schema, and
 there are three more: `out` gets the keywords that make an operator store its result as the file
-does, `dtype` the name of the result's type, and `outputs` the number of results.
+does, `dtype` the name of the result's type, and `outputs` the number of results. A custom
+operator's options are a flexbuffer's, unless it asks for their bytes as `packed`.
 
 Converters leave fused activations to `steps.py`, which also stores any float result that the file
 wants quantized.

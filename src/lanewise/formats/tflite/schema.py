@@ -75,7 +75,8 @@ _ENUMERATIONS = {
 def options_of(operator: Any, name: str, wanted: list[str]) -> dict[str, Any]:
     """Those that it has, by their names in the schema. An enumeration's value is in lower case."""
     if not hasattr(tflite.BuiltinOperator, name):
-        return dict(flexbuffers.Loads(bytes(numbers(operator, "CustomOptions"))))
+        packed = bytes(numbers(operator, "CustomOptions"))
+        return {"packed": packed} if "packed" in wanted else dict(flexbuffers.Loads(packed))
     table = member(operator, "BuiltinOptions", tflite.BuiltinOptions)
     found: dict[str, Any] = {}
     for option in wanted:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.core.dtypes import as_dtype
+from lanewise.core.dtypes import as_dtype, u8
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.values import Known, pinned
 from lanewise.graph.array import Array
@@ -13,6 +13,13 @@ from lanewise.graph.array import Array
 
 def real(x: Array) -> Any:
     return lw.dequantize(x) if x.quantization else x
+
+
+def real_weights(w: Array) -> Any:
+    """Beside float activations, older files call their int8 weights uint8."""
+    if (q := w.quantization) and w.dtype is u8:
+        w = Array(lw.cast(w, "int8", overflow="wrap").node, lw.Quantization(q.scale, 0, q.axis))
+    return real(w)
 
 
 @converts("DEQUANTIZE", "DENSIFY", on_host=True)

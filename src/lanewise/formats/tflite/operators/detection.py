@@ -6,6 +6,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.core.errors import invalid
+from lanewise.formats.formulas import untrimmed
 from lanewise.formats.tflite.operators.conversions import real
 from lanewise.formats.tflite.registry import converts
 from lanewise.formats.values import Known
@@ -15,14 +16,10 @@ from lanewise.graph.operator import operator
 
 def _filled(found: Array, length: int) -> Any:
     """The rows that an operator has `trimmed`, and then zeros."""
-    rows, count = (Array(node) for node in found.node.operands)
+    rows, count = untrimmed(found)
     others = rows.ndim - 1
     is_real = lw.arange(rows.shape[0])[(..., *[None] * others)] < count
     return lw.pad(lw.where(is_real, rows, 0), [(0, length - rows.shape[0]), *[(0, 0)] * others])
-
-
-def _count(found: Array) -> Array:
-    return Array(found.node.operands[1])
 
 
 @operator()
@@ -30,7 +27,7 @@ def _detections(deltas: Array, scores: Array, anchors: Array, how: dict[str, Any
     boxes, best, labels, _ = lw.detection_postprocess(deltas, scores, anchors, **how)
     each = how["classes_per_detection"]
     columns = [_filled(x, how["max_detections"] * each)[None] for x in (boxes, labels, best)]
-    return *columns, _count(boxes)[None] // each
+    return *columns, untrimmed(boxes)[1][None] // each
 
 
 @converts("TFLite_Detection_PostProcess")
@@ -75,7 +72,7 @@ def detection_post_process(
 @operator()
 def _survivors(boxes: Array, scores: Array, most: int, iou: float, least: float) -> Any:
     found = lw.nms(boxes, scores, iou, score_threshold=least, max_outputs=most)
-    return _filled(found, most), _count(found)
+    return _filled(found, most), untrimmed(found)[1]
 
 
 @converts("NON_MAX_SUPPRESSION_V4")

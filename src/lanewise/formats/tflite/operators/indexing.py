@@ -1,15 +1,19 @@
 """Operators that read or write where indices say."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 import lanewise as lw
 from lanewise.core.shapes import as_axis
-from lanewise.formats.tflite.operators.conversions import real
+from lanewise.formats.formulas import flat_nonzero, untrimmed
+from lanewise.formats.tflite.operators.conversions import real_weights
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.values import Known, known, pinned
 from lanewise.graph.array import Array
+from lanewise.graph.operator import operator
+from lanewise.graph.primitives import trimmed
 
 
 def _before(vector: Array, count: int) -> Any:
@@ -48,13 +52,13 @@ def gather_nd(x: Array, indices: Array) -> Any:
 def embedding_lookup(indices: Array, rows: Array, *, out: Out) -> Any:
     """Only the rows that are taken are dequantized, though each may have a scale of its own."""
     q = rows.quantization
-    if q and q.axis == 0 and not out:
-        shape = (-1, *[1] * (rows.ndim - 1))
-        scale, zero = (np.float32(x).reshape(shape) for x in (q.scale, q.zero_point))
-        steps = lw.take(Array(rows.node), indices, 0).astype("float32")
-        return (steps - lw.take(zero, indices, 0)) * lw.take(scale, indices, 0)
-    taken = lw.take(rows, indices, 0)
-    return taken if out else real(taken)
+    if out or not q:
+        return lw.take(rows, indices, 0)
+    if q.axis != 0:
+        return real_weights(lw.take(rows, indices, 0))
+    steps = lw.take(Array(rows.node, lw.Quantization(1.0)), indices, 0)
+    scales = np.float32(q.scale).reshape(-1, *[1] * (rows.ndim - 1))
+    return real_weights(steps) * lw.take(scales, indices, 0)
 
 
 @converts("ONE_HOT")
@@ -69,6 +73,18 @@ def scatter_nd(indices: Array, updates: Array, shape: Known) -> Any:
     zeros, stored = lw.full(shape.tolist(), 0, updates.dtype), Array(updates.node)
     reduction = "max" if updates.dtype.kind == "b" else "add"
     return lw.scatter_nd(zeros, indices, stored, reduction, overflow="wrap")
+
+
+@operator()
+def _coordinates_where(x: Array) -> Array:
+    flat, count = untrimmed(flat_nonzero(x))
+    columns = [flat // math.prod(x.shape[i + 1 :]) % n for i, n in enumerate(x.shape)]
+    return trimmed(lw.stack(columns, 1), count)
+
+
+@converts("WHERE", varies=True)
+def where(x: Array) -> Any:
+    return _coordinates_where(x)
 
 
 @converts("REVERSE_SEQUENCE")

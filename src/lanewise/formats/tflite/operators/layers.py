@@ -8,7 +8,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.core.dtypes import f32
 from lanewise.core.errors import invalid
-from lanewise.formats.tflite.operators.conversions import real
+from lanewise.formats.tflite.operators.conversions import real, real_weights
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
@@ -31,7 +31,7 @@ def _layer(
         bias = bias.reshape(-1)
         if p and q:
             bias = bias.astype(f32) * np.float32(np.multiply(p.scale, q.scale))
-    return function(real(x), real(weights), bias, **how)
+    return function(real(x), real_weights(weights), bias, **how)
 
 
 @converts("CONV_2D")
@@ -115,6 +115,14 @@ def transpose_conv(
         "output_padding": [max(-spare, 0) for spare in spares],
     }
     return _layer(lw.conv_transpose2d, x, weights, bias, out, stride=stride, **how)
+
+
+@converts("Convolution2DTransposeBias")
+def transpose_conv_with_bias(x: Array, weights: Array, bias: Array, *, packed: bytes) -> Any:
+    """MediaPipe's segmenters end with it. Its options are three integers."""
+    padding, across, down = np.frombuffer(packed, "<i4", 3).tolist()
+    how = {"stride": (down, across), "padding": {1: "same", 2: "valid"}[padding]}
+    return lw.conv_transpose2d(x, weights, bias, **how)
 
 
 @converts("FULLY_CONNECTED")

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 import lanewise as lw
-from lanewise.formats.tflite.operators.conversions import real
+from lanewise.formats.tflite.operators.conversions import real_weights
 from lanewise.formats.tflite.registry import converts
 from lanewise.graph.array import Array
 
@@ -24,7 +24,7 @@ def lstm(
     fused_activation_function: Literal["tanh", "relu"],
     dtype: Literal["float32"],
 ) -> Any:
-    given = [None if w is None else real(w) for w in others] + [None] * (23 - len(others))
+    given = [None if w is None else real_weights(w) for w in others] + [None] * (23 - len(others))
     weights, recurrent, bias = _gates(given[:4]), _gates(given[4:8]), _gates(given[11:15])
     how = {
         "coupled_input_gate": given[0] is None,
