@@ -9,7 +9,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 from lanewise.graph.nodes import Node
 from lanewise.graph.trace import Call
-from lanewise.passes import activations, attention, folding, norms, qdq
+from lanewise.passes import activations, attention, folding, gates, norms, planes, qdq
 from lanewise.passes.hoisting import hoist_maps
 from lanewise.passes.layout import choose_layouts
 from lanewise.passes.rewriting import Graph, Rule
@@ -30,7 +30,9 @@ RULES = (
     folding.fold_padding,
     folding.fold_batch_norm,
     folding.fold_channel_constant,
+    gates.gate_the_weights,
     qdq.read_stored_values,
+    planes.choose_among_planes,
 )
 """They replace operator calls. The first that applies to a call does, until none does."""
 
