@@ -1,6 +1,6 @@
 """Chains: kernels that work row by row run band by band, so that what they pass on stays in cache.
 
-This is what makes softmax, the norms and attention single passes over memory, though each is
+This is what makes softmax and the norms single passes over memory, though each is
 written as several primitives.
 """
 
@@ -53,11 +53,16 @@ class Chain(Computed):
     members: Sequence[Fusable]
     depth: int
 
+    @property
+    def sources(self) -> Sequence[Node]:
+        """Each operand, as the members know it."""
+        return self.operands
+
     def hull(self, window: Window, shape: Shape) -> Window:
         return Window(*window.bounds[: self.depth], *Window.covering(shape[self.depth :]))
 
     def run(self, step: Step) -> None:
-        outside = dict(zip(self.operands, step.operands))
+        outside = dict(zip(self.sources, step.operands))
         given = {m: [outside.get(x) for x in m.inputs] for m in self.members}
         for member, values in given.items():
             if isinstance(member, MatMul):  # Pack the right side once for all bands.

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 from lanewise import lang
 from lanewise.core import shapes
@@ -9,6 +10,7 @@ from lanewise.core.dtypes import DType, boolean, promote
 from lanewise.core.errors import invalid
 from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
+from lanewise.graph.attention import as_attention
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import (
     concatenated,
@@ -25,6 +27,7 @@ from lanewise.ops.checks import as_flag, as_real, require_axes, require_float
 from lanewise.ops.quantized import converted
 from lanewise.ops.reducers import Peak
 from lanewise.ops.statistics import summed
+from lanewise.schedules.attend import finite_peak, inverse_total, weight
 
 # A long causal sequence goes in parts, each without the keys after it: 5 / 8 of the work.
 _LONG_SEQUENCE, _STAIRS = 256, 4
@@ -58,42 +61,39 @@ def _with_rank(x: Array, rank: int) -> Array:
     return indexed(x, (None,) * (rank - x.ndim))
 
 
-def _scores(q: Array, k: Array, mask: Array | None, scale: Array, batch: Shape) -> Array:
-    turned = permuted(k, [*range(len(batch)), k.ndim - 1, k.ndim - 2])
-    products = matrix_product(q, turned, (*batch, q.shape[-2], k.shape[-2]))
-    scores = elementwise(Value.__mul__, products, scale)
-    if mask is None:
-        return scores
-    if mask.dtype is boolean:
-        return elementwise(lambda s, kept: select(kept, s, -math.inf), scores, mask)
-    return elementwise(Value.__add__, scores, converted(mask, scores.dtype))
-
-
-def _mixed(scores: Array, v: Array, dtype: DType) -> Array:
-    """softmax(scores) @ v. The sums divide the result, which is smaller than the weights."""
-    axes, largest = [scores.ndim - 1], Peak(scores.dtype, True)
-    # With a finite peak, a row that is all masked has weights of 0, and not NaN.
-    peak = reduce(scores, axes, largest, lambda m: select(m > -math.inf, m, 0), True)
-    weights = elementwise(
-        lambda s, m: lang.negative_exp2((s - m) * (1 / math.log(2))), scores, peak
-    )
-    inverse = elementwise(lambda t: select(t == 0, 0, 1 / t), summed(weights, axes))
-    mixed = matrix_product(weights, v, (*scores.shape[:-1], v.shape[-1]))
-    return converted(elementwise(Value.__mul__, mixed, inverse), dtype)
-
-
-def _causal_scores(
-    q: Array, k: Array, mask: Array | None, scale: Array, batch: Shape, span: slice
+def _attended(
+    q: Array, k: Array, v: Array, scale: Array, mask: Array | None, dtype: DType, first: Any = None
 ) -> Array:
-    """Those of the queries in `span`, against the keys up to the last of them."""
-    seen = slice(span.stop)
-    if mask is not None:
-        cuts = (slice(None) if n == 1 else cut for n, cut in zip(mask.shape[-2:], [span, seen]))
-        mask = indexed(mask, (..., *cuts))
-    scores = _scores(_rows(q, span), _rows(k, seen), mask, scale, batch)
-    query = indexed(coordinates(q.shape[-2]), (span, None))
-    key = indexed(coordinates(k.shape[-2]), (None, seen))
-    return elementwise(lambda s, i, j: select(j <= i, s, -math.inf), scores, query, key)
+    """Given the position of the `first` query, each query sees no key after its own position."""
+    batch, queries, keys = _batch_shape(q, k, v), q.shape[-2], k.shape[-2]
+    masks = [] if mask is None else [mask]
+    places = []
+    if first is not None:
+        positions = indexed(coordinates(first + queries), (slice(first, None), None))
+        places = [positions, indexed(coordinates(keys), None)]
+
+    def score(product: Value, factor: Value, *others: Value) -> Value:
+        s = product * factor
+        for m in others[: len(masks)]:
+            s = select(m, s, -math.inf) if m.dtype is boolean else s + lang.convert(m, s.dtype)
+        return select(others[-1] <= others[-2], s, -math.inf) if places else s
+
+    def formula(q: Array, turned: Array, v: Array, *others: Array) -> Array:
+        products = matrix_product(q, turned, (*batch, queries, keys))
+        return converted(_mixed(elementwise(score, products, *others), v), dtype)
+
+    turned = permuted(k, [*range(len(batch)), k.ndim - 1, k.ndim - 2])
+    return as_attention(formula, [q, turned, v, scale, *masks, *places], first)
+
+
+def _mixed(scores: Array, v: Array) -> Array:
+    """softmax(scores) @ v. The sums divide the result, which is smaller than the weights."""
+    axes = [scores.ndim - 1]
+    peak = reduce(scores, axes, Peak(scores.dtype, True), finite_peak, True)
+    weights = elementwise(weight, scores, peak)
+    inverse = elementwise(inverse_total, summed(weights, axes))
+    mixed = matrix_product(weights, v, (*scores.shape[:-1], v.shape[-1]))
+    return elementwise(Value.__mul__, mixed, inverse)
 
 
 def _rows(x: Array, span: slice) -> Array:
@@ -117,15 +117,13 @@ def attention(
     is True where a query sees a key. With `causal`, query i sees no key after key i. A query that
     sees no key gives zeros.
 
-    The CPU takes a band of queries at a time, and never holds all the scores.
+    The CPU takes a few queries at a time, and never holds all the scores.
 
     >>> q, v = np.zeros((2, 4), np.float32), np.float32([[2], [4]])
     >>> lw.attention(q, q, v, causal=True).tolist()
     [[2.0], [3.0]]
     """
     batch = _batch_shape(q, k, v)
-    if not batch:  # A lone matrix of constant keys would pass for a layer's weights.
-        return indexed(attention(indexed(q, None), k, v, mask, scale=scale, causal=causal), 0)
     dtype = promote(promote(q.dtype, k.dtype), v.dtype)
     work, queries = dtype.arithmetic, q.shape[-2]
     q, k, v = (_with_rank(converted(x, work), len(batch) + 2) for x in (q, k, v))
@@ -137,11 +135,16 @@ def attention(
     else:
         factor = literal(as_real("scale", scale), work)
     if not as_flag("causal", causal):
-        return _mixed(_scores(q, k, mask, factor, batch), v, dtype)
+        return _attended(q, k, v, factor, mask, dtype)
 
     def part(span: slice) -> Array:
-        scores = _causal_scores(q, k, mask, factor, batch, span)
-        return _mixed(scores, _rows(v, slice(span.stop)), dtype)
+        """For the queries in `span`, and the keys up to the last of them."""
+        seen, own = slice(span.stop), mask
+        if mask is not None:
+            cuts = (slice(None) if n == 1 else cut for n, cut in zip(mask.shape[-2:], [span, seen]))
+            own = indexed(mask, (..., *cuts))
+        sides = _rows(q, span), _rows(k, seen), _rows(v, seen)
+        return _attended(*sides, factor, own, dtype, span.start)
 
     if queries < _LONG_SEQUENCE:
         return part(slice(0, queries))

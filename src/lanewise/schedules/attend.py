@@ -1,0 +1,256 @@
+"""Attention in one CPU kernel, with a query in each lane.
+
+Keys and values are then only broadcast, so they are read where they lie and never packed, and the
+softmax needs no work across lanes. A task turns a few queries, goes through the keys in blocks
+whose scores stay in the first-level cache, and turns its results back.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+from lanewise import lang
+from lanewise.core.dtypes import DType
+from lanewise.lang import Formula, Pointer, Target, Value, Variable, at_most, loop, select, when
+from lanewise.schedules import loops
+from lanewise.schedules.axes import along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.map import copy
+from lanewise.schedules.operands import Operand, Ref, Source, View
+from lanewise.schedules.plan import Plan
+
+_VECTORS = 2  # Of queries, in a task.
+_MOST_KEYS = 128  # In a block.
+_LONGEST_ROWS = 512  # A query's and a result's together. Tasks keep them on the stack.
+_PRODUCTS_PER_NS, _TASK_NS = 100, 300
+
+
+def attend_into(
+    plan: Plan,
+    out: View,
+    q: View,
+    k: View,
+    v: View,
+    score: Formula,
+    extras: Sequence[Operand],
+    diagonal: int,
+) -> bool:
+    """`out = softmax(score(q @ k, *extras)) @ v`, unless the rows are too long for that.
+
+    All have the same batch axes, and `extras` the shape of the scores. Query i must give no
+    weight to the keys after i + diagonal, which may be skipped.
+    """
+    (*batch, queries, width), (depth, keys) = out.shape, k.shape[-2:]
+    if depth + width > _LONGEST_ROWS:
+        return False
+    lanes, height = plan.target.lanes(q.dtype), _tile_height(plan.target)
+    if v.strides[-1] != 1 or width % height:
+        v = _with_room(plan, v, height)
+    if q.strides[-1] != 1:
+        q = _with_room(plan, q, 1)
+    rows = out if out.strides[-1] == 1 else plan.temporary(out.shape, out.dtype)
+    arrays = [rows, q, k, v, *(_by_key(plan, x, lanes) for x in extras)]
+    loop_axes, arrays = _over_batch(arrays, batch)
+    blocks = max(ceil_div(keys, _MOST_KEYS), 1)
+    tasks = math.prod(batch) * ceil_div(queries, _VECTORS * lanes)
+    products = math.prod(batch) * max(queries, lanes) * keys * (depth + width)
+    plan.launch(
+        _attend,
+        score,
+        tasks=tasks,
+        ns=products / _PRODUCTS_PER_NS + tasks * _TASK_NS,
+        arrays=arrays,
+        batch=loop_axes,
+        sizes=(queries, keys, depth, width),
+        block=max(ceil_div(keys, blocks * height), 1) * height,
+        diagonal=diagonal,
+    )
+    copy(plan, out, rows)
+    return True
+
+
+def _tile_height(target: Target) -> int:
+    """The keys, or the columns of the values, whose sums take half of the registers."""
+    return target.registers // 2 // _VECTORS
+
+
+def _with_room(plan: Plan, x: View, multiple: int) -> View:
+    """A copy with dense rows, which may be read up to a multiple of that many elements."""
+    *lead, length = x.shape
+    distinct = [n if stride else min(n, 1) for n, stride in zip(lead, x.strides)]
+    room = plan.temporary((*distinct, ceil_div(length, multiple) * multiple), x.dtype)
+    copied = room.cropped(-1, 0, length)
+    copy(plan, copied, x.restrided(copied.shape, x.strides))
+    return copied.broadcast(x.shape)
+
+
+def _by_key(plan: Plan, extra: Operand, lanes: int) -> Operand:
+    """An operand of the scores, turned so that it has a row for each key."""
+    if not isinstance(extra, View):
+        return extra
+    turned = extra.permuted([*range(extra.ndim - 2), -1, -2])
+    if turned.shape[-1] == 1 or turned.strides[-1] == 0:
+        return turned.restrided(turned.shape, [*turned.strides[:-1], 0])
+    return _with_room(plan, turned, lanes)
+
+
+def _over_batch(
+    matrices: Sequence[Operand], batch: Sequence[int]
+) -> tuple[tuple[int, ...], list[Operand]]:
+    """The fewest loops over a batch, and the matrices with just those leading axes."""
+    axes = padded(merged(axes_of(matrices, batch, range(len(batch)))), 3, matrices)
+    return extents(axes), [
+        x.restrided((*lead.shape, *x.shape[-2:]), (*lead.strides, *x.strides[-2:]))
+        if isinstance(x, View)
+        else x
+        for x, lead in zip(matrices, along(matrices, axes))
+    ]
+
+
+def _attend(
+    score: Formula,
+    *,
+    arrays: list[Ref],
+    batch: list[Value],
+    sizes: list[Value],
+    block: Value,
+    diagonal: Value,
+) -> None:
+    (queries, keys, depth, width), dtype = sizes, score.dtype
+    lanes = lang.current_target().lanes(dtype)
+    most = _VECTORS * lanes
+    *index, part = loops.unravel(lang.task(), [*batch, ceil_div(queries, most)])
+    out, q, k, v, *extras = (x.at(*index) for x in arrays)
+    first = part * most
+    count = at_most(queries - first, most)
+    turned, mixed = (_Columns(dtype, length, most) for length in (depth, width))
+    turned.read(q, first, count)
+    mixed.clear()
+    scores, inverse = lang.private(dtype, _MOST_KEYS * most), lang.private(dtype, most)
+    seen = at_most(first + count + diagonal, keys)
+    for wide in range(lanes, most + 1, lanes):
+        with when(ceil_div(count, lanes) * lanes == wide):
+            softmax = _Softmax(scores, wide)
+            for start in loop(0, seen, block):
+                length = at_most(seen - start, block)
+                softmax.take(score, turned, k, extras, first, start, length)
+                softmax.mix(mixed, v, start, length)
+            inverse.store(softmax.inverse())
+    mixed.write(out, first, count, inverse)
+
+
+class _Columns:
+    """A task's rows of queries or of results, turned: a lane for each."""
+
+    def __init__(self, dtype: DType, length: Value, rows: int) -> None:
+        self.length, self._rows, self._lanes = length, rows, lang.current_target().lanes(dtype)
+        self._room = ceil_div(length, rows) * rows
+        self._memory = lang.private(dtype, self._room * rows)
+
+    def __getitem__(self, column: lang.Index) -> Pointer:
+        return self._memory + column * self._rows
+
+    def clear(self) -> None:
+        for column in loop(self._room):
+            self[column].store(lang.splat(lang.constant(0, self._memory.dtype), self._rows))
+
+    def read(self, source: Ref, first: Value, count: Value) -> None:
+        """Lanes after the last row repeat it."""
+        lanes = self._lanes
+        for top in loop(0, count, lanes):
+            for at, some in loops.vectors(self.length, lanes):
+                rows = (source.at(first + at_most(top + i, count - 1)) for i in range(lanes))
+                square = [row.load(at, lanes, some) for row in rows]
+                for i, column in enumerate(lang.transpose_blocks(square)):
+                    (self[at + i] + top).store(column)
+
+    def write(self, out: Ref, first: Value, count: Value, factors: Pointer) -> None:
+        lanes = self._lanes
+        staged = lang.private(self._memory.dtype, lanes * lanes)
+        for top in loop(0, count, lanes):
+            factor = (factors + top).load(lanes)
+            for at, some in loops.vectors(self.length, lanes):
+                square = [(self[at + i] + top).load(lanes) * factor for i in range(lanes)]
+                for i, row in enumerate(lang.transpose_blocks(square)):
+                    (staged + i * lanes).store(row)
+                for y in loop(at_most(count - top, lanes)):
+                    row = lang.convert((staged + y * lanes).load(lanes), out.pointer.dtype)
+                    out.at(first + top + y).store(at, row, some)
+
+
+class _Softmax:
+    """Weights are relative to the highest score so far. When that rises, earlier sums shrink."""
+
+    def __init__(self, scores: Pointer, lanes: int) -> None:
+        self._scores, self._lanes = scores, lanes
+        self._height = _tile_height(lang.current_target())
+        self._peak, self._total = self._variable(-math.inf), self._variable(0)
+        self._shrinking = self._variable(0)
+
+    def _variable(self, initial: float) -> Variable:
+        return Variable(lang.constant(initial, self._scores.dtype), self._lanes)
+
+    def _of(self, key: Value) -> Pointer:
+        return self._scores + key * self._lanes
+
+    def _products(
+        self, length: Value, vector: Callable[[Value], Pointer], numbers: Sequence[Ref]
+    ) -> list[Value]:
+        """For each row of `numbers`, the sum of its elements times the vectors."""
+        sums = [self._variable(0) for _ in numbers]
+        for i in loop(length):
+            x = vector(i).load(self._lanes)
+            for total, row in zip(sums, numbers):
+                total.value = lang.multiply_add(row.load(i), x, total.value)
+        return [total.value for total in sums]
+
+    def take(
+        self,
+        score: Formula,
+        q: _Columns,
+        k: Ref,
+        extras: Sequence[Source],
+        first: Value,
+        start: Value,
+        length: Value,
+    ) -> None:
+        """Make the weights of `length` keys from `start`, for the queries from `first`."""
+        before, (down, across) = self._peak.value, k.strides
+        for top in loop(0, length, self._height):
+            keys = [start + at_most(top + i, length - 1) for i in range(self._height)]
+            columns = [Ref(k.pointer + key * across, [down]) for key in keys]
+            products = self._products(q.length, q.__getitem__, columns)
+            for i, (key, product) in enumerate(zip(keys, products)):
+                scores = score(product, *(x.at(key).load(first, self._lanes) for x in extras))
+                self._of(top + i).store(scores)
+                self._peak.value = lang.at_least(scores, self._peak.value)
+        peak, total = finite_peak(self._peak.value), self._variable(0)
+        for key in loop(length):
+            weights = weight(self._of(key).load(self._lanes), peak)
+            self._of(key).store(weights)
+            total.value += weights
+        self._shrinking.value = weight(before, peak)
+        self._total.value = lang.multiply_add(self._total.value, self._shrinking.value, total.value)
+
+    def mix(self, mixed: _Columns, v: Ref, start: Value, length: Value) -> None:
+        """Add the values of those keys, weighted."""
+        for left in loop(0, mixed.length, self._height):
+            corner = v.at(start).pointer + left
+            columns = [Ref(corner + i, v.strides[:1]) for i in range(self._height)]
+            for i, sums in enumerate(self._products(length, self._of, columns)):
+                earlier = mixed[left + i].load(self._lanes)
+                mixed[left + i].store(lang.multiply_add(earlier, self._shrinking.value, sums))
+
+    def inverse(self) -> Value:
+        return inverse_total(self._total.value)
+
+
+def finite_peak(peak: Value) -> Value:
+    """With this, a query that sees no key has weights of 0, and not NaN."""
+    return select(peak > -math.inf, peak, 0)
+
+
+def weight(score: Value, peak: Value) -> Value:
+    return lang.negative_exp2((score - peak) * (1 / math.log(2)))
+
+
+def inverse_total(total: Value) -> Value:
+    return select(total == 0, 0, 1 / total)
