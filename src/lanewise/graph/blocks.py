@@ -40,17 +40,16 @@ class Block(Computed):
     def run(self, step: Step) -> None:
         outside: dict[Node, Any] = dict(zip(self.operands, step.operands))
         height = self._band_height(step, outside)
-        if height is None or not step.plan.repeat(self._parts(step, outside, height)):
-            for layer in self.layers:
-                shape = step.sizes.of(layer.shape)
-                out = (
-                    step.out
-                    if layer is self.layers[-1]
-                    else step.plan.temporary(shape, layer.dtype)
-                )
-                inputs = [outside[x] for x in layer.inputs]
-                layer.compute(step.plan, step.sizes, out, Window.covering(shape), inputs)
-                outside[layer] = out
+        # A layer may need memory of its own beside a band, and then shorter bands may still fit.
+        heights = () if height is None else (height, ceil_div(height, 2))
+        if any(step.plan.repeat(self._parts(step, outside, rows)) for rows in heights):
+            return
+        for layer in self.layers:
+            shape = step.sizes.of(layer.shape)
+            out = step.out if layer is self.layers[-1] else step.plan.temporary(shape, layer.dtype)
+            inputs = [outside[x] for x in layer.inputs]
+            layer.compute(step.plan, step.sizes, out, Window.covering(shape), inputs)
+            outside[layer] = out
 
     def _band_height(self, step: Step, outside: dict[Node, Any]) -> int | None:
         """The result's rows in a band, unless bands would not pay."""

@@ -261,12 +261,13 @@ class Convolve(Contraction):
     geometry: Geometry
 
     def hull(self, window: Window, shape: Shape) -> Window:
-        rows = window[1].start // 4 * 4, window[1].stop  # Winograd's tiles stay where they are.
+        # Winograd's tiles stay whole, and where they are.
+        rows = window[1].start // 4 * 4, min((window[1].stop + 3) // 4 * 4, shape[1])
         return Window(window[0], rows, *Window.covering(shape[2:]))
 
     @property
     def is_direct(self) -> bool:
-        """Whether it cannot be Winograd's, whose tiles depend on the whole image."""
+        """Whether a band needs just the rows under its windows, and no wider halo of tiles."""
         is_pointwise = all(taps == 1 for taps in self.operands[1].shape[1:-1])
         return self.geometry.method != "winograd" and (
             is_pointwise or max(self.geometry.stride) > 1

@@ -39,10 +39,11 @@ def convolve_into(
     extras: Sequence[Operand],
 ) -> None:
     """Correlate an image with weights. Both have their channels last, after any spatial axes."""
-    is_plain = set(geometry.stride + geometry.dilation) == {1} and geometry.groups == 1
-    is_quicker = geometry.method == "auto" and is_plain and winograd.pays(plan.target, weights)
-    if is_quicker or geometry.method == "winograd":
-        winograd.convolve_into(plan, out, image, weights, geometry.before, epilogue, extras)
+    is_plain = set(geometry.dilation) == {1} and geometry.groups == 1
+    is_quicker = is_plain and winograd.pays(plan.target, weights, geometry.stride)
+    if geometry.method == "winograd" or (geometry.method == "auto" and is_quicker):
+        stride, before = geometry.stride[0], geometry.before
+        winograd.convolve_into(plan, out, image, weights, stride, before, epilogue, extras)
         return
     if image.strides[-1] != 1 and image.shape[-1] > 1:
         image = dense(plan, image, image.shape)

@@ -30,8 +30,10 @@ _constants: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
 
 
 class Plan:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, is_band: bool = False) -> None:
         self.backend, self.target = backend, backend.target
+        self.is_band = is_band
+        """Whether its launches are one task of a `repeat`, which cannot hold another."""
         self._launches: list[Launch] = []
         self.streamed: Buffer | None = None
         """A band of a result that is, as a whole, better written past the cache."""
@@ -107,9 +109,12 @@ class Plan:
         Each task has its own temporaries. A body gets a function that makes an outside view usable,
         given how many elements it moves along each axis of the grid.
         """
+        if self.is_band:
+            return False
 
         def repeated(grid: Shape, body: Callable[[Plan, Mover], None]) -> Repeat:
-            inner, arrays = Plan(self.backend), list[tuple[Address, Sequence[int]]]()
+            inner = Plan(self.backend, is_band=True)
+            arrays = list[tuple[Address, Sequence[int]]]()
 
             def moving(view: View, steps: Sequence[int]) -> View:
                 arrays.append((Address(view.buffer, 0), [n * view.dtype.itemsize for n in steps]))

@@ -41,16 +41,16 @@ class Form(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """Views and ints in a schedule, refs and values in a kernel."""
+    """A convolution. Its fields are views and ints in a schedule, refs and values in a kernel."""
 
     image: Any
     panels: Any
-    """The weights as they are, by panel, input channel, tap and column."""
+    """The weights as they are, by panel, input channel, row and column of taps, and output."""
     size: Any
     """The height, width and channels of the image."""
     before: Any
-    grid: Any
-    """Images, and the rows and columns of tiles in each."""
+    taps: Any
+    stride: Any
 
 
 class _Job:
@@ -102,11 +102,13 @@ def transform_weights(form: Form, *, panels: Ref, out: Ref, inputs: Value) -> No
                 out.at(j * form.down.points + i, panel, channel).store(at, value)
 
 
-def transform_patches(form: Form, *, layer: Layer, wide: Ref, job: Ref, share: Value) -> None:
+def transform_patches(
+    form: Form, *, layer: Layer, grid: list[Value], wide: Ref, job: Ref, share: Value
+) -> None:
     (down, across, _), (height, width, channels) = form, layer.size
     lanes = lang.current_target().lanes(f32)
     halfway = Ref(lang.private(f32, down.span * across.points * lanes), [lanes, down.span * lanes])
-    for tile, (n, row, column) in _Job(job).each_tile(share, layer.grid):
+    for tile, (n, row, column) in _Job(job).each_tile(share, grid):
         top = row * (down.outputs * down.stride) - layer.before[0]
         left = column * (across.outputs * across.stride) - layer.before[1]
         columns = [lang.clamp(left + x, 0, width - 1) for x in range(across.span)]
@@ -126,15 +128,17 @@ def transform_patches(form: Form, *, layer: Layer, wide: Ref, job: Ref, share: V
                     points.at(j * down.points + i).pointer.store(value)
 
 
-def multiply(form: Form, *, layer: Layer, patches: Ref, products: Ref, job: Ref) -> None:
+def multiply(
+    form: Form, *, panels: Ref, channels: Value, patches: Ref, products: Ref, job: Ref
+) -> None:
     """The products of a job's tiles with one panel, on a CPU.
 
     Weights go to their points here, a few at a time. Kept at their points they would be four
     times as large, and small images would wait for them to come from memory.
     """
-    work, channels, (down, across, width) = _Job(job), layer.size[-1], form
+    work, (down, across, width) = _Job(job), form
     weights = Ref(lang.private(f32, down.points * DEPTH * width), [DEPTH * width, width, 1])
-    panel = layer.panels.at(work.first_column // width + lang.task()).pointer
+    panel = panels.at(work.first_column // width + lang.task()).pointer
     sums = Ref(products.at(lang.task()).pointer, [form.points * width, width, 1])
     piece = DEPTH * form.taps * width
     lines = ceil_div(piece, form.points * _LINE)  # Of the next piece, to fetch at each point.
@@ -204,6 +208,7 @@ def transform_products(
     epilogue: Formula,
     *,
     layer: Layer,
+    grid: list[Value],
     wide: Ref,
     job: Ref,
     share: Value,
@@ -216,7 +221,7 @@ def transform_products(
     halfway = Ref(
         lang.private(f32, down.outputs * across.points * lanes), [across.points * lanes, lanes]
     )
-    for tile, (n, row, column) in work.each_tile(share, layer.grid):
+    for tile, (n, row, column) in work.each_tile(share, grid):
         top, left = row * down.outputs, column * across.outputs
         height, width = at_most(size[0] - top, down.outputs), size[1] - left
         for at, count in _channels(work.columns, lanes):
@@ -263,12 +268,13 @@ def _direct_sum(
     """A vector of one pixel's sums by their definition. It is slow, and it is rare."""
     (height, width, channels), (n, row, column) = layer.size, pixel
     total, panel = Variable(lang.constant(0, f32), lanes), layer.panels.at(first // form.width)
-    for tap in loop(form.taps):
-        y = row * form.down.stride + tap // form.across.taps - layer.before[0]
-        x = column * form.across.stride + tap % form.across.taps - layer.before[1]
-        for channel in loop(channels):
-            value = Variable(lang.constant(0, f32))
-            with when((y >= 0) & (y < height) & (x >= 0) & (x < width)):
-                value.value = layer.image.element(n, y, x, channel)
-            total.value += value.value * panel.at(channel, tap).load(first % form.width, lanes)
+    for i in loop(layer.taps[0]):
+        for j in loop(layer.taps[1]):
+            y = row * layer.stride + i - layer.before[0]
+            x = column * layer.stride + j - layer.before[1]
+            for channel in loop(channels):
+                value = Variable(lang.constant(0, f32))
+                with when((y >= 0) & (y < height) & (x >= 0) & (x < width)):
+                    value.value = layer.image.element(n, y, x, channel)
+                total.value += value.value * panel.at(channel, i, j).load(first % form.width, lanes)
     return total.value

@@ -10,7 +10,7 @@ import numpy as np
 from lanewise import lang
 from lanewise.lang import Value
 
-_POINTS = (0, 1, -1, 2, -2)  # And infinity. More would cost too much accuracy in float32.
+_POINTS = (0, 1, -1, 2, -2, 0.5)  # And infinity. More would cost too much accuracy in float32.
 
 Row = tuple[float, ...]
 Matrix = tuple[Row, ...]
@@ -42,8 +42,7 @@ class Transforms(NamedTuple):
         return len(self.patch[0])
 
 
-@cache
-def transforms(outputs: int, taps: int) -> Transforms:
+def _toom_cook(outputs: int, taps: int) -> Transforms:
     """Toom and Cook's construction. Its divisions are left to the products, which are fewest."""
     points = _POINTS[: outputs + taps - 2]
     others = [[q for q in points if q != p] for p in points]
@@ -55,6 +54,20 @@ def transforms(outputs: int, taps: int) -> Transforms:
     patch.append(np.atleast_1d(np.poly(points))[::-1].tolist())
     scales = [math.prod(p - q for q in roots) for p, roots in zip(points, others)] + [1]
     return Transforms(_frozen(patch), _frozen(powers(taps)), _frozen(powers(outputs).T / scales))
+
+
+@cache
+def transforms(outputs: int, taps: int, stride: int) -> Transforms:
+    """Every `stride`th tap meets every `stride`th pixel: a sum of convolutions with no stride."""
+    span, parts = (outputs - 1) * stride + taps, []
+    for phase in range(min(stride, taps)):
+        own = np.eye(taps)[phase::stride]
+        patch, weights, products = np.eye(outputs), np.ones((outputs, 1)), np.eye(outputs)
+        if len(own) > 1:
+            patch, weights, products = map(np.array, _toom_cook(outputs, len(own))[:3])
+        parts.append((patch @ np.eye(span)[phase::stride], weights @ own, products.T))
+    patch, weights, products = map(np.vstack, zip(*parts))
+    return Transforms(_frozen(patch), _frozen(weights), _frozen(products.T), stride)
 
 
 def _frozen(rows: Iterable[Iterable[float]]) -> Matrix:
