@@ -49,7 +49,7 @@ def _resized(
         raise invalid("x", f"has type {x.dtype}", 'floats, 8 or 16 bits, or `method="nearest"`')
     if 0 in old and 0 not in size:
         raise invalid("x", f"has shape {x.shape}", "at least one pixel")
-    if max(*size, *old) > _LONGEST:
+    if any(n > _LONGEST for n in (*size, *old)):
         came = f"goes from {old} to {size} pixels"
         raise invalid("x", came, f"at most {_LONGEST} along each axis")
     require_whole_channels(x, (1, 2) if x.ndim == 4 else (0, 1))

@@ -13,6 +13,7 @@ from lanewise.core.dtypes import i64
 from lanewise.core.errors import Error
 from lanewise.lang import Pointer, Value, Variable
 from lanewise.schedules import loops
+from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 
@@ -82,6 +83,7 @@ def recur(
     work, scratch = weights.dtype, 2 * _SLOTS * width
     if plan.target.is_gpu and scratch * work.itemsize > _LOCAL_BYTES:
         raise Error(f"a state of {width} cells does not fit in the device's local memory")
+    packed = plan.derive(weights, "dense", weights.shape, work, lambda p, to: copy(p, to, weights))
     plan.launch(
         _recur,
         cells,
@@ -89,7 +91,7 @@ def recur(
         tasks=directions * batch,
         ns=steps * batch * weights.size / _PRODUCTS_PER_NS,
         results=results,
-        operands=operands,
+        operands=[operands[0], packed, *operands[2:]],
         scratch=plan.temporary((directions * batch, scratch), work),
         sizes=(steps, batch),
     )
@@ -107,10 +109,10 @@ def _recur(
     (out, last), (inputs, weights, vectors, first, lengths) = results, operands
     (slots, depth, width), (steps, batch) = shape, sizes
     target, work = lang.current_target(), out.pointer.dtype
-    lanes = 1 if target.is_gpu else BLOCK
-    memory = (
-        lang.local(work, 2 * _SLOTS * width) if target.is_gpu else scratch.at(lang.task()).pointer
-    )
+    if target.is_gpu:
+        lanes, memory = 1, lang.local(work, 2 * _SLOTS * width)
+    else:
+        lanes, memory = BLOCK, scratch.at(lang.task()).pointer
     direction, row = loops.unravel(lang.task(), [0, batch])
     length = lang.clamp(lang.convert(lengths.element(row), i64), 0, steps)
 
@@ -124,16 +126,14 @@ def _recur(
             yield from lang.loop(0, width, lanes)
 
     def advance(cell: Cell, number: int, step: Value) -> None:
-        time, old, new = (
-            length - 1 - step if cell.is_backward else step,
-            state(step),
-            state(step + 1),
-        )
+        time = length - 1 - step if cell.is_backward else step
+        old, new = state(step), state(step + 1)
         given = inputs.at(time, row, direction), weights.at(direction), vectors.at(direction)
         for at in places():
-            for slot, value in cell.phases[number](
-                Cells(at, lanes, depth, old, new, *given)
-            ).items():
+            # Every other step starts from the far end, whose weights are still in the cache.
+            at = at if target.is_gpu else lang.select(step & 1 == 0, at, width - lanes - at)
+            made = cell.phases[number](Cells(at, lanes, depth, old, new, *given))
+            for slot, value in made.items():
                 (new[slot] + at).store(value)
                 if slot == 0:
                     out.at(time, direction, row).store(at, value)

@@ -164,9 +164,7 @@ def _layer(
         require_shape("sequence_lens", lengths, (batch,))
     operands = [
         lw.reshape(inputs, (steps, batch, directions, gates, blocks * BLOCK)),
-        lw.copy(
-            lw.transpose(lw.reshape(r, (directions, gates, blocks, BLOCK, depth)), (0, 2, 4, 1, 3))
-        ),
+        lw.transpose(lw.reshape(r, (directions, gates, blocks, BLOCK, depth)), (0, 2, 4, 1, 3)),
         vectors,
         lw.stack([widened(y, directions, batch, depth) for y in states]),
         lw.full((batch,), steps) if lengths is None else lengths,
