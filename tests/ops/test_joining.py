@@ -81,7 +81,7 @@ def test_windows_and_overlap(rng):
         (lambda m, x: x.T.reshape(-1), 1),
         (lambda m, x: m.concatenate([x + x, -x], 1).reshape(-1), 2),
         (lambda m, x: -m.concatenate([m.concatenate([x + x, -x]), x]), 4),
-        (lambda m, x: m.concatenate([-x] * 2), 3),
+        (lambda m, x: m.concatenate([-x] * 2), 2),
     ],
 )
 def test_results_are_written_in_their_final_place(run, rng, monkeypatch, body, launches):

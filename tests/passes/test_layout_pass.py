@@ -62,7 +62,8 @@ def random_step(x, earlier, rng):
         case 5:
             return lw.pad(x, rng.integers(2, size=(rank, 2)).tolist())
         case 6:
-            return lw.concatenate([x, -x[(*at, slice(1))]], axis)
+            y = lw.concatenate([x, -x[(*at, slice(1))]], axis)
+            return y * floats(rng, *map(int, y.shape[rng.integers(rank) :]))
         case 7:
             return x[(*at, [slice(None, None, -2), None, -1][rng.integers(2 + (rank > 2))])]
         case 8 if rank > 2:
@@ -80,6 +81,8 @@ def random_step(x, earlier, rng):
 def test_random_graphs(seed):
     def body(x):
         rng = np.random.default_rng(seed)
+        if seed % 3:  # As in a model whose file fixes its sizes.
+            x = x.reshape(*map(int, x.shape))
         made = [conv(x, rng, 4)]
         for _ in range(8):
             made.append(random_step(made[-1], made, rng))

@@ -104,7 +104,7 @@ def test_an_encoder_has_no_separate_map(rng, run):
 
     x = floats(rng, 2, 5, 8)
     assert_same_floats(encoder, x, run=run)
-    assert kernels(encoder, x) == ["MatMul"] * 3 + ["Chain", "MatMul", "Chain"]
+    assert kernels(encoder, x) == ["MatMul"] * 3 + ["Attention", "MatMul", "Chain"]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -3,15 +3,15 @@
 Formulas are only composed, so every intermediate keeps its type and its rounding.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 
-from lanewise.graph.nodes import Fusable, Map, Node, Reduce, in_order, users_of
+from lanewise.graph.nodes import Fusable, Literal, Map, Node, Reduce, in_order, users_of
 from lanewise.lang import Formula, Value
 
-# OpenCL promises room for 128 words of arguments, and an operand takes about five.
-_MOST_OPERANDS = 18
+# OpenCL promises room for 128 words of arguments, and a kernel has some of its own.
+_MOST_WORDS = 90
 
 
 @dataclass(eq=False)
@@ -69,6 +69,10 @@ def _narrow_ends(order: Sequence[Node], users: dict[Node, list[Node]]) -> Iterat
                 trails[node] = start, min(narrowest, node, key=lambda x: x.dtype.itemsize)
         elif isinstance(node, Fusable) and not node.is_fixed:
             trails[node] = place, node
+            if isinstance(node, Reduce) and (source := node.operands[0]) in trails:
+                end = trails[source][1]  # What widens it again can be the reduction's prologue.
+                if end.dtype.itemsize < source.dtype.itemsize and len(users[source]) == 1:
+                    yield end
 
 
 def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) -> _Group | None:
@@ -76,6 +80,8 @@ def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) 
     group = groups.get(users[0])
     if group is None or any(groups.get(x) is not group or node in x.operands for x in users):
         return None
+    if node.is_fixed and not isinstance(node, Map) and not group.members[0].is_fixed:
+        return None  # On its own, it runs only once.
     core = group.core if isinstance(node, Map) else node
     if group.core not in (None, core):
         return None
@@ -83,8 +89,13 @@ def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) 
     has_table = any(x.dtype.kind == "t" for x in (*group.operands, *node.extras))
     if has_table and core is not None and not isinstance(core, Reduce):
         return None
-    fits = len(group.operands | set(node.extras)) <= _MOST_OPERANDS
+    fits = _words(group.operands | set(node.extras)) <= _MOST_WORDS
     return group if fits and node.shape == group.members[0].shape else None
+
+
+def _words(operands: Iterable[Node]) -> int:
+    """About how many words of arguments they take."""
+    return sum(1 if isinstance(x, Literal) else 5 for x in operands)
 
 
 def _merge(group: _Group, fused: dict[Node, Node]) -> Fusable:
@@ -113,6 +124,6 @@ def _merge(group: _Group, fused: dict[Node, Node]) -> Fusable:
 def _with_prologue(node: Fusable, private: set[Node]) -> Fusable:
     if not isinstance(node, Reduce) or not isinstance(source := node.operands[0], Map):
         return node
-    if source not in private or len(source.extras + node.extras) > _MOST_OPERANDS // 2:
+    if source not in private or _words(source.extras + node.extras) > _MOST_WORDS // 2:
         return node
     return replace(node, operands=source.extras, element=source.epilogue)

@@ -21,7 +21,8 @@ def homes(
     program: Program, plan: Plan, sizes: Sizes, outputs: dict[Node, View]
 ) -> dict[Node, View]:
     """The memory for those nodes whose values would end up there anyway, given the outputs'."""
-    uses = Counter([*program.outputs, *(x for node in program.nodes for x in node.inputs)])
+    readers = (node for node in program.nodes if not isinstance(node, nodes.Further))
+    uses = Counter([*program.outputs, *(x for node in readers for x in node.inputs)])
     found = dict(outputs)
     for node in reversed(program.nodes):
         would_copy = isinstance(node, nodes.Concatenate) or _merges_moved_rows(node, uses)
@@ -29,8 +30,11 @@ def homes(
             found[node] = plan.temporary(sizes.of(node.shape), node.dtype)
         if node in found:
             for source, view in _sources(node, found[node], sizes):
-                if view is not None and uses[source] == 1:
-                    found[source] = view
+                # Other readers find a part's rows whole, only further apart.
+                is_part = isinstance(node, nodes.Concatenate) and isinstance(source, nodes.Computed)
+                is_free = uses[source] == 1 or (is_part and source not in program.outputs)
+                if view is not None and is_free:
+                    found.setdefault(source, view)
     return found
 
 

@@ -1,52 +1,57 @@
-"""Moves a map above the reshape of its operand, to where it can join the kernel before it."""
+"""Moves a map above a reshape or a concatenation, to where it can join the kernels before it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lanewise.core.shapes import Shape
-from lanewise.graph import views
+from lanewise.core.extents import is_symbolic
+from lanewise.core.shapes import Pick, Shape, picked_shape
+from lanewise.graph import nodes, views
 from lanewise.graph.factors import is_one, regrouping
-from lanewise.graph.nodes import Fusable, Indexable, Map, Node, Reduce, in_order, users_of
+from lanewise.graph.nodes import Concatenate, Fusable, Map, Node, in_order, users_of
 
 
 def hoist_maps(outputs: Sequence[Node]) -> list[Node]:
     order = in_order(outputs)
     users = users_of(order)
     new: dict[Node, Node] = {}
+    shared: set[Node] = set()  # New nodes that have to be stored, whatever moves.
     for node in order:
         made = views.with_inputs(node, [new[x] for x in node.inputs])
         if views.is_view(made, "reshaped"):
             made = views.reshaped(made.operands[0], made.shape)
-        # A reduction takes a map in as it is.
-        elif isinstance(made, Map) and [type(x) for x in users[node]] != [Reduce]:
-            for x in node.inputs:
-                if _is_kernel_reshaped(new[x]) and _is_private(x, users, outputs):
-                    made = _hoisted(made, new[x]) or made
-                    break
+        elif isinstance(made, Map):
+            made = _hoisted(made, shared)
         new[node] = made
+        # A reduction takes the map before it in as it is.
+        is_reduced = any(
+            [*map(type, users[x])] == [nodes.Reduce] for x in users[node] if isinstance(x, Map)
+        )
+        if node in outputs or len(set(users[node])) > 1 or is_reduced:
+            shared.add(made)
     return [new[node] for node in outputs]
 
 
-def _is_kernel_reshaped(node: Node) -> bool:
-    is_reshaped = views.is_view(node, "reshaped") and not node.is_fixed
-    return is_reshaped and isinstance(node.operands[0], Fusable)
+def _hoisted(node: Map, shared: set[Node]) -> Node:
+    if any(isinstance(x, nodes.Indexable) and x.shape for x in node.extras):
+        return node
+    for x in node.extras:
+        if not isinstance(x, Fusable) and _leads_to_kernel(x, shared) and _fills(x, node):
+            if isinstance(x, Concatenate):
+                return _for_each_part(node, x, shared)
+            return _before_reshape(node, x)
+    return node
 
 
-def _is_private(node: Node, users: dict[Node, list[Node]], outputs: Sequence[Node]) -> bool:
-    """Whether only maps read `node`, and nothing else reads what it is a reshape of."""
-    if node in outputs or not all(isinstance(x, Map) for x in users[node]):
+def _leads_to_kernel(node: Node, shared: set[Node]) -> bool:
+    if node in shared or node.is_fixed:
         return False
-    while views.is_view(node, "reshaped"):
-        [node] = node.operands
-        if len(users[node]) > 1 or node in outputs:
-            return False
-    return True
+    if isinstance(node, Concatenate) or views.is_view(node, "reshaped"):
+        return any(_leads_to_kernel(x, shared) for x in node.operands)
+    return isinstance(node, Fusable)
 
 
-def _hoisted(node: Map, reshape: Node) -> Node | None:
+def _before_reshape(node: Map, reshape: Node) -> Node:
     [source] = reshape.operands
-    if len(reshape.shape) != len(node.shape) or _stretched(reshape, node):
-        return None
     runs, extras = regrouping(source.shape, reshape.shape), []
     for x in node.extras:
         shape, stretched = [1] * len(source.shape), _stretched(x, node)
@@ -55,11 +60,37 @@ def _hoisted(node: Map, reshape: Node) -> Node | None:
                 for axis in old:
                     shape[axis] = source.shape[axis]
             elif not stretched.issuperset(axes):
-                return None
-        if isinstance(x, Indexable) and x.shape:
-            return None
+                return node
         extras.append(views.reshaped(x, tuple(shape)) if x.shape else x)
     return views.reshaped(replace(node, shape=source.shape, extras=tuple(extras)), node.shape)
+
+
+def _for_each_part(node: Map, whole: Concatenate, shared: set[Node]) -> Node:
+    axis, start, parts = whole.axis, 0, []
+    if is_symbolic(tuple(x.shape[axis] for x in whole.operands)):
+        return node
+    for part in whole.operands:
+        length = part.shape[axis]
+        extras = tuple(
+            part if x is whole else _cut(x, node, axis, start, length) for x in node.extras
+        )
+        parts.append(_hoisted(replace(node, shape=part.shape, extras=extras), shared))
+        start += length
+    return replace(whole, dtype=node.dtype, operands=tuple(parts))
+
+
+def _cut(x: Node, user: Map, axis: int, start: int, length: int) -> Node:
+    """What a map needs of `x` for a range of its own `axis`."""
+    own = axis - len(user.shape) + len(x.shape)
+    if own < 0 or axis in _stretched(x, user):
+        return x
+    picks = [Pick(i, 0, 1, n) for i, n in enumerate(x.shape)]
+    picks[own] = Pick(own, start, 1, length)
+    return nodes.Rearrange(picked_shape(picks), x.dtype, (x,), "picked", (tuple(picks),))
+
+
+def _fills(x: Node, user: Map) -> bool:
+    return len(x.shape) == len(user.shape) and not _stretched(x, user)
 
 
 def _stretched(x: Node, user: Map) -> set[int]:
