@@ -1,8 +1,7 @@
 """Binding: a program, real extents and layouts become a command list."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 from lanewise.backends.interface import Backend, Executable
 from lanewise.core.extents import Sizes
@@ -16,9 +15,6 @@ from lanewise.schedules.indexing import Coordinates, Table
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Buffer, Operand, Scalar, View
 from lanewise.schedules.plan import Plan
-
-# Converted weights, so that another trace of a model neither converts nor packs them again.
-_folded: WeakValueDictionary[Hashable, View] = WeakValueDictionary()
 
 
 class Arrangement(NamedTuple):
@@ -143,9 +139,7 @@ class _Binder:
             node.compute(plan, self.sizes, out, Window.covering(node.shape), inputs)
 
         if backend not in node.known:
-            key = (node.epilogue, node.shape, *inputs) if isinstance(node, nodes.Map) else object()
-            found = _folded.get(key) or self.plan.computed_now(node.shape, node.dtype, fill)
-            node.known[backend] = _folded[key] = found
+            node.known[backend] = self.plan.computed_now(node.shape, node.dtype, fill)
         view: View = node.known[backend]
         return view
 

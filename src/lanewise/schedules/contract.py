@@ -7,11 +7,12 @@ finishes each sum before it is stored.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.core.dtypes import i32
 from lanewise.lang import Formula
 from lanewise.schedules import contract_kernels as kernels
+from lanewise.schedules import contract_shallow as shallow
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Operand, View
@@ -97,6 +98,14 @@ def _launch(
     if not plan.target.is_gpu:
         share = _cpu_share(panels, math.prod(batch), rows, batch_is_inner)
     products = math.prod(batch) * max(rows, 4) * math.prod(panels.shape[-3:])
+    target, left = target.restrided(flat, (*target.strides[:-1], 1)), along([left], axes)[0]
+    spread = [reshaped(plan, x, flat) if isinstance(x, View) else x for x in spread]
+    ns = (products + out.nbytes) / _PRODUCTS_PER_NS
+    if math.prod(batch) == 1:
+        lone = [_unbatched(x, len(batch)) for x in (target, left, panels, *spread)]
+        if shallow.suits(plan, *lone[:3], epilogue):
+            shallow.launch(plan, *lone[:3], epilogue, lone[3:], ns)
+            return
     plan.launch(
         kernels.contract_on_gpu if plan.target.is_gpu else kernels.contract_on_cpu,
         tile,
@@ -104,11 +113,11 @@ def _launch(
         tasks=math.prod(batch)
         * ceil_div(rows, share.rows)
         * ceil_div(panels.shape[-3], share.panels),
-        ns=(products + out.nbytes) / _PRODUCTS_PER_NS,
-        out=target.restrided(flat, (*target.strides[:-1], 1)),
-        left=along([left], axes)[0],
+        ns=ns,
+        out=target,
+        left=left,
         panels=panels.broadcast((*batch, *panels.shape[-3:])),
-        extras=[reshaped(plan, x, flat) if isinstance(x, View) else x for x in spread],
+        extras=spread,
         batch=batch,
         row_shape=extents(row_axes),
         depth_shape=extents(depth_axes),
@@ -119,6 +128,10 @@ def _launch(
         shares_panel=columns > rows,
         rows_first=batch_is_inner,
     )
+
+
+def _unbatched(x: Any, axes: int) -> Any:
+    return x.permuted(range(axes, x.ndim)) if isinstance(x, View) else x
 
 
 def _cpu_share(panels: Panels, batch: int, rows: int, batch_is_inner: bool) -> _Share:

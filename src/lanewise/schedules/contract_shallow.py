@@ -1,0 +1,130 @@
+"""On a CPU, the contraction of many rows with few weights, as in a mobile network's layers.
+
+Their sums are so short that finding and storing them takes as long as making them. This kernel
+has one height of tile, no blocks of depth, and an epilogue that works on the registers.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise import lang
+from lanewise.lang import Formula, Value, Variable, at_most, loop
+from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.operands import Operand, Ref, Source, View
+from lanewise.schedules.packing import Panels, Tile
+from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import task_count
+
+# Chosen on the MobileNets and Zen 5. Larger weights need the other kernel's prefetching.
+_MOST_WEIGHT_BYTES, _FEWEST_ROWS = 300 << 10, 40
+_MOST_STEPS = 64  # Of an epilogue, which is written out for each row of a tile.
+_BAND = 8  # Tiles that meet each panel in turn.
+
+
+def suits(plan: Plan, out: View, left: View, panels: Panels, epilogue: Formula) -> bool:
+    """`left` has three axes of rows and three of depth."""
+    if plan.target.is_gpu or out.ndim != 2 or not panels.is_packed or panels.buffer.derived is None:
+        return False
+    tile = panels.tile
+    is_small = panels.nbytes <= _MOST_WEIGHT_BYTES and panels.shape[-2] <= tile.depth
+    is_tall = out.shape[0] >= _FEWEST_ROWS and left.shape[2] >= tile.rows
+    can_end = (
+        out.shape[1] % tile.columns == 0 or f"mask{out.dtype.bits}" in plan.target.instructions
+    )
+    is_plain = left.shape[3] == 1 and left.strides[-1] == 1
+    return is_small and is_tall and can_end and is_plain and len(epilogue.steps) <= _MOST_STEPS
+
+
+def launch(
+    plan: Plan,
+    out: View,
+    left: View,
+    panels: Panels,
+    epilogue: Formula,
+    extras: Sequence[Operand],
+    ns: float,
+) -> None:
+    tile = panels.tile
+    tiles = math.prod(left.shape[:2]) * ceil_div(left.shape[2], tile.rows)
+    share = max(ceil_div(tiles, min(task_count(ns), 64)), min(_BAND, ceil_div(tiles, 2)))
+    share = ceil_div(tiles, ceil_div(tiles, 2 * share) * 2)
+    plan.launch(
+        contract_shallow,
+        tile,
+        epilogue,
+        tuple(not isinstance(x, View) or x.strides[0] == 0 for x in extras),
+        out.shape[1] % tile.columns != 0,
+        tasks=ceil_div(tiles, share),
+        ns=ns,
+        out=out,
+        left=left,
+        panels=panels,
+        extras=extras,
+        shape=left.shape,
+        columns=out.shape[1],
+        share=share,
+    )
+
+
+def contract_shallow(
+    tile: Tile,
+    epilogue: Formula,
+    fixed: Sequence[bool],
+    is_ragged: bool,
+    *,
+    out: Ref,
+    left: Ref,
+    panels: Ref,
+    extras: list[Source],
+    shape: list[Value],
+    columns: Value,
+    share: Value,
+) -> None:
+    """`fixed` says which extras are the same in every row. A task has `share` tiles of rows."""
+    grid, first = [*shape[:2], ceil_div(shape[2], tile.rows)], lang.task() * share
+    stop = at_most(first + share, loops.product(grid))
+    for (*outer, top), _, length in loops.runs(grid, first, stop, _BAND):
+        for panel in loop(ceil_div(columns, tile.columns)):
+            strips: list[tuple[Value, int, Value | None]] = []
+            for at, lanes in tile.strips:
+                x = panel * tile.columns + at
+                strips.append((x, lanes, lang.clamp(columns - x, 0, lanes) if is_ragged else None))
+            known = [
+                [
+                    extra.at(0).load(*strip) if is_fixed else None
+                    for extra, is_fixed in zip(extras, fixed)
+                ]
+                for strip in strips
+            ]
+            for i in loop(top, top + length):
+                row = at_most(i * tile.rows, shape[2] - tile.rows)  # The last overlaps.
+                sums = _multiply(
+                    tile, left.at(*outer, row), left.strides[2], panels.at(panel), shape[4:]
+                )
+                y = (outer[0] * shape[1] + outer[1]) * shape[2] + row
+                for r, totals in enumerate(sums):
+                    for (x, lanes, count), total, ready in zip(strips, totals, known):
+                        given = (
+                            extra.at(y + r).load(x, lanes, count) if value is None else value
+                            for extra, value in zip(extras, ready)
+                        )
+                        result = lang.splat(epilogue(total.value, *given), lanes)
+                        out.at(y + r).store(x, result, count)
+
+
+def _multiply(
+    tile: Tile, left: Ref, pitch: Any, panel: Ref, depth: Sequence[Value]
+) -> list[list[Variable]]:
+    zero = lang.constant(0, panel.pointer.dtype)
+    sums = [[Variable(zero, lanes) for _, lanes in tile.strips] for _ in range(tile.rows)]
+    for run in loop(depth[0]):
+        terms, weights = left.at(0, run).pointer, panel.pointer + run * depth[1] * tile.columns
+        for k in loop(depth[1]):
+            vectors = [(weights + (k * tile.columns + at)).load(lanes) for at, lanes in tile.strips]
+            for r, totals in enumerate(sums):
+                term = (terms + r * pitch)[k]
+                for total, vector in zip(totals, vectors):
+                    total.value = tile.step(total.value, term, vector)
+    return sums
