@@ -11,7 +11,9 @@ CROSS_SECTION = {"CONV_2D int8", "GATHER_ND", "ADD int8", "TFLite_Detection_Post
 KERNELS = {
     # The reference kernel's window lacks its last channel, unlike TensorFlow's and the default's.
     "LOCAL_RESPONSE_NORMALIZATION": "BUILTIN",
-    "Convolution2DTransposeBias": "BUILTIN",  # It has no reference kernel.
+    "RESIZE_BILINEAR int8": "BUILTIN",  # The reference kernel rounds the ratio to 10 bits.
+    "Convolution2DTransposeBias same": "BUILTIN",  # It has no reference kernel.
+    "Convolution2DTransposeBias valid": "BUILTIN",
 }
 
 
@@ -23,7 +25,7 @@ def marked(names):
 
 @pytest.mark.parametrize("name", marked(x for x in CASES if x not in DETECTIONS))
 def test_an_operator_agrees_with_litert(name, tmp_path, device):
-    check(CASES[name], tmp_path, device, kernels=KERNELS.get(name.split()[0], "BUILTIN_REF"))
+    check(CASES[name], tmp_path, device, kernels=KERNELS.get(name, "BUILTIN_REF"))
 
 
 @pytest.mark.parametrize("name", marked(DETECTIONS))

@@ -109,6 +109,9 @@ case(
 case("L2_NORMALIZATION int8", [q8(3, 9)], Value("int8", 1 / 128), "L2Norm")
 how = {"radius": 2, "bias": 1.5, "alpha": 0.3, "beta": 0.7}
 case("LOCAL_RESPONSE_NORMALIZATION", [f32(1, 2, 2, 7)], None, "LocalResponseNormalization", **how)
+x = q8(1, 9, 9, 8)
+y = Value(x.dtype, x.scale, x.zero, fields={"shape": [1, 20, 23, 8]})
+case("RESIZE_BILINEAR int8", [x, [20, 23]], y, "ResizeBilinear", halfPixelCenters=True)
 for grid in ({}, {"alignCorners": True}, {"halfPixelCenters": True}):
     word = next(iter(grid), "plain")
     moved(f"RESIZE_BILINEAR {word}", f32(1, 4, 9, 2), [11, 5], table="ResizeBilinear", **grid)
