@@ -119,6 +119,11 @@ def dense(plan: Plan, source: Operand, shape: Shape) -> View:
     return result
 
 
+def contiguous(plan: Plan, source: View) -> View:
+    """A contiguous copy of `source`. That of a constant is made once."""
+    return plan.derive(source, "dense", source.shape, source.dtype, partial(copy, source=source))
+
+
 def reshaped(plan: Plan, source: View, shape: Shape, home: View | None = None) -> View:
     """`source` in another shape, copied only if its strides cannot express that.
 
@@ -129,10 +134,7 @@ def reshaped(plan: Plan, source: View, shape: Shape, home: View | None = None) -
         copy(plan, home, source)
         view = home.reshaped(shape)
     elif view is None:
-        copied = plan.derive(
-            source, "dense", source.shape, source.dtype, partial(copy, source=source)
-        )
-        view = copied.reshaped(shape)
+        view = contiguous(plan, source).reshaped(shape)
     assert view is not None
     return view
 

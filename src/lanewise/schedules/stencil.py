@@ -7,7 +7,7 @@ from typing import Any
 from lanewise.schedules import stencil_kernels as kernels
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.fold import Stencil
-from lanewise.schedules.map import copy, dense
+from lanewise.schedules.map import contiguous, copy, dense
 from lanewise.schedules.operands import Operand, Scalar, View
 from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
@@ -44,14 +44,12 @@ def stencil_into(
             stencil_into(plan, staged, stencil, source, before, fill, weights, extras)
             copy(plan, out, staged)
             return
-        source, *weights = (
-            x if is_packed(x) else dense(plan, x, x.shape) for x in (source, *weights)
-        )
+        source, *weights = (x if is_packed(x) else contiguous(plan, x) for x in (source, *weights))
         extras = [x if _steps(x) else dense(plan, x, out.shape) for x in extras]
         kernel = kernels.by_rows, stencil, lanes, channels, before[-1], tuple(map(_steps, extras))
     else:
         source, *weights = (
-            x if x.strides[-1] == 1 or lanes == 1 else dense(plan, x, x.shape)
+            x if x.strides[-1] == 1 or lanes == 1 else contiguous(plan, x)
             for x in (source, *weights)
         )
         lanes = min(lanes, 1 << channels.bit_length() - 1)
@@ -67,6 +65,11 @@ def stencil_into(
     else:
         # Fewer and longer tasks than usual, so that they have whole bands.
         tasks, share = split_rows(out.shape[:-1], min(ns, 8000 + ns / kernels.BAND), step=256)
+        if share[1] >= out.shape[-2] and tasks % 2 and tasks > 1:
+            # Two threads then have the halves that they have in the layers before and after.
+            rows = math.prod(out.shape[:-2])
+            share = ceil_div(rows, 2 if rows <= 2 * kernels.BAND else tasks + 1), share[1]
+            tasks = ceil_div(rows, share[0])
     plan.launch(
         *kernel,
         tasks=tasks,
