@@ -31,6 +31,11 @@ def attended(x, scores, axis=-1):
     return lw.softmax(scores(x, lw.matrix_transpose(x[:, ::-1])), axis) @ x
 
 
+def without_nan(x, fill):
+    weights = lw.softmax(x @ x + np.where(np.tri(8, k=-1), 0, -np.inf).astype("f4"))
+    return lw.where(weights != weights, fill, weights) @ x
+
+
 MASK = np.tri(8, dtype=bool)
 PATTERNS = [
     ("gelu", lambda x: x * (lw.erf(x / math.sqrt(2)) + 1) * 0.5),
@@ -52,8 +57,10 @@ PATTERNS = [
     ("attention", lambda x: attended(x, lambda q, k: (q * 0.5) @ (0.3 * k))),
     ("attention", lambda x: attended(x, lambda q, k: lw.where(MASK, q @ k, -math.inf))),
     ("attention", lambda x: attended(x, lambda q, k: lw.where(~MASK, -math.inf, q @ k * 2))),
+    ("attention", lambda x: without_nan(x, 0)),
 ]
 NEAR_MISSES = [
+    ("attention", lambda x: without_nan(x, 1)),
     ("gelu", lambda x: x * (lw.erf(x / 1.414) + 1) * 0.5),
     ("gelu", lambda x: x * (lw.erf(x / math.sqrt(2)) - 1) * 0.5),
     ("gelu", lambda x: x * (lw.erf(x[::-1] / math.sqrt(2)) + 1) * 0.5),

@@ -7,6 +7,7 @@ from lanewise.graph.trace import Call
 from lanewise.ops.arithmetic import add
 from lanewise.ops.attention import attention
 from lanewise.ops.bitwise import logical_not, truth
+from lanewise.ops.comparison import not_equal
 from lanewise.ops.division import divide
 from lanewise.ops.matrix import matmul
 from lanewise.ops.movement import matrix_transpose
@@ -22,7 +23,7 @@ def recognise_attention(call: Call, graph: Graph) -> Call | None:
     if (sides := _sides(call)) is None or call.arguments["transpose_b"]:
         return None
     weights, v = sides
-    if (soft := graph.private(weights, softmax)) is None or soft.arguments["beta"] != 1:
+    if (soft := _softmax(weights, graph)) is None or soft.arguments["beta"] != 1:
         return None
     if soft.arguments["axis"] % weights.ndim != weights.ndim - 1:
         return None
@@ -35,6 +36,18 @@ def recognise_attention(call: Call, graph: Graph) -> Call | None:
         k = k if product.arguments["transpose_b"] else matrix_transpose(k)
         return planned(attention, q=q, k=k, v=v, mask=mask, scale=scale * first * second)
     return None
+
+
+def _softmax(x: Any, graph: Graph) -> Call | None:
+    """PyTorch puts zeros for the NaN of a query that sees no key, as `attention` does itself."""
+    if (choice := graph.private(x, where)) is None:
+        return graph.private(x, softmax)
+    holds, zero, weights = (choice.arguments[name] for name in ("condition", "a", "b"))
+    test = graph.producer(holds, not_equal)
+    if test is None or number_of(zero) != 0 or not is_single(weights) or weights.ndim != x.ndim:
+        return None
+    is_nan = all(getattr(side, "node", None) is weights.node for side in both_ways(test)[0])
+    return graph.producer(weights, softmax) if is_nan else None
 
 
 def _sides(product: Call) -> tuple[Any, Any] | None:

@@ -7,6 +7,7 @@ that the outputs need are made, and put in the place of the old nodes. No other 
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -91,8 +92,9 @@ class Graph:
 
     def _improved(self, call: Call) -> Call | None:
         for apply in (x.apply for x in self._rules if call.operator in x.operators):
-            start = len(self._calls)
-            better = apply(call, self)
+            start, better = len(self._calls), None
+            with suppress(ValidationError):
+                better = apply(call, self)
             self._take_from(start)
             if better is not None:
                 return better
