@@ -8,6 +8,7 @@ from support import (
     crossing,
     epsilon,
     exact,
+    guarded,
     random_array,
     run_python,
     views_on,
@@ -46,10 +47,52 @@ def test_attention(run, rng, dtype):
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(1, 70), (70, 1), (61, 9000), (140, 40_000)])
-def test_bands_of_every_height(rng, queries, keys):
-    arrays = inputs(rng, queries, keys, batches=[(2,)] * 3)
+@pytest.mark.parametrize("copies", [1, 60], ids=["one kernel", "too wide for it"])
+def test_few_and_many_keys(rng, queries, keys, copies):
+    q, k, v = inputs(rng, queries, keys, batches=[(2,), (2,), ()])
     mask = rng.random((queries, keys)) < 0.8
-    assert_close(lw.attention(*arrays, mask, scale=0.3), expected(*arrays, mask, 0.3))
+    got = lw.attention(q, k, np.tile(v, copies), mask, scale=0.3)
+    assert_close(got, np.tile(expected(q, k, v, mask, 0.3), copies))
+
+
+@pytest.mark.parametrize("side", ["start", "end"])
+def test_tails_stay_within_the_arrays(rng, side):
+    for queries, keys, depth, width in rng.integers(1, [70, 300, 40, 5], (25, 4)).tolist():
+        shapes = (queries, depth), (keys, depth), (keys, 8 * width), (queries, keys)
+        arrays = [guarded(random_array(rng, shape, "float32"), side) for shape in shapes]
+        out = guarded(np.zeros((queries, 8 * width), "float32"), side)
+        assert_close(lw.attention(*arrays, out=out), expected(*arrays))
+
+
+def test_a_peak_may_come_after_many_hidden_keys(rng):
+    arrays = inputs(rng, 20, 700)
+    mask = np.linspace(-300, 0, 700, dtype="float32")
+    mask[:300] = -np.inf
+    assert_close(lw.attention(*arrays, mask), expected(*arrays, mask))
+
+
+def test_threads_and_windows_change_nothing(rng, set_threads):
+    arrays = [*inputs(rng, 150, 250), rng.random((3, 150, 1)) < 0.9]
+    set_threads(1)
+    want = lw.attention(*arrays, scale=0.3)
+    assert_close(want, expected(*arrays, 0.3))
+    set_threads(3)
+    assert_same(lw.attention(*arrays, scale=0.3), want)
+    kernel = lw.attention.configure(*(lw.Tensor(x).info for x in arrays), scale=0.3)
+    for axis in range(4):
+        got = np.zeros_like(want)
+        for part in kernel.window.split(2, axis):
+            kernel(*arrays, out=got, window=part)
+        assert_same(got, want)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_new_length_compiles_nothing(rng, compiled):
+    for length in 16, 2, 33, 300:
+        compiled.clear()
+        x = random_array(rng, (3, length, 32), "float32")
+        lw.attention(x, x, x, np.ones(length, bool))
+        assert length == 16 or not compiled
 
 
 @pytest.mark.parametrize(

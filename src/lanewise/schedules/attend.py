@@ -7,6 +7,7 @@ whose scores stay in the first-level cache, and turns its results back.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from lanewise import lang
 from lanewise.core.dtypes import DType
@@ -128,17 +129,17 @@ def _attend(
     seen = at_most(first + count + diagonal, keys)
     for wide in range(lanes, most + 1, lanes):
         with when(ceil_div(count, lanes) * lanes == wide):
-            softmax = _Softmax(scores, wide)
+            softmax = _Softmax(scores, wide, k, v)
             for start in loop(0, seen, block):
                 length = at_most(seen - start, block)
-                softmax.take(score, turned, k, extras, first, start, length)
-                softmax.mix(mixed, v, start, length)
+                softmax.take(score, turned, extras, first, start, length)
+                softmax.mix(mixed, start, length)
             inverse.store(softmax.inverse())
     mixed.write(out, first, count, inverse)
 
 
 class _Columns:
-    """A task's rows of queries or of results, turned: a lane for each."""
+    """A task's queries or results, turned so that each has a lane."""
 
     def __init__(self, dtype: DType, length: Value, rows: int) -> None:
         self.length, self._rows, self._lanes = length, rows, lang.current_target().lanes(dtype)
@@ -179,8 +180,8 @@ class _Columns:
 class _Softmax:
     """Weights are relative to the highest score so far. When that rises, earlier sums shrink."""
 
-    def __init__(self, scores: Pointer, lanes: int) -> None:
-        self._scores, self._lanes = scores, lanes
+    def __init__(self, scores: Pointer, lanes: int, k: Ref, v: Ref) -> None:
+        self._scores, self._lanes, self._k, self._v = scores, lanes, k, v
         self._height = _tile_height(lang.current_target())
         self._peak, self._total = self._variable(-math.inf), self._variable(0)
         self._shrinking = self._variable(0)
@@ -192,32 +193,38 @@ class _Softmax:
         return self._scores + key * self._lanes
 
     def _products(
-        self, length: Value, vector: Callable[[Value], Pointer], numbers: Sequence[Ref]
+        self, length: Value, vectors: Callable[[Value], Pointer], numbers: Sequence[Ref]
     ) -> list[Value]:
         """For each row of `numbers`, the sum of its elements times the vectors."""
         sums = [self._variable(0) for _ in numbers]
         for i in loop(length):
-            x = vector(i).load(self._lanes)
+            x = vectors(i).load(self._lanes)
             for total, row in zip(sums, numbers):
                 total.value = lang.multiply_add(row.load(i), x, total.value)
         return [total.value for total in sums]
+
+    def _fetching(self, q: _Columns, key: Value, i: Value) -> Pointer:
+        """Column `i` of the queries. Meanwhile this tile's values, and the next keys, draw near."""
+        key += i & self._height - 1
+        (self._v.at(key).pointer + i).prefetch()
+        (self._k.pointer + self._k.offset([i, key + self._height])).prefetch()
+        return q[i]
 
     def take(
         self,
         score: Formula,
         q: _Columns,
-        k: Ref,
         extras: Sequence[Source],
         first: Value,
         start: Value,
         length: Value,
     ) -> None:
         """Make the weights of `length` keys from `start`, for the queries from `first`."""
-        before, (down, across) = self._peak.value, k.strides
+        before, (down, across) = self._peak.value, self._k.strides
         for top in loop(0, length, self._height):
             keys = [start + at_most(top + i, length - 1) for i in range(self._height)]
-            columns = [Ref(k.pointer + key * across, [down]) for key in keys]
-            products = self._products(q.length, q.__getitem__, columns)
+            columns = [Ref(self._k.pointer + key * across, [down]) for key in keys]
+            products = self._products(q.length, partial(self._fetching, q, start + top), columns)
             for i, (key, product) in enumerate(zip(keys, products)):
                 scores = score(product, *(x.at(key).load(first, self._lanes) for x in extras))
                 self._of(top + i).store(scores)
@@ -230,11 +237,11 @@ class _Softmax:
         self._shrinking.value = weight(before, peak)
         self._total.value = lang.multiply_add(self._total.value, self._shrinking.value, total.value)
 
-    def mix(self, mixed: _Columns, v: Ref, start: Value, length: Value) -> None:
+    def mix(self, mixed: _Columns, start: Value, length: Value) -> None:
         """Add the values of those keys, weighted."""
         for left in loop(0, mixed.length, self._height):
-            corner = v.at(start).pointer + left
-            columns = [Ref(corner + i, v.strides[:1]) for i in range(self._height)]
+            corner = self._v.at(start).pointer + left
+            columns = [Ref(corner + i, self._v.strides[:1]) for i in range(self._height)]
             for i, sums in enumerate(self._products(length, self._of, columns)):
                 earlier = mixed[left + i].load(self._lanes)
                 mixed[left + i].store(lang.multiply_add(earlier, self._shrinking.value, sums))
