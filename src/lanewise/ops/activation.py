@@ -109,6 +109,8 @@ def silu(
     >>> lw.silu(np.float32([0, 1, 50])).round(4)
     array([ 0.    ,  0.7311, 50.    ], dtype=float32)
     """
+    if as_real("beta", beta) == 1:  # The usual case saves a step.
+        return _apply(lambda v: _gated(v, v), x, dtype, quantization)
     return _apply(lambda v, b: _gated(v, b * v), x, dtype, quantization, beta=beta)
 
 
