@@ -13,7 +13,7 @@ from lanewise.schedules.plan import Plan
 def banded(monkeypatch):
     """Makes bands of small images, and lists whether each block ran as such."""
     monkeypatch.setattr(blocks, "_BAND_BYTES", 30 << 10)
-    monkeypatch.setattr(blocks, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(blocks, "processors", lambda: 2)
     outcomes, repeat = [], Plan.repeat
     monkeypatch.setattr(
         Plan, "repeat", lambda *given: outcomes.append(repeat(*given)) or outcomes[-1]

@@ -1,7 +1,7 @@
 """Binding: a program, real extents and layouts become a command list."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.backends.interface import Backend, Executable
 from lanewise.core.extents import Sizes
@@ -47,6 +47,7 @@ def planned(program: Program, sizes: Sizes, backend: Backend, where: Arrangement
         for position, _ in where.overlaps:
             binder.buffers[position] = destinations[program.outputs[0]].buffer
     is_direct = where.window is None and not where.overlaps
+    binder.users = nodes.users_of(program.nodes)
     binder.homes = homes(program, binder.plan, sizes, destinations if is_direct else {})
     for node, view in (binder.homes | destinations).items():
         if isinstance(node, nodes.Further):
@@ -90,6 +91,7 @@ class _Binder:
         self.plan, self.sizes, self.layouts = plan, sizes, layouts
         self.buffers = [Buffer(position) for position in range(len(layouts))]
         self.values: dict[Node, Operand] = {}
+        self.users: dict[Node, list[Node]] = {}
         self.homes: dict[Node, View] = {}
         self.later_homes: dict[tuple[Node, int], View] = {}
         """The homes of `Further` nodes, by the node that computes them."""
@@ -144,7 +146,24 @@ class _Binder:
         return view
 
     def memory_for(self, node: Node) -> View:
-        return self.homes.get(node) or self.plan.temporary(self.sizes.of(node.shape), node.dtype)
+        shape = self.sizes.of(node.shape)
+        return self.homes.get(node) or self.spent(node) or self.plan.temporary(shape, node.dtype)
+
+    def spent(self, node: Node) -> View | None:
+        """The memory of an operand that a map reads last. It is in the right core's cache."""
+        for x in node.extras if isinstance(node, nodes.Map) else ():
+            view: Any = self.values[x]
+            users = self.users[x]
+            is_scratch = (
+                isinstance(x, Computed) and x not in self.homes and view.buffer.base is None
+            )
+            is_alike = is_scratch and (view.shape, x.dtype) == (
+                self.sizes.of(node.shape),
+                node.dtype,
+            )
+            if is_alike and users[-1] is node and all(isinstance(y, Computed) for y in users):
+                return view
+        return None
 
     def deliver(self, node: Computed, out: View, window: Window | None, is_safe: bool) -> None:
         """Write an output, through scratch memory if it is not safe or possible to do directly."""

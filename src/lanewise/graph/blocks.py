@@ -11,6 +11,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from lanewise.backends.cpu.threads import processors
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph.nodes import Computed, Convolve, Node, Step, in_order, replace_all, users_of
@@ -19,11 +20,10 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Mover, Plan
 
-# On Zen 5 this makes MobileNetV2 a quarter quicker at batch 8. At batch 1 the rows that bands
-# compute twice cost about what the cache saves.
+# On Zen 5 this makes MobileNetV2 a quarter quicker at batch 8. At batch 1 it gains up to a tenth,
+# mostly because the wide images no longer cross between cores.
 _BAND_BYTES = 800 << 10
-_LARGE_BYTES = 900 << 10  # A smaller intermediate is in that cache as it is.
-_FEWEST_BANDS, _SHORTEST_BAND = 4, 4
+_SHORTEST_BAND = 4  # Rows. Shorter bands would compute too many twice.
 
 Layer = Convolve | Slide
 
@@ -59,11 +59,10 @@ class Block(Computed):
         if step.plan.target.is_gpu or any(x.buffer.derived is None for x in views):
             return None
         sizes = [math.prod(step.sizes.of(x.shape)[1:]) * x.dtype.itemsize for x in self.layers[:-1]]
-        bands = max(ceil_div(sum(sizes), _BAND_BYTES), ceil_div(_FEWEST_BANDS, batch))
+        bands = max(ceil_div(sum(sizes), _BAND_BYTES), ceil_div(processors(), batch))
         height = ceil_div(rows, bands + (bands * batch) % 2)
-        is_cached = batch * max(sizes) < _LARGE_BYTES
         is_light = sum(x.nbytes for x in views) <= _BAND_BYTES
-        return height if is_light and not is_cached and height >= _SHORTEST_BAND else None
+        return height if is_light and height >= _SHORTEST_BAND else None
 
     def _rows(self, step: Step, first: int, end: int) -> list[range]:
         """For a band of the result, the rows that it needs of the image and of each layer."""

@@ -45,7 +45,7 @@ def convolve_into(
         stride, before = geometry.stride[0], geometry.before
         winograd.convolve_into(plan, out, image, weights, stride, before, epilogue, extras)
         return
-    if image.strides[-1] != 1 and image.shape[-1] > 1:
+    if image.strides[-1] != 1 and image.shape[-1] >= max(terms.group, 2):
         image = dense(plan, image, image.shape)
     # Groups become a batch: the first axis of everything.
     groups, rank = geometry.groups, image.ndim - 2

@@ -144,6 +144,15 @@ def _joined(*parts: Value) -> Value:
     return lang.bitcast(sum(words[1:], words[0]), i32)
 
 
+@lru_cache(64)
+def _word_formula(encode: Formula, count: int) -> Formula:
+    def word(zero: Value, *members: Value) -> Value:
+        parts = (encode(x, zero) for x in members)
+        return _joined(*(lang.bitcast(x, unsigned(x.dtype)) for x in parts))
+
+    return Formula.trace(word, [i32, *encode.inputs[:1] * count])
+
+
 def _words(
     plan: Plan, x: View, axis: int, part: DType, encode: Callable[..., Value], zero: Operand
 ) -> View:
@@ -151,6 +160,11 @@ def _words(
     group, shape, depth = 4 // part.itemsize, list(x.shape), x.shape[axis]
     shape[axis] = ceil_div(depth, group) * group
     formula = _formula(encode, x.dtype, i32)
+    if 0 < depth < group and isinstance(zero, Scalar):  # A pixel of an image.
+        words = plan.temporary((*shape[:axis], 1, *shape[axis:][1:]), i32)
+        members = [x.cropped(axis, i, 1) for i in range(depth)]
+        map_into(plan, words, _word_formula(formula, depth), [zero, *members])
+        return words
     # Keep the order that `x` has in memory, so that neither pass has to transpose.
     order = list(range(x.ndim))
     if axis == -2 and x.strides[-1] != 1:

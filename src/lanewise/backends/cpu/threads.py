@@ -29,7 +29,7 @@ def get_num_threads() -> int:
     named = os.environ.get("LANEWISE_NUM_THREADS", "").strip() or "0"
     if not named.isdecimal():
         raise invalid("LANEWISE_NUM_THREADS", f"is {named!r}", "a whole number")
-    return _checked("LANEWISE_NUM_THREADS", int(named)) or min(_available(), MOST_THREADS)
+    return _checked("LANEWISE_NUM_THREADS", int(named)) or min(processors(), MOST_THREADS)
 
 
 def _checked(argument: str, count: int) -> int:
@@ -38,7 +38,8 @@ def _checked(argument: str, count: int) -> int:
     return count
 
 
-def _available() -> int:
+def processors() -> int:
+    """How many this process may use."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(allowed or 1, container_quota(Path("/sys/fs/cgroup")) or MOST_THREADS)
 
