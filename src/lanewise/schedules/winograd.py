@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.backends.cpu.threads import get_num_threads
 from lanewise.core.dtypes import f32
 from lanewise.lang import Formula, Target
 from lanewise.schedules import winograd_kernels as kernels
@@ -31,17 +32,19 @@ TAPS = (1, 3, 5)
 """The sizes that weights may have along each axis, with a stride of 1."""
 
 _OUTPUTS = {1: 1, 3: 4, 4: 4, 5: 2}  # Of a tile, by the taps along that axis.
+# 3x3 taps get tiles of 4x7, which take 14% fewer products than 4x4 and err by 3e-6, not 1e-6. Wider
+# layers than this see small images, where the weights' larger transform would outweigh that.
+_LONG_TILE, _MOST_CHANNELS_FOR_LONG = 7, 256
 _FEWEST_CHANNELS = 16
-# With a stride of 2, 3x3 taps take 81 products for 144. On Zen 5 that does not repay the transforms
-# of fewer channels, nor the part-filled tiles of the small images that wider layers see.
-_STRIDED_CHANNELS = range(64, 129)
+# With a stride of 2, 3x3 taps save less than half of the products. That does not repay the
+# transforms of fewer channels, nor of the weights of more, on Zen 5.
+_STRIDED_CHANNELS = range(64, _MOST_CHANNELS_FOR_LONG + 1)
 _FEWEST_FOLDED_PRODUCTS = 100  # For each output. Its transforms take as long as about 35.
 # A job transforms all its weights, which costs as much as multiplying three tiles by them.
 # Beyond 32 tiles that matters no more, and their products crowd the caches.
-_FEWEST_TILES, _MOST_TILES = 16, 32
-# Of a job's patches and products, for the second-level cache. A band has other uses for half of it.
-_JOB_BYTES, _BAND_JOB_BYTES = 700 << 10, 350 << 10
-_FEWEST_JOBS = 4  # With fewer, sharing out the panels measured quicker.
+_FEWEST_TILES, _MOST_TILES = 12, 32
+# Of a task's patches and products, for the second-level cache. A band has other uses for most.
+_TASK_BYTES, _BAND_TASK_BYTES = 800 << 10, 350 << 10
 _PRODUCTS_PER_NS = 100  # On one Zen 5 core.
 
 
@@ -76,10 +79,19 @@ def convolve_into(
     )
     if stride == 2 and taps[0] > 3:
         layer = _without_stride(plan, given, weights, out)
-    down, across = (transforms(_OUTPUTS[n], n, layer.stride) for n in layer.taps)
-    form, extras = Form(down, across, width), [x.broadcast(out.shape) for x in extras]
+    form = _form(plan.target, layer, width)
+    extras = [x.broadcast(out.shape) for x in extras]
     stages = _Stages(form, layer, given, out, epilogue, extras)
     (_run_on_gpu if plan.target.is_gpu else _run_on_cpu)(plan, stages)
+
+
+def _form(target: Target, layer: Layer, width: int) -> Form:
+    rows, columns = (_OUTPUTS[n] for n in layer.taps)
+    is_narrow = max(layer.size[-1], layer.panels.shape[0] * width) <= _MOST_CHANNELS_FOR_LONG
+    if tuple(layer.taps) == (3, 3) and is_narrow and not target.is_gpu:
+        columns = _LONG_TILE
+    down, across = map(transforms, (rows, columns), layer.taps, (layer.stride,) * 2)
+    return Form(down, across, width)
 
 
 def _panel_width(target: Target, weights: View) -> int:
@@ -165,7 +177,7 @@ class _Stages:
         plan.launch(
             kernels.multiply,
             self.form,
-            tasks=products.shape[0],
+            tasks=1,
             ns=products.size * channels / _PRODUCTS_PER_NS,
             panels=self.layer.panels,
             channels=channels,
@@ -190,47 +202,68 @@ def _shared(plan: Plan, wide: View) -> tuple[int, int, float]:
 
 
 def _run_on_cpu(plan: Plan, stages: _Stages) -> None:
-    """Each job is a task, whose products stay in its thread's own memory.
+    """A job has a block of tiles and a panel. Its products stay in its thread's own memory.
 
-    If there are tiles enough, a job has all the columns, and its patches stay there too.
-    Otherwise it has one panel, and all patches are transformed beforehand.
+    If a block's patches fit there too, a task makes them and does several of the block's jobs.
+    Otherwise all patches are transformed beforehand, and a task has one job.
     """
     form, tiles = stages.form, math.prod(stages.grid)
     inputs, outputs = stages.layer.size[-1], stages.out.shape[-1]
-    budget, fewest = (_BAND_JOB_BYTES, 1) if plan.is_band else (_JOB_BYTES, _FEWEST_JOBS)
-    room = min(budget // (form.points * (inputs + outputs) * f32.itemsize), _MOST_TILES)
-    is_private = room >= _FEWEST_TILES and tiles >= fewest * _FEWEST_TILES
-    blocks = ceil_div(tiles, room if is_private else _MOST_TILES)
-    if is_private and not plan.is_band:
-        blocks = max(blocks + blocks % 2, fewest)
-    most, columns = ceil_div(tiles, blocks), outputs if is_private else form.width
+    height, panels, is_private = _task_size(plan, stages)
     jobs = [
         [
-            (top, min(tiles - top, most), at, min(outputs - at, columns))
-            for at in range(0, outputs, columns)
+            (top, min(tiles - top, height), at, min(outputs - at, form.width))
+            for at in range(0, outputs, form.width)
         ]
-        for top in range(0, tiles, most)
+        for top in range(0, tiles, height)
     ]
     table = plan.constant(np.array(jobs, np.int64))
+    grid = len(jobs), len(jobs[0]) // panels
     if not is_private:
         everything = stages.wide(plan, tiles, inputs, DEPTH)
         stages.patches(plan, plan.constant(np.array([0, tiles, 0, 0], np.int64)), everything)
 
     def body(plan: Plan, moving: Mover) -> None:
-        inside = stages.inside(moving)
-        job = moving(table, table.strides[:2]).permuted([2])
+        inside, own = (
+            stages.inside(moving),
+            moving(table, (table.strides[0], panels * table.strides[1])),
+        )
+        rows = [own.cropped(1, i, 1).permuted([2]) for i in range(panels)]
         if is_private:
-            patches = inside.wide(plan, most, inputs, DEPTH)
-            inside.patches(plan, job, patches)
+            patches = inside.wide(plan, height, inputs, DEPTH)
+            inside.patches(plan, rows[0], patches)
         else:
-            patches = moving(everything, (most * everything.strides[1], 0))
-        products = inside.wide(plan, most, columns, form.width)
-        inside.multiply(plan, job, patches, products)
-        inside.finish(plan, job, products)
+            patches = moving(everything, (height * everything.strides[1], 0))
+        products = inside.wide(plan, height, form.width, form.width)
+        for job in rows:
+            inside.multiply(plan, job, patches, products)
+            inside.finish(plan, job, products)
 
-    if not plan.repeat([(table.shape[:2], body)]):
-        for index in np.ndindex(table.shape[:2]):
+    if not plan.repeat([(grid, body)]):
+        for index in np.ndindex(grid):
             body(plan, partial(_moved, index))
+
+
+def _task_size(plan: Plan, stages: _Stages) -> tuple[int, int, bool]:
+    """The tiles and the panels of a task, and whether it transforms its own patches.
+
+    No tile's result depends on this. Patches that cross from one core to another can cost more
+    than making them twice, so there are only as many tasks for a block as the threads need.
+    """
+    form, tiles = stages.form, math.prod(stages.grid)
+    panels, budget, threads = stages.layer.panels.shape[0], _BAND_TASK_BYTES, 1
+    if not plan.is_band:
+        budget, threads = _TASK_BYTES, max(get_num_threads(), 2)
+    tile_bytes = form.points * (stages.layer.size[-1] + form.width) * f32.itemsize
+    room = min(budget // tile_bytes, _MOST_TILES)
+    is_private = room >= min(tiles, _FEWEST_TILES)
+    blocks = ceil_div(tiles, room if is_private else _MOST_TILES)
+    even = ceil_div(blocks, threads) * threads
+    if tiles >= even * _FEWEST_TILES or blocks > threads:
+        blocks = even
+    parts = 1 if blocks >= 4 * threads else min(threads // math.gcd(blocks, threads), panels)
+    widest = max(n for n in range(1, panels // parts + 1) if panels % n == 0)
+    return ceil_div(tiles, blocks), widest if is_private else 1, is_private
 
 
 def _moved(index: Sequence[int], view: View, steps: Sequence[int]) -> View:

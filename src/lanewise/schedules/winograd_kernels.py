@@ -85,10 +85,11 @@ def _points(wide: Ref, block: int, tile: Value, channel: Value) -> Ref:
 
 def _weight_points(form: Form, taps: Pointer, lanes: int, column: int) -> list[Value]:
     """One column of the points of a vector of filters."""
-    rows = []
+    rows, factors = [], form.across.weights[column]
+    used = [x for x, factor in enumerate(factors) if factor]
     for y in range(form.down.taps):
-        row = (taps + (y * form.across.taps + x) * form.width for x in range(form.across.taps))
-        rows.append(combine(form.across.weights[column], [tap.load(lanes) for tap in row]))
+        row = [(taps + (y * form.across.taps + x) * form.width).load(lanes) for x in used]
+        rows.append(combine([factors[x] for x in used], row))
     return apply(form.down.weights, rows)
 
 
@@ -138,39 +139,42 @@ def multiply(
     """
     work, (down, across, width) = _Job(job), form
     weights = Ref(lang.private(f32, down.points * DEPTH * width), [DEPTH * width, width, 1])
-    panel = panels.at(work.first_column // width + lang.task()).pointer
-    sums = Ref(products.at(lang.task()).pointer, [form.points * width, width, 1])
+    panel = panels.at(work.first_column // width).pointer
     piece = DEPTH * form.taps * width
     lines = ceil_div(piece, form.points * _LINE)  # Of the next piece, to fetch at each point.
     for block in loop(lang.at_least(ceil_div(channels, DEPTH), 1)):
         depth, taps = at_most(channels - block * DEPTH, DEPTH), panel + block * piece
-        left = Ref(patches.at(block).pointer, [form.points * DEPTH, DEPTH, 1])
         for j in loop(across.points):
             _evaluate_weights(form, taps, depth, j, weights)
             for top, height in _groups(work.tiles):
                 for i in loop(down.points):
                     point = j * down.points + i
+                    left = patches.at(block).pointer + (top * form.points + point) * DEPTH
+                    sums = products.pointer + (top * form.points + point) * width
                     with when(top == 0):
-                        for line in range(lines):
-                            (taps + piece + (point * lines + line) * _LINE).prefetch()
-                    rows = [
-                        (left.at(top + y, point), sums.at(top + y, point)) for y in range(height)
-                    ]
-                    for patch, _ in rows:  # Another thread may have made the next block.
-                        (patch.pointer + patches.strides[0]).prefetch()
-                    _accumulate(rows, weights.at(i), width, depth, block > 0)
+                        _fetch(taps + piece + point * (lines * _LINE), lines, _LINE)
+                    # Another thread may have made the next block of patches.
+                    _fetch(left + patches.strides[0], height, form.points * DEPTH)
+                    _accumulate(form, height, left, weights.at(i).pointer, sums, depth, block > 0)
+
+
+def _fetch(first: Pointer, lines: int, step: int) -> None:
+    for line in range(lines):
+        (first + line * step).prefetch()
 
 
 def _evaluate_weights(form: Form, taps: Pointer, depth: Value, column: Value, out: Ref) -> None:
     """Fill `out`, by point and channel, with one column of the points of a piece of a panel."""
     lanes = lang.current_target().lanes(f32)
-    for j in range(form.across.points):
-        with when(column == j):
-            for k in loop(depth):
-                for at in range(0, form.width, lanes):
-                    filters = taps + (k * (form.taps * form.width) + at)
-                    for i, value in enumerate(_weight_points(form, filters, lanes, j)):
-                        out.at(i, k).store(at, value)
+    rows = form.across.weights
+    for j, factors in enumerate(rows):
+        if j == 0 or factors != rows[j - 1]:  # With a stride, columns may share their weights.
+            with when(column == j):
+                for k in loop(depth):
+                    filters, points = taps + k * (form.taps * form.width), out.at(0, k).pointer
+                    for at in range(0, form.width, lanes):
+                        for i, value in enumerate(_weight_points(form, filters + at, lanes, j)):
+                            (points + (i * DEPTH * form.width + at)).store(value)
 
 
 def _groups(tiles: Value) -> Iterator[tuple[Value, int]]:
@@ -188,19 +192,21 @@ def _groups(tiles: Value) -> Iterator[tuple[Value, int]]:
 
 
 def _accumulate(
-    rows: Sequence[tuple[Ref, Ref]], weights: Ref, width: int, depth: Value, adds: Value
+    form: Form, tiles: int, left: Pointer, right: Pointer, sums: Pointer, depth: Value, adds: Value
 ) -> None:
-    """Multiply the first of each pair by `weights`, and put that in the second, or add it."""
-    partials = [Variable(lang.constant(0, f32), width) for _ in rows]
+    """Multiply some tiles by the weights of one point, and put that in `sums`, or add it."""
+    zero = lang.splat(lang.constant(0, f32), form.width)
+    partials = [Variable(zero) for _ in range(tiles)]
     for k in loop(depth):
-        right = weights.at(k).load(0, width)
-        for total, (left, _) in zip(partials, rows):
-            total.value = lang.multiply_add(left.load(k), right, total.value)
+        terms, weights = left + k, (right + k * form.width).load(form.width)
+        for tile, total in enumerate(partials):
+            total.value = lang.multiply_add(terms[tile * form.points * DEPTH], weights, total.value)
+    places = [sums + tile * form.points * form.width for tile in range(tiles)]
     with when(adds):
-        for total, (_, sums) in zip(partials, rows):
-            total.value += sums.load(0, width)
-    for total, (_, sums) in zip(partials, rows):
-        sums.store(0, total.value)
+        for total, place in zip(partials, places):
+            total.value += place.load(form.width)
+    for total, place in zip(partials, places):
+        place.store(total.value)
 
 
 def transform_products(

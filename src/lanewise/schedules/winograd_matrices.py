@@ -10,7 +10,9 @@ import numpy as np
 from lanewise import lang
 from lanewise.lang import Value
 
-_POINTS = (0, 1, -1, 2, -2, 0.5)  # And infinity. More would cost too much accuracy in float32.
+# Infinity is a point too. Of the simple fractions, these amplify rounding least.
+_POINTS = 0, 1, -1, 2, -2, 0.5, -0.5
+_EIGHT_POINTS = 1, -1, 2, -2, 0.25, -0.25, 0.625, -0.625
 
 Row = tuple[float, ...]
 Matrix = tuple[Row, ...]
@@ -44,7 +46,7 @@ class Transforms(NamedTuple):
 
 def _toom_cook(outputs: int, taps: int) -> Transforms:
     """Toom and Cook's construction. Its divisions are left to the products, which are fewest."""
-    points = _POINTS[: outputs + taps - 2]
+    points = _EIGHT_POINTS if outputs + taps == 10 else _POINTS[: outputs + taps - 2]
     others = [[q for q in points if q != p] for p in points]
 
     def powers(count: int) -> Any:
