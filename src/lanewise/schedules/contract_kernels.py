@@ -77,6 +77,14 @@ class _Task:
     def depth_offset(self, index: Sequence[Value]) -> lang.Index:
         return self.left.offset([0] * len(self.row_shape) + list(index))
 
+    def fetch_row(self, row: Value) -> None:
+        """Ask for the lines that `finish` will use, which are far away in a large batch."""
+        for x in self.out, *self.extras:
+            if isinstance(x, Ref) and x.steps_by(1):
+                first = x.at(self.top + row).pointer + self.first_column
+                for at in range(0, self._tile.columns, _LINE_BYTES // first.dtype.itemsize):
+                    (first + at).prefetch()
+
     def finish(self, sums: Value, row: Value, column: lang.Index, count: Value | None) -> None:
         y, x = self.top + row, self.first_column + column
         extras = [extra.at(y).load(x, sums.lanes, count) for extra in self.extras]
@@ -134,6 +142,10 @@ def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
                 places = [offsets[at_most(top + i, task.height - 1)] for i in range(height)]
                 rows = [task.left.pointer + place for place in places]
                 route = lookahead.route(top, height, start, stop)
+                if height == tile.rows:
+                    with when(stop == task.depth):
+                        for i in loop(height):
+                            task.fetch_row(top + i)
                 partials = _multiply(task, tile, rows, start, stop, route)
                 _put_away(task, tile, partials, sums + top * tile.columns, top, start, stop)
 
@@ -162,6 +174,7 @@ def _multiply(
     """The sums of terms `start` to `stop` for one tile."""
     zero, (ahead, pace) = lang.constant(0, task.panel.dtype), route
     lines = ceil_div(tile.columns * zero.dtype.itemsize, 2 * _LINE_BYTES)  # Enough for two tiles.
+    below = rows[-1] + task.left.strides[len(task.row_shape) - 1]  # The next tile's, if dense.
     partials = [{at: Variable(zero, lanes) for at, lanes in tile.strips} for _ in rows]
     for index, position, length in loops.runs(task.depth_shape, start, stop):
         run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
@@ -169,6 +182,8 @@ def _multiply(
             wanted = ahead + (position + k - start) * pace
             for line in range(lines):
                 (wanted + line * _LINE_BYTES).prefetch()
+            if len(rows) == tile.rows:
+                (below + (position + k) * len(rows)).prefetch()
             panel_row = task.panel + (position + k) * task.panel_stride
             weights = {at: (panel_row + at).load(lanes) for at, lanes in tile.strips}
             for strips, row in zip(partials, run):
