@@ -63,9 +63,9 @@ from .ops.detection import (
 )
 from .ops.devices import asarray
 from .ops.division import divide, floor_divide, power, remainder
-from .ops.elementary import cos, erf, exp, log, rsqrt, sin, sqrt, tanh
+from .ops.elementary import cos, erf, exp, expm1, log, log1p, rsqrt, sin, sqrt, tanh
 from .ops.fourier import fft, fft2, ifft, ifft2
-from .ops.gathering import scatter_nd, take
+from .ops.gathering import gather_nd, scatter_nd, take, take_along_axis
 from .ops.joining import concatenate, stack
 from .ops.local_response import local_response_norm
 from .ops.locally_connected import locally_connected2d
@@ -102,7 +102,8 @@ from .ops.selection import clip, maximum, minimum, where
 from .ops.slicing import flip, slice, split, strided_slice, unstack
 from .ops.softmax import log_softmax, softmax
 from .ops.transposed_convolution import conv_transpose2d
-from .ops.unary import abs, ceil, floor, negative, round
+from .ops.trigonometry import acos, acosh, asin, asinh, atan, atanh, cosh, sinh, tan
+from .ops.unary import abs, ceil, floor, negative, round, sign
 from .ops.unpooling import max_unpool2d
 from .ops.user_kernels import pointwise, stencil
 from .ops.vision.blurring import box_blur, gaussian_blur
@@ -152,6 +153,8 @@ __all__ = [
     "accumulate",
     "accumulate_squared",
     "accumulate_weighted",
+    "acos",
+    "acosh",
     "activation",
     "add",
     "add_mul_add",
@@ -159,6 +162,10 @@ __all__ = [
     "argmax",
     "argmin",
     "asarray",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
     "attention",
     "avg_pool2d",
     "avg_pool3d",
@@ -191,6 +198,7 @@ __all__ = [
     "convert_color",
     "copy",
     "cos",
+    "cosh",
     "crop",
     "crop_and_resize",
     "cumsum",
@@ -210,6 +218,7 @@ __all__ = [
     "erode",
     "exp",
     "expand_dims",
+    "expm1",
     "extract_channel",
     "fast_corners",
     "fft",
@@ -222,6 +231,7 @@ __all__ = [
     "floor_divide",
     "full",
     "fuse_batch_norm",
+    "gather_nd",
     "gaussian_blur",
     "gaussian_pyramid",
     "gelu",
@@ -259,6 +269,7 @@ __all__ = [
     "local_response_norm",
     "locally_connected2d",
     "log",
+    "log1p",
     "log_softmax",
     "logical_and",
     "logical_not",
@@ -315,8 +326,10 @@ __all__ = [
     "scharr",
     "set_num_threads",
     "sigmoid",
+    "sign",
     "silu",
     "sin",
+    "sinh",
     "slice",
     "sobel",
     "softmax",
@@ -335,6 +348,8 @@ __all__ = [
     "sum_squares",
     "synchronize",
     "take",
+    "take_along_axis",
+    "tan",
     "tanh",
     "threshold",
     "tile",

@@ -73,19 +73,13 @@ class Evaluator:
 
     @staticmethod
     def _is_foldable(step: Step, given: list[Any], numbers: list[Known | None]) -> bool:
-        return (
-            not any(
-                x is not None
-                and (
-                    n is None
-                    or n.size > _SMALL
-                    or n.dtype == object
-                    or getattr(x, "quantization", None)
-                )
-                for x, n in zip(given, numbers)
-            )
-            and not step.by_value
-        )
+        """Arithmetic on extents might pin them, and a shape given by value might be large."""
+        present = [(x, n) for x, n in zip(given, numbers) if x is not None]
+        for x, n in present:
+            if n is None or n.size > _SMALL or getattr(x, "quantization", None):
+                return False
+        has_extents = any(n is not None and n.dtype == object for _, n in present[step.picks :])
+        return not has_extents and (step.picks or not step.by_value)
 
 
 def _listed(result: Any) -> list[Any]:

@@ -28,6 +28,8 @@ class Step:
     """The same in NumPy, for arithmetic on shapes."""
     reads_shape: bool = False
     """Whether it needs no more than its input's shape, and gives a NumPy array."""
+    picks: bool = False
+    """Whether it only picks elements of its first input, which leaves extents as they are."""
     varies: bool = False
     """Whether the size of an output depends on data."""
 

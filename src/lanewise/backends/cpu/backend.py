@@ -20,6 +20,8 @@ from lanewise.lang import Function, Target
 
 # Handing tasks to a spinning worker and hearing back takes under 1 µs.
 _PARALLEL_NANOSECONDS = 3000
+# Beside such launches, a shorter one finds its data in all the cores' caches, and is shared too.
+_SHARED_NANOSECONDS = 1000
 # Other Python threads gain nothing from a shorter release than this.
 _GIL_NANOSECONDS = 2000
 _MOST_SHORTCUTS = 512
@@ -39,9 +41,9 @@ class CommandList:
     ) -> None:
         self._runtime = runtime
         self._launches = launches  # They keep the code and the constants alive.
-        parallel = [
-            threaded and x.tasks > 1 and x.nanoseconds > _PARALLEL_NANOSECONDS for x in launches
-        ]
+        times = [x.nanoseconds if threaded and x.tasks > 1 else 0 for x in launches]
+        is_busy = max(times, default=0) > _PARALLEL_NANOSECONDS
+        parallel = [is_busy and time > _SHARED_NANOSECONDS for time in times]
         releases_gil = sum(launch.nanoseconds for launch in launches) > _GIL_NANOSECONDS
         words = [len(launches), arena_bytes, any(parallel), releases_gil]
         for launch, is_parallel in zip(launches, parallel):

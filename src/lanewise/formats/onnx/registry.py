@@ -33,7 +33,7 @@ class Converter(converter.Converter):
     since: int = 1
     """The first opset that it serves."""
     traits: dict[str, bool] = field(default_factory=dict)
-    """The fields of its `Step`: `reads_shape` and `varies`."""
+    """The fields of its `Step`: `reads_shape`, `picks` and `varies`."""
     after: Callable[..., Any] | None = None
     """A step before it, with the same arguments, for an array whose size depends on data. The
     converter gets that array first, in the next segment."""

@@ -21,6 +21,7 @@ _EXTREMES = [
     ("dilate", "box", 3, "u8", 3),
     ("dilate", "box", 21, "u8", 1),
     ("dilate", "disk", 5, "u16", 1),
+    ("rank_filter", "disk", 5, "u8", 1),
 ]
 _MEDIANS = [
     (3, "u8", 1),
@@ -63,12 +64,13 @@ def _extreme(
     y, x = np.indices((side, side)) - side // 2
     outlines = {"box": x == x, "cross": x * y == 0, "disk": np.hypot(x, y) <= side / 2}
     cells = outlines[mask].astype(np.uint8)
+    options, theirs = ({"function": "max"}, "dilate") if name == "rank_filter" else ({}, name)
     return Case(
         name,
         f"{mask} {side}x{side} {kind} {size[1]}x{size[0]}x{channels}",
         lambda: [photo(settings.photo, size, channels, kind)],
-        partial(getattr(lw, name), size=side, mask=mask),
-        [Peer("cv2", name, lambda cv2, image: getattr(cv2, name)(image, cells))],
+        partial(getattr(lw, name), size=side, mask=mask, **options),
+        [Peer("cv2", theirs, lambda cv2, image: getattr(cv2, theirs)(image, cells))],
     )
 
 

@@ -17,7 +17,7 @@ Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
 _OF_TRUTHS = {"add": "max", "mul": "min"}
 
 
-@converts("Gather")
+@converts("Gather", picks=True)
 def gather(data: Array, indices: Array, *, axis: int = 0) -> Any:
     if not indices.ndim and (index := known(indices)) is not None:  # A view costs nothing.
         return along(data, {as_axis(axis, data.ndim): index.item()})

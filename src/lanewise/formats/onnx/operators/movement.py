@@ -26,7 +26,7 @@ def concat(*inputs: Array, axis: int) -> Any:
     return lw.concatenate(inputs, axis)
 
 
-@converts("Slice")
+@converts("Slice", picks=True)
 def sliced(
     data: Any, starts: Known, ends: Known, axes: Known | None = None, steps: Known | None = None
 ) -> Any:

@@ -58,12 +58,12 @@ def flatten(x: Array, *, axis: int = 1) -> Any:
     return lw.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
 
 
-@converts("Squeeze")
+@converts("Squeeze", picks=True)
 def squeeze(data: Array, axes: Known | None = None) -> Any:
     return lw.squeeze(data, None if axes is None else axes.ravel().tolist())
 
 
-@converts("Unsqueeze")
+@converts("Unsqueeze", picks=True)
 def unsqueeze(data: Array, axes: Known) -> Any:
     return lw.expand_dims(data, axes.ravel().tolist())
 
