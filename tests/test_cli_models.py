@@ -189,7 +189,7 @@ def test_a_profile_spans_segments(capsys):
     nodes = [("NonZero", ["x"], "places"), ("Neg", ["places"], "y")]
     np.save("x.npy", np.float32([0, 1, 0, 2]))
     assert main(["profile", save("cut.onnx", nodes, {"x": [4]}, ["y"]), "x.npy", "--launches"]) == 0
-    assert re.search(r"1x2 > 1x2 int64 +map", capsys.readouterr().out)
+    assert re.search(r" 2 > 2 int64 +map: .*negative", capsys.readouterr().out)
 
 
 def bench(rows, folder="."):

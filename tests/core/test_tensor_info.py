@@ -19,7 +19,7 @@ def test_describes_an_array(shape, dtype):
     assert {info} == {lw.Tensor(array).info} == {pickle.loads(pickle.dumps(info))}
 
 
-@pytest.mark.parametrize("shape", [3, (-1,), (1.0,), (None,), "ab"])
+@pytest.mark.parametrize("shape", [3, (-1,), (1.0,), "ab"])
 def test_bad_shape(shape):
     with pytest.raises(lw.ValidationError, match="`shape`"):
         lw.TensorInfo(shape, "uint8")
@@ -92,3 +92,11 @@ def test_a_quantization_must_fit(dtype, quantization):
 def test_a_negative_quantized_axis_is_resolved():
     info = lw.TensorInfo((2, 3), "int8", lw.Quantization([1, 2, 3], axis=-1))
     assert info.quantization == lw.Quantization([1, 2, 3], axis=1)
+
+
+def test_a_free_dimension_describes_but_does_not_configure():
+    info = lw.TensorInfo((None, 3), "uint8")
+    assert info.shape == (None, 3)
+    for use in lw.copy.validate, lw.copy.configure, lambda x: x.nbytes:
+        with pytest.raises(lw.ValidationError, match="free dimension"):
+            use(info)
