@@ -16,7 +16,8 @@ from lanewise.schedules.reducer import Reduction, Totals
 from lanewise.schedules.work import estimate, task_count
 
 _CHUNK_BYTES = 128 << 10
-_CHUNK_ROWS = 256
+_CHUNK_ROWS, _FEW_ROWS = 256, 32
+_CACHED_BYTES = 1 << 20
 _STRIP_STEP = 2048  # Narrower strips of a row would defeat the hardware's prefetching.
 _SHORT_ROW, _FEW_OUTPUTS, _MANY_ROWS = 8, 4, 8192
 _GPU_STEPS = 64  # For each work-item, in a chunk.
@@ -74,6 +75,12 @@ def reduce_into(
     )
 
 
+def _chunk_rows(rows: int, axis: Axis, itemsize: int) -> int:
+    """Several threads have just written a small image, so let each add up the rows that it has."""
+    is_small_image = rows >= _FEW_ROWS and rows * _distance(axis) * itemsize <= _CACHED_BYTES
+    return min(ceil_div(rows, 2), _CHUNK_ROWS) if is_small_image else _CHUNK_ROWS
+
+
 def _stage(
     plan: Plan,
     reduction: Reduction,
@@ -104,7 +111,8 @@ def _stage(
         given = {"team": team, "is_along": is_along}
     else:
         kernel = kernels.reduce_along if is_along else kernels.reduce_across
-        chunk = _CHUNK_BYTES // max(x.dtype.itemsize for x in inputs) if is_along else _CHUNK_ROWS
+        itemsize = max(x.dtype.itemsize for x in inputs)
+        chunk = _CHUNK_BYTES // itemsize if is_along else _chunk_rows(length, reduced[-1], itemsize)
         ns += outputs * 5 * is_along
         parts = ceil_div(task_count(ns), max(ceil_div(length, chunk), 1))
         share = (
