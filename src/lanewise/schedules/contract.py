@@ -20,7 +20,9 @@ from lanewise.schedules.packing import Panels
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.terms import Quads, with_correction
 
-_SHALLOW = 64
+_SHALLOW = 32
+_HALVED_ROWS = range(160, 800)  # Half of more would not stay in the second-level cache.
+_CACHED_RESULT_BYTES = 512 << 10  # Asking early for a smaller result measured slower.
 _FEW_TASKS = 16  # Below this, an odd task out costs two threads over 6%.
 _PRODUCTS_PER_NS = 100  # Terms, on one Zen 5 core.
 
@@ -89,22 +91,32 @@ def _launch(
         return
     axes = [*axes_of([left], left.shape, range(len(batch))), *row_axes, *depth_axes]
     spread = [x.broadcast(out.shape) for x in extras]
-    # Where the batch lies within each row, as Winograd's points do, a thread keeps to the rows
-    # that it has just written.
+    # Where the batch lies within each row, as the groups of a convolution do, a thread keeps to
+    # the rows that it has just written.
     batch_is_inner = (
         bool(batch) and 0 < left.strides[0] < row_axes[-1].strides[0] and 3 * rows > columns
     )
-    share = _Share(tile.rows, 1, tile.rows)
-    if not plan.target.is_gpu:
+    # With rows enough to repay reading all the weights twice, two threads keep to their own halves
+    # of the rows from layer to layer. Where cores share no cache, that gains 3%.
+    is_layer = math.prod(batch) == 1 and panels.buffer.derived is not None
+    in_halves = is_layer and rows in _HALVED_ROWS and rows < 2 * columns and not plan.target.is_gpu
+    if plan.target.is_gpu:
+        share = _Share(tile.rows, 1, tile.rows)
+    elif in_halves:
+        half = ceil_div(rows, 2 * kernels.SHORT_TILE) * kernels.SHORT_TILE
+        tiles = ceil_div(half, tile.rows)
+        share = _Share(half, 1, ceil_div(tiles, ceil_div(tiles, kernels.MOST_TILES)) * tile.rows)
+    else:
         share = _cpu_share(panels, math.prod(batch), rows, batch_is_inner)
     products = math.prod(batch) * max(rows, 4) * math.prod(panels.shape[-3:])
     target, left = target.restrided(flat, (*target.strides[:-1], 1)), along([left], axes)[0]
     spread = [reshaped(plan, x, flat) if isinstance(x, View) else x for x in spread]
     ns = (products + out.nbytes) / _PRODUCTS_PER_NS
     if math.prod(batch) == 1:
-        lone = [_unbatched(x, len(batch)) for x in (target, left, panels, *spread)]
-        if shallow.suits(plan, *lone[:3], epilogue):
-            shallow.launch(plan, *lone[:3], epilogue, lone[3:], ns)
+        result, patches, right = (_unbatched(x, len(batch)) for x in (target, left, panels))
+        if shallow.suits(plan, result, patches, right, epilogue):
+            lone = [_unbatched(x, len(batch)) for x in spread]
+            shallow.launch(plan, result, patches, right, epilogue, lone, ns)
             return
     plan.launch(
         kernels.contract_on_gpu if plan.target.is_gpu else kernels.contract_on_cpu,
@@ -126,7 +138,8 @@ def _launch(
         share=share,
         # A thread's tasks are neighbours: let them share the side that is larger.
         shares_panel=columns > rows,
-        rows_first=batch_is_inner,
+        rows_first=batch_is_inner or in_halves,
+        is_far=out.nbytes > _CACHED_RESULT_BYTES and panels.shape[-2] > _SHALLOW,
     )
 
 
@@ -137,13 +150,14 @@ def _unbatched(x: Any, axes: int) -> Any:
 def _cpu_share(panels: Panels, batch: int, rows: int, batch_is_inner: bool) -> _Share:
     (count, depth, _), tile = panels.shape[-3:], panels.tile
     # Shallow sums are bound by their stores, which are quickest along a few long rows.
-    is_shallow = depth <= _SHALLOW and count > 1 and rows > 16 * kernels.MOST_TILES
-    side_by_side = 16 if is_shallow else 1
-    blocks = ceil_div(rows, kernels.MOST_TILES * tile.rows)
+    most, side_by_side = (2, 16) if depth <= _SHALLOW and count > 1 else (kernels.MOST_TILES, 1)
+    blocks = ceil_div(rows, most * tile.rows)
+    # Two threads should get equal parts, and whole rows if those are what they share out.
     tasks = batch * blocks * ceil_div(count, side_by_side)
-    is_uneven = blocks % 2 if batch_is_inner else tasks % 2 and tasks < _FEW_TASKS
-    if is_uneven and rows > (tile.rows if tasks == 1 else 4 * tile.rows):
+    by_rows = batch_is_inner or (batch == 1 and rows >= count * tile.columns)
+    is_odd = (blocks if by_rows else tasks) % 2 and (by_rows or tasks < _FEW_TASKS)
+    if is_odd and rows > (1 if tasks == 1 or batch_is_inner else 4) * tile.rows:
         blocks += 1
-    step = kernels.SHORT_TILE if batch_is_inner or blocks == 2 else tile.rows
+    step = kernels.SHORT_TILE if batch_is_inner or blocks < _FEW_TASKS else tile.rows
     share = ceil_div(ceil_div(rows, blocks), step) * step
-    return _Share(share, side_by_side, 2 * tile.rows if is_shallow else share)
+    return _Share(share, side_by_side, share)

@@ -1,7 +1,7 @@
 """The kernels of the contract schedule. A task has a block of rows and some panels."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import boolean, i64, u8
@@ -42,6 +42,7 @@ class _Task:
         share: list[Value],
         shares_panel: Value,
         rows_first: Value,
+        is_far: Value,
     ) -> None:
         rows, by_panel = loops.product(row_shape), shares_panel != 0
         blocks = ceil_div(rows, share[0]), ceil_div(columns, share[1] * tile.columns)
@@ -50,7 +51,7 @@ class _Task:
         block, *index, slow, fast = loops.unravel(lang.task(), [0, *batch, *order])
         self.top = (block + select(by_panel, fast, slow)) * share[0]
         self.height, self._band = at_most(rows - self.top, share[0]), share[2]
-        self.row_shape, self.depth_shape = row_shape, depth_shape
+        self.row_shape, self.depth_shape, self.is_far = row_shape, depth_shape, is_far != 0
         self.depth = loops.product(depth_shape)
         self.left, self.panel_stride = left.at(*index), lang.as_value(panels.strides[-2])
         self.out, self.extras = out.at(*index), [x.at(*index) for x in extras]
@@ -102,38 +103,40 @@ def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
             _rows_by_panel(task, tile, offsets)
 
 
-class _Lookahead:
-    """Fetches the next piece of the panels, at an even pace over the tiles that use this one.
+class _Route(NamedTuple):
+    """What a tile fetches while it multiplies: some lines with each term."""
 
-    Weights mostly come from main memory, which keeps up with 16 rows only if it is never idle.
-    """
+    first: Pointer
+    pace: Value
+    """In elements of `first`, for each term."""
+    lines: int = 1
 
-    def __init__(self, task: _Task, tile: Tile) -> None:
-        self._task, self._tile = task, tile
-        self._row_bytes = tile.columns * task.panel.dtype.itemsize
-        self._is_packed = task.panel_stride == tile.columns
-        self._share = ceil_div(_FINE * self._row_bytes, task.height)  # For a row and a term.
 
-    def route(self, top: Value, rows: int, start: Value, stop: Value) -> tuple[Pointer, Value]:
-        """Where a tile starts to fetch, and how many bytes it moves on with each term."""
-        task, tile, size = self._task, self._tile, self._row_bytes
-        piece = at_most(task.depth, tile.depth)
-        following = (start + piece) * size + (stop - start) * top * self._share // _FINE
-        # A lone tile has no time to spare, and only stays a little ahead of itself.
-        is_lone = task.height <= rows
-        packed = select(is_lone, start * size + _NEAR_BYTES, following)
-        pace = select(is_lone, size, ceil_div(rows * self._share, _FINE))
-        # Where the right side lies as it came, the next panel is beside this one.
+def _routes(task: _Task, tile: Tile, rows: list[Pointer], top: Value, start: Value) -> list[_Route]:
+    """The tiles that use a piece of a panel fetch the next piece between them."""
+    size, piece = tile.columns * task.panel.dtype.itemsize, at_most(task.depth, tile.depth)
+    panel = task.panel.to(u8)
+    if not tile.streams:  # Each takes one line of every row. Unpacked, the next panel lies beside.
         stride = task.panel_stride * task.panel.dtype.itemsize
-        beside = start * stride + size + top // tile.rows * _LINE_BYTES % size
-        first = task.panel.to(u8) + select(self._is_packed, packed, beside)
-        return first, select(self._is_packed, pace, stride)
+        following = start * stride + select(stride == size, piece * size, size)
+        return [_Route(panel + following + top // tile.rows * _LINE_BYTES % size, stride)]
+    # Main memory keeps up with 16 rows only if it is never idle, so the pace is even.
+    share, terms = ceil_div(_FINE * size, task.height), at_most(task.depth - start, tile.depth)
+    following = (start + piece) * size + terms * top * share // _FINE
+    is_lone = task.height <= len(rows)  # Then it only stays a little ahead of itself.
+    first = panel + select(is_lone, start * size + _NEAR_BYTES, following)
+    pace = select(is_lone, size, ceil_div(len(rows) * share, _FINE))
+    routes = [_Route(first, pace, ceil_div(size, 2 * _LINE_BYTES))]
+    if len(rows) == tile.rows and routes[0].lines > 1:  # A narrow tile has no loads to spare.
+        step = select(task.is_far, task.left.strides[len(task.row_shape) - 1], 0)
+        below = rows[-1] + step + select(task.is_far, start * len(rows), 0)
+        routes.append(_Route(below, select(task.is_far, len(rows), 0)))  # The next tile's rows.
+    return routes
 
 
 def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
     """Blocks of depth outside, so that a piece of the panel stays in cache for all the rows."""
     sums = lang.private(task.panel.dtype, MOST_TILES * tile.rows * tile.columns)
-    lookahead = _Lookahead(task, tile)
     runs = _tile_runs(tile, task.height)
     for start in loop(0, lang.at_least(task.depth, 1), tile.depth):
         stop = at_most(start + tile.depth, task.depth)
@@ -141,12 +144,12 @@ def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
             for top in loop(first, last, height):
                 places = [offsets[at_most(top + i, task.height - 1)] for i in range(height)]
                 rows = [task.left.pointer + place for place in places]
-                route = lookahead.route(top, height, start, stop)
-                if height == tile.rows:
-                    with when(stop == task.depth):
+                routes = _routes(task, tile, rows, top, start)
+                if tile.streams and height == tile.rows:
+                    with when(task.is_far & (stop == task.depth)):
                         for i in loop(height):
                             task.fetch_row(top + i)
-                partials = _multiply(task, tile, rows, start, stop, route)
+                partials = _multiply(task, tile, rows, start, stop, routes)
                 _put_away(task, tile, partials, sums + top * tile.columns, top, start, stop)
 
 
@@ -169,21 +172,18 @@ def _multiply(
     rows: list[Pointer],
     start: Value,
     stop: Value,
-    route: tuple[Pointer, Value],
+    routes: list[_Route],
 ) -> Partials:
     """The sums of terms `start` to `stop` for one tile."""
-    zero, (ahead, pace) = lang.constant(0, task.panel.dtype), route
-    lines = ceil_div(tile.columns * zero.dtype.itemsize, 2 * _LINE_BYTES)  # Enough for two tiles.
-    below = rows[-1] + task.left.strides[len(task.row_shape) - 1]  # The next tile's, if dense.
+    zero = lang.constant(0, task.panel.dtype)
     partials = [{at: Variable(zero, lanes) for at, lanes in tile.strips} for _ in rows]
     for index, position, length in loops.runs(task.depth_shape, start, stop):
         run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
         for k in loop(length):
-            wanted = ahead + (position + k - start) * pace
-            for line in range(lines):
-                (wanted + line * _LINE_BYTES).prefetch()
-            if len(rows) == tile.rows:
-                (below + (position + k) * len(rows)).prefetch()
+            for first, pace, lines in routes:
+                wanted = (first + (position + k - start) * pace).to(u8)
+                for line in range(lines):
+                    (wanted + line * _LINE_BYTES).prefetch()
             panel_row = task.panel + (position + k) * task.panel_stride
             weights = {at: (panel_row + at).load(lanes) for at, lanes in tile.strips}
             for strips, row in zip(partials, run):

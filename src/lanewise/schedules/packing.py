@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lanewise.core.layout import Layout
 from lanewise.lang import Target, Value
@@ -26,6 +26,8 @@ class Tile:
     depth: int
     step: Callable[[Value, Value, Value], Value]
     """Adds the products of one term."""
+    streams: bool = False
+    """Whether its right side is a layer's weights, which mostly come from main memory."""
 
     @property
     def strips(self) -> list[tuple[int, int]]:
@@ -76,6 +78,7 @@ def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panel
     if not is_constant and rows * depth >= _LARGE_LEFT:
         known = 1 << (columns - 1).bit_length()  # Few widths, so that a new size seldom compiles.
     tile = choose_tile(plan.target, terms, known)
+    tile = replace(tile, streams=is_constant and not plan.target.is_gpu)
     shape = panel_shape(tile, right.shape[:batch], depth, columns)
 
     def fill(plan: Plan, panels: View) -> None:
