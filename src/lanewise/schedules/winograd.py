@@ -31,7 +31,7 @@ from lanewise.schedules.work import estimate, task_count
 TAPS = (1, 3, 5)
 """The sizes that weights may have along each axis, with a stride of 1."""
 
-_OUTPUTS = {1: 1, 3: 4, 4: 4, 5: 2}  # Of a tile, by the taps along that axis.
+_OUTPUTS = {1: 1, 3: 4, 4: 4, 5: 4}  # Of a tile, by the taps along that axis.
 # 3x3 taps get tiles of 4x7, which take 14% fewer products than 4x4 and err by 3e-6, not 1e-6. Wider
 # layers than this see small images, where the weights' larger transform would outweigh that.
 _LONG_TILE, _MOST_CHANNELS_FOR_LONG = 7, 256
@@ -256,11 +256,15 @@ def _task_size(plan: Plan, stages: _Stages) -> tuple[int, int, bool]:
         budget, threads = _TASK_BYTES, max(get_num_threads(), 2)
     tile_bytes = form.points * (stages.layer.size[-1] + form.width) * f32.itemsize
     room = min(budget // tile_bytes, _MOST_TILES)
-    is_private = room >= min(tiles, _FEWEST_TILES)
-    blocks = ceil_div(tiles, room if is_private else _MOST_TILES)
-    even = ceil_div(blocks, threads) * threads
-    if tiles >= even * _FEWEST_TILES or blocks > threads:
-        blocks = even
+
+    def count(height: int) -> int:
+        """The blocks of at most so many tiles: as many for each thread, if none gets too few."""
+        blocks: int = ceil_div(tiles, height)
+        even: int = ceil_div(blocks, threads) * threads
+        return even if tiles >= even * _FEWEST_TILES or blocks > threads else blocks
+
+    is_private = room >= min(ceil_div(tiles, count(_MOST_TILES)), _MOST_TILES // 2)
+    blocks = count(room if is_private else _MOST_TILES)
     parts = 1 if blocks >= 4 * threads else min(threads // math.gcd(blocks, threads), panels)
     widest = max(n for n in range(1, panels // parts + 1) if panels % n == 0)
     return ceil_div(tiles, blocks), widest if is_private else 1, is_private
