@@ -128,3 +128,13 @@ def test_refusals(rng):
         lw.leaky_relu(x, "steep")
     with pytest.raises(lw.ValidationError, match="`quantization` is None"):
         lw.gelu(random_tensor(rng, 3))
+
+
+@each_type(["float32", "float64"], opencl=["float32"])
+def test_sigmoid_over_its_whole_range(run, dtype):
+    info = np.finfo(dtype)
+    x = np.linspace(-1.2 * math.log(info.max), 50, 20_001).astype(dtype)
+    x[0], x[-1] = info.min, info.max
+    tail = np.exp(-abs(x.astype(np.longdouble)))
+    want = (np.where(x < 0, tail, 1) / (1 + tail)).astype("float64")
+    assert_within(run(lw.sigmoid, x), want, 2 * info.eps * want + info.smallest_normal)

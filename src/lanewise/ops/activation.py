@@ -10,6 +10,7 @@ from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.lang import Value, select
+from lanewise.lang.elementary import sigmoid_divisor
 from lanewise.ops import elementary, unary
 from lanewise.ops.checks import as_real
 from lanewise.ops.integers import saturating_multiply
@@ -27,7 +28,7 @@ def _apply(body: Body, x: Array, dtype: Any, quantization: Any, **numbers: Any) 
 
 def _gated(v: Value | int, gate: Value) -> Value:
     """v * sigmoid(gate)."""
-    return v / (1 + lang.exp(-gate))
+    return v / sigmoid_divisor(gate)
 
 
 def _leaky(v: Value, slope: Value) -> Value:

@@ -5,7 +5,15 @@ float64.
 """
 
 from lanewise.lang.elementary.bits import copy_sign
-from lanewise.lang.elementary.exponential import erf, exp, expm1, negative_exp2, normal_cdf, tanh
+from lanewise.lang.elementary.exponential import (
+    erf,
+    exp,
+    expm1,
+    negative_exp2,
+    normal_cdf,
+    sigmoid_divisor,
+    tanh,
+)
 from lanewise.lang.elementary.logarithm import log, log1p, power
 from lanewise.lang.elementary.modulo import fmod
 from lanewise.lang.elementary.trigonometry import cos, sin
@@ -22,6 +30,7 @@ __all__ = [
     "negative_exp2",
     "normal_cdf",
     "power",
+    "sigmoid_divisor",
     "sin",
     "tanh",
 ]

@@ -30,6 +30,11 @@ PLAIN_EXP: Table = {
     ),
 }
 
+# e**-r, which saves negating r.
+FALLING_EXP: Table = {
+    dtype: tuple(c * (-1) ** i for i, c in enumerate(terms)) for dtype, terms in PLAIN_EXP.items()
+}
+
 # 2**r, for |r| up to 1 / 2.
 EXP2: Table = {
     f32: (1.0, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269406),

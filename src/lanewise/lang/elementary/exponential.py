@@ -16,7 +16,14 @@ from lanewise.lang.elementary.bits import (
     nearest_multiple,
     polynomial,
 )
-from lanewise.lang.elementary.coefficients import ERF, EXP, EXP2, NORMAL_TAIL, PLAIN_EXP
+from lanewise.lang.elementary.coefficients import (
+    ERF,
+    EXP,
+    EXP2,
+    FALLING_EXP,
+    NORMAL_TAIL,
+    PLAIN_EXP,
+)
 from lanewise.lang.ir import Value
 
 # ln 2 in two parts. The first is short enough that its product with an exponent is exact.
@@ -43,6 +50,15 @@ def exp_of_sum(high: Value, low: Value) -> Value:
 def negative_exp2(x: Value) -> Value:
     """2**x for an `x` that is not positive, in little more than half the steps of `exp`."""
     return _exp2(at_least(-EXP_LIMIT[x.dtype] / math.log(2), x))
+
+
+def sigmoid_divisor(x: Value) -> Value:
+    """1 + e**-x. No tiny power counts here, so 2**n is a single float, infinite at the bound."""
+    bounded = at_most(40, at_least(-89 if x.dtype is f32 else -710, x))
+    n, exponent = nearest_multiple(bounded, -math.log(2), exponent_bias(x.dtype))
+    r = multiply_add(n, LN2_LOW[x.dtype], multiply_add(n, LN2_HIGH[x.dtype], bounded))
+    scale = bitcast(exponent << fraction_bits(x.dtype), x.dtype)
+    return multiply_add(polynomial(r, FALLING_EXP), scale, 1)
 
 
 def expm1(x: Value) -> Value:
