@@ -138,10 +138,10 @@ def multiply(
     times as large, and small images would wait for them to come from memory.
     """
     work, (down, across, width) = _Job(job), form
-    weights = Ref(lang.private(f32, down.points * DEPTH * width), [DEPTH * width, width, 1])
+    weights = lang.private(f32, down.points * DEPTH * width)
     panel = panels.at(work.first_column // width).pointer
     piece = DEPTH * form.taps * width
-    lines = ceil_div(piece, form.points * _LINE)  # Of the next piece, to fetch at each point.
+    lines = ceil_div(piece, form.points * _LINE)  # Fetched at each point, two pieces ahead.
     for block in loop(lang.at_least(ceil_div(channels, DEPTH), 1)):
         depth, taps = at_most(channels - block * DEPTH, DEPTH), panel + block * piece
         for j in loop(across.points):
@@ -152,10 +152,11 @@ def multiply(
                     left = patches.at(block).pointer + (top * form.points + point) * DEPTH
                     sums = products.pointer + (top * form.points + point) * width
                     with when(top == 0):
-                        _fetch(taps + piece + point * (lines * _LINE), lines, _LINE)
+                        _fetch(taps + 2 * piece + point * (lines * _LINE), lines, _LINE)
                     # Another thread may have made the next block of patches.
                     _fetch(left + patches.strides[0], height, form.points * DEPTH)
-                    _accumulate(form, height, left, weights.at(i).pointer, sums, depth, block > 0)
+                    right = weights + i * (DEPTH * width)
+                    _accumulate(form, height, left, right, sums, depth, block > 0)
 
 
 def _fetch(first: Pointer, lines: int, step: int) -> None:
@@ -163,18 +164,16 @@ def _fetch(first: Pointer, lines: int, step: int) -> None:
         (first + line * step).prefetch()
 
 
-def _evaluate_weights(form: Form, taps: Pointer, depth: Value, column: Value, out: Ref) -> None:
+def _evaluate_weights(form: Form, taps: Pointer, depth: Value, column: Value, out: Pointer) -> None:
     """Fill `out`, by point and channel, with one column of the points of a piece of a panel."""
-    lanes = lang.current_target().lanes(f32)
     rows = form.across.weights
     for j, factors in enumerate(rows):
         if j == 0 or factors != rows[j - 1]:  # With a stride, columns may share their weights.
             with when(column == j):
                 for k in loop(depth):
-                    filters, points = taps + k * (form.taps * form.width), out.at(0, k).pointer
-                    for at in range(0, form.width, lanes):
-                        for i, value in enumerate(_weight_points(form, filters + at, lanes, j)):
-                            (points + (i * DEPTH * form.width + at)).store(value)
+                    filters, points = taps + k * (form.taps * form.width), out + k * form.width
+                    for i, value in enumerate(_weight_points(form, filters, form.width, j)):
+                        (points + i * DEPTH * form.width).store(value)
 
 
 def _groups(tiles: Value) -> Iterator[tuple[Value, int]]:
