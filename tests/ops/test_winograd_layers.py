@@ -29,9 +29,12 @@ def test_a_stride_of_two(rng, name):
 def test_with_a_stride_an_infinity_stays_in_its_windows(rng, name):
     ours, theirs = layer(rng, *STRIDED[name], stride=2)
     x = rng.standard_normal((1, 30, 29, STRIDED[name][-1]), "float32")
-    x[0, 4, 6, 0], x[0, 21, 20, 2], x[0, 29, 0, 1] = np.inf, np.nan, -np.inf
-    with np.errstate(invalid="ignore"):
-        np.testing.assert_allclose(ours(x), theirs(x), atol=1e-2)
+    x[0, 29, 0, 1] = -np.inf
+    for row, column in np.ndindex(8, 2):  # Each row of a tile, at even and odd taps.
+        spoilt = x.copy()
+        spoilt[0, 8 + row, 16 + column, 2] = np.nan if row % 3 else np.inf
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_allclose(ours(spoilt), theirs(spoilt), atol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["stem", "3x3"])

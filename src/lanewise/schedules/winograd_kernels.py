@@ -236,7 +236,7 @@ def transform_products(
             for j in loop(across.points):
                 places = (points.at(j * down.points + i) for i in range(down.points))
                 values = apply(down.products, [place.pointer.load(lanes) for place in places])
-                probe.value += values[0] + values[-1]
+                probe.value += sum(values[1:], values[0])
                 for i, value in enumerate(values):
                     halfway.at(i, j).pointer.store(value)
             is_finite = lang.first_true(lang.is_nan(probe.value - probe.value)) == lanes
