@@ -46,7 +46,9 @@ def test_attention(run, rng, dtype):
         assert_close(run(lw.attention, *arrays), expected(*arrays), dtype)
 
 
-@pytest.mark.parametrize(("queries", "keys"), [(1, 70), (70, 1), (61, 9000), (140, 40_000)])
+@pytest.mark.parametrize(
+    ("queries", "keys"), [(1, 70), (2, 900), (70, 1), (61, 9000), (140, 40_000)]
+)
 @pytest.mark.parametrize("copies", [1, 60], ids=["one kernel", "too wide for it"])
 def test_few_and_many_keys(rng, queries, keys, copies):
     q, k, v = inputs(rng, queries, keys, batches=[(2,), (2,), ()])

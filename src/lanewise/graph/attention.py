@@ -10,6 +10,8 @@ from lanewise.graph.fusion import fuse
 from lanewise.graph.nodes import Fusable, Input, MatMul, Node, Step, cropped, in_order
 from lanewise.schedules.attend import attend_into
 
+_FEW_QUERIES, _MANY_KEYS = 12, 256
+
 
 @dataclass(eq=False, repr=False)
 class Attention(Chain):
@@ -32,6 +34,8 @@ class Attention(Chain):
         scores, rows = self.members[0], step.window.bounds[:-1]
         assert isinstance(scores, MatMul)
         *batch, queries, keys = shape = step.sizes.of(scores.shape)
+        if queries <= _FEW_QUERIES and keys >= _MANY_KEYS:  # Most of its lanes would be idle.
+            return False
         given = dict(zip(self.stand_ins, step.operands))
         extras = [cropped(given[x].broadcast(shape), rows) for x in scores.extras]
         q, k, v = step.operands[:3]

@@ -48,7 +48,7 @@ def attend_into(
     if q.strides[-1] != 1:
         q = _with_room(plan, q, 1)
     rows = out if out.strides[-1] == 1 else plan.temporary(out.shape, out.dtype)
-    arrays = [rows, q, k, v, *(_by_key(plan, x, lanes) for x in extras)]
+    arrays = [rows, q, k, v, *(_by_key(plan, x, q.dtype) for x in extras)]
     loop_axes, arrays = _over_batch(arrays, batch)
     blocks = max(ceil_div(keys, _MOST_KEYS), 1)
     tasks = math.prod(batch) * ceil_div(queries, _VECTORS * lanes)
@@ -83,14 +83,17 @@ def _with_room(plan: Plan, x: View, multiple: int) -> View:
     return copied.broadcast(x.shape)
 
 
-def _by_key(plan: Plan, extra: Operand, lanes: int) -> Operand:
+def _by_key(plan: Plan, extra: Operand, dtype: DType) -> Operand:
     """An operand of the scores, turned so that it has a row for each key."""
     if not isinstance(extra, View):
         return extra
     turned = extra.permuted([*range(extra.ndim - 2), -1, -2])
     if turned.shape[-1] == 1 or turned.strides[-1] == 0:
         return turned.restrided(turned.shape, [*turned.strides[:-1], 0])
-    return _with_room(plan, turned, lanes)
+    is_used_once = extra.nbytes == extra.size * dtype.itemsize
+    if is_used_once and extra.dtype is dtype and extra.strides[-1] == 1 != extra.strides[-2]:
+        return turned  # Tasks move their own parts of it, in `_staged`.
+    return _with_room(plan, turned, plan.target.lanes(dtype))
 
 
 def _over_batch(
@@ -123,7 +126,7 @@ def _attend(
     first = part * most
     count = at_most(queries - first, most)
     turned, mixed = (_Columns(dtype, length, most) for length in (depth, width))
-    turned.read(q, first, count)
+    turned.read(q, first, count, depth)
     mixed.clear()
     scores, inverse = lang.private(dtype, _MOST_KEYS * most), lang.private(dtype, most)
     seen = at_most(first + count + diagonal, keys)
@@ -132,17 +135,30 @@ def _attend(
             softmax = _Softmax(scores, wide, k, v)
             for start in loop(0, seen, block):
                 length = at_most(seen - start, block)
-                softmax.take(score, turned, extras, first, start, length)
+                ready = [_staged(x, first, count, start, length, most) for x in extras]
+                softmax.take(score, turned, ready, first, start, length)
                 softmax.mix(mixed, start, length)
             inverse.store(softmax.inverse())
     mixed.write(out, first, count, inverse)
 
 
-class _Columns:
-    """A task's queries or results, turned so that each has a lane."""
+def _staged(
+    extra: Source, first: Value, count: Value, start: Value, length: Value, most: int
+) -> Source:
+    """`extra` for `count` queries and `length` keys, with neighbouring queries side by side."""
+    if not isinstance(extra, Ref) or isinstance(extra.strides[-1], int):
+        return extra
+    columns = _Columns(extra.pointer.dtype, _MOST_KEYS, most)
+    columns.read(Ref(extra.pointer + start, [extra.strides[-1], 1]), first, count, length)
+    return Ref(columns[-start] + -first, [most, 1])
 
-    def __init__(self, dtype: DType, length: Value, rows: int) -> None:
-        self.length, self._rows, self._lanes = length, rows, lang.current_target().lanes(dtype)
+
+class _Columns:
+    """A task's rows of a matrix, turned so that each has a lane."""
+
+    def __init__(self, dtype: DType, length: lang.Index, rows: int) -> None:
+        self.length, self._rows = lang.as_value(length), rows
+        self._lanes = lang.current_target().lanes(dtype)
         self._room = ceil_div(length, rows) * rows
         self._memory = lang.private(dtype, self._room * rows)
 
@@ -153,11 +169,11 @@ class _Columns:
         for column in loop(self._room):
             self[column].store(lang.splat(lang.constant(0, self._memory.dtype), self._rows))
 
-    def read(self, source: Ref, first: Value, count: Value) -> None:
+    def read(self, source: Ref, first: Value, count: Value, length: Value) -> None:
         """Lanes after the last row repeat it."""
         lanes = self._lanes
         for top in loop(0, count, lanes):
-            for at, some in loops.vectors(self.length, lanes):
+            for at, some in loops.vectors(length, lanes):
                 rows = (source.at(first + at_most(top + i, count - 1)) for i in range(lanes))
                 square = [row.load(at, lanes, some) for row in rows]
                 for i, column in enumerate(lang.transpose_blocks(square)):
