@@ -25,7 +25,9 @@ attribute or type with one error that lists them all.
 
 - The types are {types}.
   Strings, complex numbers, floats under 16 bits, integers under 8, sequences, maps and optionals
-  are refused.
+  are refused. A SplitToSequence runs if only SequenceAt reads it, which is how PyTorch exports a
+  split of a free dimension.
+- Nodes may come in any order.
 - Integers wrap. Where ONNX leaves a result open, an integer over 0 is 0, a float that is cast to
   an integer saturates, a gather's index that is out of range reads the nearest end, and a
   scatter's is left out.
@@ -34,6 +36,9 @@ attribute or type with one error that lists them all.
   traced anew.
 - Loop and Scan are unrolled, up to {rounds} rounds. They are refused if a size or a condition
   depends on data that they compute.
+- DynamicQuantizeLSTM and MatMulNBits widen their weights once, and multiply floats. ONNX Runtime
+  also rounds that LSTM's inputs and states to 8 bits, so it differs by that error.
+- ONNX Runtime's own attention operators are refused with a cache of keys and values.
 
 ## Operators that run
 
@@ -55,6 +60,8 @@ def limits(converter, versions):
             choices = ", ".join(str(x) for x in get_args(parameter.annotation) if x != "")
             is_input = parameter.kind != parameter.KEYWORD_ONLY
             yield f"`{name}`: {'a constant ' * is_input}{choices}"
+        elif parameter.annotation is None:
+            yield f"no `{name}`"
     attributes = {name for x in versions for name in x.attributes}
     yield from (f"no `{name}`" for name in sorted(attributes - converter.parameters.keys()))
     if converter.after or converter.traits.get("varies"):

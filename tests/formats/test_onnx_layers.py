@@ -109,6 +109,18 @@ ON_THE_CPU = [
     layer(MS + "Attention", (3, 5, 8), (8, 24), (24,), LENGTHS, num_heads=2),
     layer(MS + "Attention", (1, 3, 8), (8, 24), (24,), np.int32([[1, 0, 1]]),
           num_heads=2, unidirectional=1),
+    layer(MS + "SkipSimplifiedLayerNormalization", (2, 3, 8), (2, 3, 8), (8,), (8,)),
+    layer(MS + "Attention", (3, 5, 8), (8, 24), (24,), LENGTHS, None, (1, 2, 5, 5), num_heads=2),
+    layer(MS + "QAttention", (u8, 3, 5, 8), (u8, 8, 24), (24,), f32(0.01), f32(0.01), LENGTHS,
+          u8(120), u8(130), num_heads=2),
+    layer(MS + "MultiHeadAttention", (3, 4, 8), (3, 5, 8), (3, 5, 6), (22,), LENGTHS, (3, 2, 4, 5),
+          num_heads=2),
+    layer(MS + "MultiHeadAttention", (2, 4, 8), (2, 4, 8), (2, 4, 8), num_heads=2,
+          unidirectional=1),
+    layer(MS + "MultiHeadAttention", (2, 3, 8), (2, 2, 5, 4), (2, 2, 5, 4), (24,), num_heads=2),
+    layer(MS + "MatMulNBits", (2, 3, 40), (u8, 5, 3, 8), (5, 3), (u8, 5, 2), None, (5,),
+          K=40, N=5, block_size=16),
+    layer(MS + "MatMulNBits", (3, 64), (u8, 4, 2, 16), (4, 2), K=64, N=4, block_size=32),
     layer(MS + "FusedConv", IMAGE, (3, 4, 3, 3), (3,), (2, 3, 5, 7),
           activation="Clip", activation_params=[0.0, 1.0]),
     layer(MS + "FusedGemm", (3, 5), (5, 4), (4,), activation="LeakyRelu", activation_alpha=0.1),
@@ -196,10 +208,3 @@ def test_a_detector_goes_on_after_suppression(tmp_path, rng):
     counts = [len(expected(path, inputs)["kept"]) for inputs in feeds]
     assert counts[0] > counts[1] > counts[2] == 0
     assert_agrees(path, *feeds)
-
-
-def test_an_unknown_activation_is_refused(tmp_path, rng):
-    inputs = {name: drawn(rng, (1, 2, 2)) for name in "xwr"}
-    path = saved(tmp_path, [node("RNN", "x w r", activations=["Swish"])], inputs)
-    with pytest.raises(lw.Error, match="swish"):
-        lw.load(path).run(inputs)

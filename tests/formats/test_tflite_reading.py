@@ -225,3 +225,16 @@ def test_a_damaged_file_raises_nothing_but_our_error(tmp_path, rng):
         except lw.Error:
             refused += 1
     assert refused > len(files) // 4
+
+
+def test_the_limits_of_detection_are_named_at_load(tmp_path):
+    numbers = [fixed(np.int32(3)), *(fixed(np.float32(x)) for x in (0.3, 0.4, 0.5))]
+    results = [Value("int32"), Value(), Value("int32")]
+    soft = step("NON_MAX_SUPPRESSION_V5", [f32(5, 4), f32(5), *numbers], results)
+    how = {"max_detections": 3, "max_classes_per_detection": 2, "num_classes": 3}
+    how |= dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale"], 5.0)
+    how |= {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.3, "use_regular_nms": True}
+    inputs, results = [f32(1, 5, 4), f32(1, 5, 3), f32(5, 4)], [Value() for _ in range(4)]
+    regular = step("TFLite_Detection_PostProcess", inputs, results, **how)
+    with pytest.raises(lw.Error, match=r"lacks.*soft suppression.*regular suppression"):
+        loaded(packed(model_of(soft, regular)[0]), tmp_path)

@@ -8,9 +8,9 @@ Keyword-only parameters are the options, and a `Literal` lists the values that a
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args, get_origin
 
@@ -34,6 +34,9 @@ def noting(unsupported: dict[str, None], prefix: str = "") -> Iterator[None]:
 @dataclass
 class Converter:
     function: Callable[..., Any]
+    limits: Callable[..., None] | None = field(default=None, kw_only=True)
+    """Raises `Unsupported` for what the signature cannot say. It takes arguments by name: any of
+    the options, and of the inputs that are constants."""
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -55,6 +58,15 @@ class Converter:
         if get_origin(annotation) is Literal and value not in get_args(annotation):
             raise Unsupported(f"{option}={value!r}")
         return value
+
+    def check_limits(
+        self, inputs: Sequence[str], options: Mapping[str, Any], constants: Mapping[str, Any]
+    ) -> None:
+        if self.limits:
+            fixed = {
+                name: constants[x] for name, x in zip(self.parameters, inputs) if x in constants
+            }
+            self.limits(**{**options, **fixed})
 
     def lacking(self, has_input: Sequence[bool], options: Container[str]) -> list[str]:
         """The parameters without a default that would get nothing."""

@@ -18,6 +18,8 @@ from lanewise.formats.onnx import registry
 from lanewise.formats.onnx.branches import add_branch
 from lanewise.formats.onnx.functions import inlined
 from lanewise.formats.onnx.narrow_shapes import with_host_copies
+from lanewise.formats.onnx.ordering import in_order
+from lanewise.formats.onnx.sequences import with_parts_of_splits
 from lanewise.formats.onnx.subgraphs import Subgraph
 from lanewise.formats.onnx.tensors import array_of, dense_of, info_of
 from lanewise.formats.segments import data_values
@@ -30,13 +32,15 @@ def read(path: Path) -> Network:
         model = onnx.load_model(path, format="protobuf", load_external_data=False)
     except DecodeError as error:
         raise Error(f"{path} is neither an ONNX nor a TFLite file: {error}") from error
+    if not model.HasField("graph"):
+        raise Error(f"{path} is neither an ONNX nor a TFLite file: it has no graph")
     return from_proto(model, path.resolve().parent)
 
 
 def from_proto(model: Any, folder: Path | None = None) -> Network:
     """`folder` holds any external data. Nothing in the result refers to `model`."""
     if not model.HasField("graph"):
-        raise Error("the model has no graph; expected an ONNX or a TFLite file")
+        raise Error("the model has no graph")
     model = inlined(model)
     reader = _Reader(list(model.opset_import), folder)
     network = reader.graph(model.graph)
@@ -75,7 +79,7 @@ class _Reader:
         for value in graph.output:
             with noting(self.unsupported):
                 network.outputs[value.name] = info_of(value)
-        for node in graph.node:
+        for node in _nodes(graph):
             self.node(node, network)
         return network
 
@@ -84,7 +88,7 @@ class _Reader:
         network, parameters = self.with_constants(graph), _names(graph.input)
         data = data_values(outer) - {*parameters, *network.constants}
         network.inputs = dict.fromkeys([*data, *parameters[known:]], TensorInfo((), boolean))
-        for node in graph.node:
+        for node in _nodes(graph):
             self.node(node, network)
         return network
 
@@ -159,6 +163,10 @@ class _Reader:
         ):
             return onnx.helper.get_attribute_value(attribute)
         raise Unsupported(f"the attribute {attribute.name} of its kind")
+
+
+def _nodes(graph: Any) -> list[Any]:
+    return with_parts_of_splits(in_order(graph), _names(graph.output))
 
 
 def _names(values: Any) -> list[str]:

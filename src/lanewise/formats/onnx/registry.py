@@ -4,14 +4,16 @@ A converter's signature says all that is checked at load:
 
 - Positional parameters are the inputs. One that is annotated `Known` comes as a NumPy array, which
   may hold symbolic extents, and any other as a traced `Array`. One that is left out is None.
-  A `Literal` lists the values of an input that must be a constant.
+  A `Literal` lists the values of an input that must be a constant, and `None` refuses one.
 - Keyword-only parameters are the attributes, with strings as `str` and tensors as NumPy arrays. A
   `Literal` lists the values that are supported, and a `DType` comes for ONNX's number of a type.
   An attribute that later became an input comes as that input would. A loop's graph is a `Body`.
 - `opset` and `outputs`, if it has them, get the opset's version and the number of outputs.
+
+Whatever else can be refused at load is left to the function given as `limits`.
 """
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -39,7 +41,7 @@ class Converter(converter.Converter):
     converter gets that array first, in the next segment."""
 
     def check(
-        self, inputs: Sequence[str], keywords: Container[str], constants: Mapping[str, Known]
+        self, inputs: Sequence[str], keywords: Mapping[str, Any], constants: Mapping[str, Known]
     ) -> None:
         """Refuse a node that lacks an argument, or whose input is not the constant it must be."""
         own = [x.name for x in self.parameters.values() if x.kind == x.POSITIONAL_OR_KEYWORD]
@@ -48,10 +50,15 @@ class Converter(converter.Converter):
             is_required = x.default is x.empty and x.kind != x.VAR_POSITIONAL
             if is_required and name not in given and name not in keywords:
                 raise Unsupported(f"no {name}")
-            if given.get(name, ABSENT) != ABSENT and get_origin(x.annotation) is Literal:
+            if given.get(name, ABSENT) == ABSENT:
+                continue
+            if x.annotation is None:
+                raise Unsupported(f"the input {name}")
+            if get_origin(x.annotation) is Literal:
                 value, allowed = constants.get(given[name]), get_args(x.annotation)
                 if value is None or value.size != 1 or value.item() not in allowed:
                     raise Unsupported(f"{name} other than a constant {allowed[0]}")
+        self.check_limits(inputs, keywords, constants)
 
     def keywords(self, attributes: dict[str, Any], **context: int) -> dict[str, Any]:
         found = {name: x for name, x in context.items() if name in self.parameters}
@@ -76,13 +83,18 @@ _ON_HOST: dict[str, Converter] = {}
 
 
 def converts(
-    *names: str, since: int = 1, after: Callable[..., Any] | None = None, **traits: bool
+    *names: str,
+    since: int = 1,
+    after: Callable[..., Any] | None = None,
+    limits: Callable[..., None] | None = None,
+    **traits: bool,
 ) -> Callable[[Function], Function]:
     """Register a converter. Outside ONNX's own domain, a name is "domain:Operator"."""
 
     def register(function: Function) -> Function:
         for name in names:
-            _CONVERTERS.setdefault(name, []).append(Converter(function, since, traits, after))
+            converter = Converter(function, since, traits, after, limits=limits)
+            _CONVERTERS.setdefault(name, []).append(converter)
         return function
 
     return register

@@ -120,7 +120,7 @@ class _Reader:
                 self.unsupported[operation.name] = None
             elif all(x in self.infos for x in operation.inputs + operation.outputs if x != ABSENT):
                 with noting(self.unsupported, f"{operation.name} with "):
-                    yield step_of(operation, self.infos)
+                    yield step_of(operation, self.infos, self.constants)
 
     def described(self, name: str) -> TensorInfo | None:
         """Older files give an unknown shape as they give a scalar's."""

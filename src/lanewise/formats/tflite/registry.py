@@ -32,13 +32,16 @@ _FORMS: dict[str, Forms] = {}
 
 
 def converts(
-    *names: str, on_host: Callable[..., Any] | bool = False, **traits: bool
+    *names: str,
+    on_host: Callable[..., Any] | bool = False,
+    limits: Callable[..., None] | None = None,
+    **traits: bool,
 ) -> Callable[[Function], Function]:
     """Register a converter. With `on_host=True`, it takes NumPy's arrays as well as traced ones."""
 
     def register(function: Function) -> Function:
         host = function if on_host is True else on_host
-        forms = Forms(Converter(function), Converter(host) if host else None, traits)
+        forms = Forms(Converter(function, limits=limits), Converter(host) if host else None, traits)
         _FORMS.update(dict.fromkeys(names, forms))
         return function
 

@@ -22,7 +22,9 @@ ACTIVATION = "fused_activation_function"
 CLAMPS = {"none": (None, None), "relu": (0, None), "relu6": (0, 6), "relu_n1_to_1": (-1, 1)}
 
 
-def step_of(operation: Operation, infos: Mapping[str, TensorInfo]) -> Step:
+def step_of(
+    operation: Operation, infos: Mapping[str, TensorInfo], constants: Mapping[str, Any]
+) -> Step:
     forms, results = converters()[operation.name], [infos[x] for x in operation.outputs]
     activation, first = operation.options.get(ACTIVATION, "none"), results[0]
     if ACTIVATION in forms.traced.options:  # A recurrent layer applies it inside.
@@ -39,6 +41,7 @@ def step_of(operation: Operation, infos: Mapping[str, TensorInfo]) -> Step:
 
     if lacking := forms.traced.lacking([x != ABSENT for x in operation.inputs], given):
         raise Error(f"{title} lacks its `{lacking[0]}`")
+    forms.traced.check_limits(operation.inputs, given, constants)
     by_value = forms.traced.by_value(len(operation.inputs))
     if forms.traits.get("reads_shape"):
         convert = bound(forms.traced, _typed)

@@ -7,10 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import lanewise as lw
-from lanewise.core.dtypes import f32
-from lanewise.core.errors import invalid
 from lanewise.formats.onnx.operators import integer_layers, matrices, normalization, pooling
-from lanewise.formats.onnx.operators.attention import joined_heads, split_heads
 from lanewise.formats.onnx.operators.convolution import conv
 from lanewise.formats.onnx.operators.quantization import (
     dequantize_linear,
@@ -133,7 +130,7 @@ def qgemm(
     return real if y_scale is None else _stored(real, a, y_scale)
 
 
-def _plus(x: Array, *others: Array | None) -> Any:
+def plus(x: Array, *others: Array | None) -> Any:
     return sum((other for other in others if other is not None), x)
 
 
@@ -148,7 +145,7 @@ def matmul_integer_to_float(
     bias: Array | None = None,
 ) -> Any:
     real = integer_layers.real_product(a, a_scale, a_zero, b, b_scale, b_zero)
-    return lw.cast(_plus(real, bias), a_scale.dtype)
+    return lw.cast(plus(real, bias), a_scale.dtype)
 
 
 @converts("com.microsoft:DynamicQuantizeMatMul")
@@ -161,89 +158,17 @@ def dynamic_quantize_matmul(
 
 @converts("com.microsoft:Gelu", "com.microsoft:BiasGelu")
 def bias_gelu(x: Array, bias: Array | None = None) -> Any:
-    return lw.gelu(_plus(x, bias))
+    return lw.gelu(plus(x, bias))
 
 
 @converts("com.microsoft:FastGelu")
 def fast_gelu(x: Array, bias: Array | None = None) -> Any:
-    return lw.gelu(_plus(x, bias), approximate="tanh")
+    return lw.gelu(plus(x, bias), approximate="tanh")
 
 
 @converts("com.microsoft:QuickGelu")
 def quick_gelu(x: Array, *, alpha: float = 1.702) -> Any:
     return lw.silu(x) if alpha == 1 else x * lw.sigmoid(x * alpha)
-
-
-@converts("com.microsoft:SkipLayerNormalization")
-def skip_layer_normalization(
-    x: Array,
-    skip: Array,
-    gamma: Array,
-    beta: Array | None = None,
-    bias: Array | None = None,
-    *,
-    epsilon: float = 1e-12,
-    outputs: int,
-) -> Any:
-    total = _plus(x, bias, skip)
-    made = normalization.layer_normalization(total, gamma, beta, epsilon=epsilon, outputs=outputs)
-    return made if outputs == 1 else (*made, total)
-
-
-@converts("com.microsoft:EmbedLayerNormalization")
-def embed_layer_normalization(
-    ids: Array,
-    segment_ids: Array | None,
-    words: Array,
-    positions: Array,
-    segments: Array | None,
-    gamma: Array,
-    beta: Array,
-    mask: Array | None = None,
-    position_ids: Array | None = None,
-    *,
-    epsilon: float = 1e-12,
-    mask_index_type: int = 1,
-) -> Any:
-    total = _plus(
-        lw.take(words, ids, 0),
-        positions[: ids.shape[1]] if position_ids is None else lw.take(positions, position_ids, 0),
-        None if segments is None else lw.take(segments, segment_ids, 0),
-    )
-    lengths = lw.full(ids.shape[:1], 0) if mask is None else lw.sum(mask == 1, 1)
-    return lw.layer_norm(total, gamma, beta, epsilon=epsilon), lw.cast(lengths, ids.dtype), total
-
-
-def _key_bias(mask: Array, batch: int, keys: int, hidden: float) -> Any:
-    """What a mask adds to the scores. It holds lengths, or is 0 where a key is hidden."""
-    if mask.shape == (batch,):
-        mask = lw.arange(keys) < mask[:, None]
-    if mask.ndim not in (2, 3):
-        raise invalid(
-            "mask", f"has shape {mask.shape}", "a length for each sequence, or 2 or 3 axes"
-        )
-    bias = lw.cast(mask == 0, f32) * hidden
-    return bias[:, None, None] if mask.ndim == 2 else bias[:, None]
-
-
-@converts("com.microsoft:Attention")
-def packed_attention(
-    x: Array,
-    weights: Array,
-    bias: Array | None = None,
-    mask: Array | None = None,
-    *,
-    num_heads: int,
-    mask_filter_value: float = -10000.0,
-    qkv_hidden_sizes: Ints = (),
-    scale: float = 0.0,
-    unidirectional: int = 0,
-) -> Any:
-    sizes = qkv_hidden_sizes or [weights.shape[1] // 3] * 3
-    parts = lw.split(lw.linear(x, lw.transpose(weights), bias), [sizes[0], sum(sizes[:2])], -1)
-    q, k, v = (split_heads(part, num_heads) for part in parts)
-    added = None if mask is None else _key_bias(mask, x.shape[0], x.shape[1], mask_filter_value)
-    return joined_heads(lw.attention(q, k, v, added, scale=scale or None, causal=unidirectional))
 
 
 def _activated(x: Array, kind: Activation, numbers: Sequence[float]) -> Any:
@@ -275,7 +200,7 @@ def fused_conv(
     y = conv(
         x, w, b, auto_pad=auto_pad, dilations=dilations, group=group, pads=pads, strides=strides
     )
-    return _activated(_plus(y, z), activation, activation_params)
+    return _activated(plus(y, z), activation, activation_params)
 
 
 @converts("com.microsoft:FusedGemm")

@@ -7,6 +7,7 @@ import lanewise as lw
 from lanewise.core import shapes
 from lanewise.core.errors import invalid
 from lanewise.formats.onnx.registry import converts
+from lanewise.formats.onnx.sequences import PART_OF_A_SPLIT
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
 
@@ -60,6 +61,24 @@ def split(
 ) -> Any:
     extent = x.shape[shapes.as_axis(axis, x.ndim)]
     return lw.split(x, cuts(extent, split, num_outputs or outputs), axis)
+
+
+@converts(PART_OF_A_SPLIT, since=11)
+def part_of_a_split(
+    position: Known, x: Array, split: Known | None = None, *, axis: int = 0, keepdims: int = 1
+) -> Any:
+    """`split` has each part's size, or one size for all, which the last may fall short of."""
+    axis, index = shapes.as_axis(axis, x.ndim), position.item()
+    extent, sizes = x.shape[axis], 1 if split is None else split.tolist()
+    count = len(sizes) if isinstance(sizes, list) else (extent + (sizes - 1)) // sizes
+    if not -count <= index < count:
+        raise invalid("position", f"is {index}", f"that of one of {count} parts")
+    index = index + count if index < 0 else index
+    if isinstance(sizes, list):
+        start, end = [0, *cuts(extent, split, count), extent][index : index + 2]
+    else:
+        start, end = index * sizes, (index + 1) * sizes
+    return along(x, {axis: start if split is None and not keepdims else slice(start, end)})
 
 
 def expanded_shape(old: shapes.Shape, shape: Known) -> shapes.Shape:

@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 import lanewise as lw
 from lanewise import lang
-from lanewise.core.errors import invalid, require_choice
+from lanewise.core.dtypes import f32
+from lanewise.core.errors import invalid
+from lanewise.formats.converter import Unsupported
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -97,6 +99,11 @@ class _Cell:
         return {0: (1 - keep) * self._gate(1, cells.input(2) + h) + keep * cells.state(0)}
 
 
+def _known_activations(activations: Sequence[str] = (), **_: Any) -> None:
+    if unknown := [name for name in activations if name.lower() not in _ACTIVATIONS]:
+        raise Unsupported(f"the activation {unknown[0]}")
+
+
 def _cells(
     steps: tuple[str, ...],
     defaults: list[str],
@@ -112,7 +119,6 @@ def _cells(
     unused: list[Iterator[float]] = list(map(iter, numbers))
     activations = []
     for name in names:
-        require_choice("activations", name, _ACTIVATIONS)
         activations.append((name, *map(next, unused, _ACTIVATIONS[name][1])))
     return tuple(
         _Cell(steps, is_backward, tuple(activations[i * count : (i + 1) * count]), clip)
@@ -175,7 +181,7 @@ def _layer(
     return [y, *lw.unstack(last)]
 
 
-@converts("RNN", since=7)
+@converts("RNN", since=7, limits=_known_activations)
 def rnn(
     x: Array,
     w: Array,
@@ -197,7 +203,7 @@ def rnn(
     return _layer(cells, 1, (x, w, r, b, sequence_lens), [initial_h], layout)
 
 
-@converts("GRU", since=7)
+@converts("GRU", since=7, limits=_known_activations)
 def gru(
     x: Array,
     w: Array,
@@ -221,7 +227,7 @@ def gru(
     return _layer(cells, 3, (x, w, r, b, sequence_lens), [initial_h], layout)
 
 
-@converts("LSTM", since=7)
+@converts("LSTM", since=7, limits=_known_activations)
 def lstm(
     x: Array,
     w: Array,
@@ -247,3 +253,52 @@ def lstm(
     )
     cells = _cells(steps, ["sigmoid", "tanh", "tanh"], direction, activations, numbers, clip)
     return _layer(cells, 4, (x, w, r, b, sequence_lens), [initial_h, initial_c], layout, p)
+
+
+def _real_weights(stored: Array, scale: Array, zero: Array) -> Any:
+    """They come transposed, with a scale for each direction and maybe for each cell too."""
+    scale, zero = (lw.reshape(lw.cast(x, f32), (stored.shape[0], 1, -1)) for x in (scale, zero))
+    return lw.transpose((lw.cast(stored, f32) - zero) * scale, (0, 2, 1))
+
+
+@converts("com.microsoft:DynamicQuantizeLSTM", limits=_known_activations)
+def lstm_with_byte_weights(
+    x: Array,
+    w: Array,
+    r: Array,
+    b: Array | None,
+    sequence_lens: Array | None,
+    initial_h: Array | None,
+    initial_c: Array | None,
+    p: Array | None,
+    w_scale: Array,
+    w_zero: Array,
+    r_scale: Array,
+    r_zero: Array,
+    *,
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    activations: Sequence[str] = (),
+    clip: float | None = None,
+    direction: Direction = "forward",
+    hidden_size: int = 0,
+    input_forget: int = 0,
+) -> Any:
+    """ONNX Runtime also rounds the input and each state to bytes. Here they stay floats."""
+    w, r = _real_weights(w, w_scale, w_zero), _real_weights(r, r_scale, r_zero)
+    return lstm(
+        x,
+        w,
+        r,
+        b,
+        sequence_lens,
+        initial_h,
+        initial_c,
+        p,
+        activation_alpha=activation_alpha,
+        activation_beta=activation_beta,
+        activations=activations,
+        clip=clip,
+        direction=direction,
+        input_forget=input_forget,
+    )

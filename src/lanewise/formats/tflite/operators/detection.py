@@ -6,6 +6,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.core.errors import invalid
+from lanewise.formats.converter import Unsupported
 from lanewise.formats.formulas import untrimmed
 from lanewise.formats.tflite.operators.conversions import real
 from lanewise.formats.tflite.registry import converts
@@ -30,7 +31,16 @@ def _detections(deltas: Array, scores: Array, anchors: Array, how: dict[str, Any
     return *columns, untrimmed(boxes)[1][None] // each
 
 
-@converts("TFLite_Detection_PostProcess")
+def _few_classes(
+    max_classes_per_detection: int, num_classes: int, use_regular_nms: bool = False, **_: Any
+) -> None:
+    if max_classes_per_detection > 1 and use_regular_nms:
+        raise Unsupported("regular suppression and several classes for each detection")
+    if max_classes_per_detection > max(num_classes, 1):
+        raise Unsupported("more classes for each detection than there are")
+
+
+@converts("TFLite_Detection_PostProcess", limits=_few_classes)
 def detection_post_process(
     deltas: Array,
     scores: Array,
@@ -51,11 +61,6 @@ def detection_post_process(
     """The boxes, their classes, their scores and their number."""
     if deltas.shape[0] != 1:
         raise invalid("deltas", f"has shape {deltas.shape}", "one image")
-    if max_classes_per_detection > 1 and (
-        use_regular_nms or max_classes_per_detection > num_classes
-    ):
-        came = f"is {max_classes_per_detection}"
-        raise invalid("max_classes_per_detection", came, "1, or the fast method and enough classes")
     how = {
         "score_threshold": nms_score_threshold,
         "iou_threshold": nms_iou_threshold,
@@ -84,11 +89,16 @@ def suppression(boxes: Array, scores: Array, most: Known, iou: Known, least: Kno
     return _survivors(ordered, scores, most.item(), *limits)
 
 
-@converts("NON_MAX_SUPPRESSION_V5")
+def _hard(sigma: Any = 0, **_: Any) -> None:
+    if np.any(sigma):
+        raise Unsupported("soft suppression")
+
+
+@converts("NON_MAX_SUPPRESSION_V5", limits=_hard)
 def suppression_with_scores(
     boxes: Array, scores: Array, most: Known, iou: Known, least: Known, sigma: Known
 ) -> Any:
-    if sigma != 0:
+    if sigma != 0:  # An input of the model, which was not known at load.
         raise invalid("sigma", f"is {sigma}", "0, since soft suppression is not supported")
     indices, count = suppression(boxes, scores, most, iou, least)
     return indices, lw.where(lw.arange(most.item()) < count, lw.take(scores, indices), 0), count
