@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from onnx_runtime_oracle import assert_agrees, expected, node, saved
 
-import lanewise as lw
-
 f32, u8, i8 = np.float32, np.uint8, np.int8
 MS = "com.microsoft:"
 
