@@ -7,6 +7,7 @@ change, and any number of threads can run one at once.
 
 import struct
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -55,6 +56,7 @@ def _column(dtype: DType) -> int:
     return 2 if dtype.is_float else 0 if dtype.is_signed else 1
 
 
+@cache
 def _type(dtype: DType, lanes: int = 1) -> str:
     """16-bit floats are held as integers, which keeps LLVM from calling helpers for them."""
     special = {f32: "float", f64: "double", boolean: "i1", VOID: "void"}
@@ -139,7 +141,7 @@ class _Body:
         return _type(value.dtype, value.lanes)
 
     def typed(self, value: Value) -> str:
-        return f"{self.type(value)} {self.name(value)}"
+        return f"{_type(value.dtype, value.lanes)} {self.names[value.number]}"
 
     def let(self, expression: str, lines: list[str] | None = None) -> str:
         name = f"%t{next(self.serial)}"
