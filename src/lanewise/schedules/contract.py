@@ -21,7 +21,7 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.terms import Quads, with_correction
 
 _SHALLOW = 32
-_HALVED_ROWS = range(160, 800)  # Half of more would not stay in the second-level cache.
+_HALVED_ROWS = range(96, 800)  # Half of more would not stay in the second-level cache.
 _CACHED_RESULT_BYTES = 512 << 10  # Asking early for a smaller result measured slower.
 _FEW_TASKS = 16  # Below this, an odd task out costs two threads over 6%.
 _PRODUCTS_PER_NS = 100  # Terms, on one Zen 5 core.
