@@ -8,6 +8,7 @@ from onnx.backend.base import BackendRep, namedtupledict
 
 from lanewise.backends import backend_for
 from lanewise.core.errors import Error, invalid
+from lanewise.core.tensor import host_array
 from lanewise.formats.model import Model
 from lanewise.formats.onnx import from_proto
 
@@ -15,19 +16,25 @@ _DEVICES = {"CPU": "cpu", "CUDA": "opencl", "OPENCL": "opencl"}
 
 
 class Prepared(BackendRep):  # type: ignore[misc]
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, outputs: list[str]) -> None:
+        """A graph may list an output twice."""
+        self.model, self._names = model, outputs
+        self._outputs = namedtupledict("Outputs", outputs)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
         """`inputs` are a dict, a list in the model's order, or its one array."""
-        if not isinstance(inputs, Mapping):
-            listed = inputs if isinstance(inputs, tuple | list) else [inputs]
-            if len(listed) != len(self.model.inputs):
-                raise invalid("inputs", f"are {len(listed)}", f"{[*self.model.inputs]}")
-            inputs = dict(zip(self.model.inputs, listed))
-        outputs = self.model.run(inputs)
-        result: tuple[Any, ...] = namedtupledict("Outputs", list(outputs))(*outputs.values())
+        outputs = self.model.run(_by_name(inputs, list(self.model.inputs)))
+        result: tuple[Any, ...] = self._outputs(*(outputs[name] for name in self._names))
         return result
+
+
+def _by_name(inputs: Any, names: list[str]) -> Mapping[str, Any]:
+    if isinstance(inputs, Mapping):
+        return inputs
+    listed = inputs if isinstance(inputs, tuple | list) else [inputs]
+    if len(listed) != len(names):
+        raise invalid("inputs", f"are {len(listed)}", str(names))
+    return dict(zip(names, listed))
 
 
 def _device(name: str) -> str:
@@ -49,7 +56,8 @@ def is_compatible(model: Any, device: str = "CPU", **_: Any) -> bool:
 
 
 def prepare(model: Any, device: str = "CPU", **_: Any) -> Prepared:
-    return Prepared(Model(from_proto(model), _device(device), model.graph.name or "model"))
+    ready = Model(from_proto(model), _device(device), model.graph.name or "model")
+    return Prepared(ready, [x.name for x in model.graph.output])
 
 
 def run_model(model: Any, inputs: Any, device: str = "CPU", **_: Any) -> tuple[Any, ...]:
@@ -59,10 +67,11 @@ def run_model(model: Any, inputs: Any, device: str = "CPU", **_: Any) -> tuple[A
 def run_node(
     node: Any, inputs: Any, device: str = "CPU", opset_version: int | None = None, **_: Any
 ) -> tuple[Any, ...]:
-    helper = onnx.helper
+    helper, inputs = onnx.helper, _by_name(inputs, [name for name in node.input if name])
+    inputs = {name: host_array(x, name) for name, x in inputs.items()}
     described = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-        for name, x in zip(filter(None, node.input), inputs)
+        for name, x in inputs.items()
     ]
     outputs = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
     opset = helper.make_opsetid("", opset_version or onnx.defs.onnx_opset_version())

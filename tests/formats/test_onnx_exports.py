@@ -1,11 +1,13 @@
 """What exporters, converters and quantizers leave in files, and ONNX's own cases lack."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 from onnx_runtime_oracle import assert_agrees, expected, node, saved
 
 import lanewise as lw
+from lanewise import onnx_backend
 
 
 def test_nodes_in_any_order(tmp_path, rng):
@@ -85,3 +87,27 @@ def test_every_limit_is_named_at_load(tmp_path):
     reasons = "activation Swish.*the input past.*a cache of keys.*SplitToSequence; SequenceLength"
     with pytest.raises(lw.Error, match=reasons):
         lw.load(saved(tmp_path, nodes, {"x": np.zeros((1, 1, 1), np.float32)}))
+
+
+def test_a_deformable_convolution(tmp_path, rng):
+    def normal(*shape):
+        return rng.standard_normal(shape, np.float32)
+
+    how = {"group": 2, "offset_group": 3, "strides": [2, 1], "dilations": [1, 2]}
+    nodes = [node("DeformConv", "x w offset b mask", pads=[1, 0, 1, 2], **how)]
+    feeds = [
+        {"x": normal(n, 6, 2 * h, w), "offset": normal(n, 36, h, w), "mask": normal(n, 18, h, w)}
+        for n, h, w in [(2, 3, 5), (1, 4, 7)]
+    ]
+    constants = {"w": normal(4, 3, 3, 2), "b": normal(4)}
+    assert_agrees(saved(tmp_path, nodes, feeds[0], constants), *feeds)
+
+
+def test_the_backend_takes_repeated_names_and_dicts(tmp_path):
+    x = np.float32([1, -2])
+    for kind, inputs in ("x x", [x, x]), ("x z", {"z": x, "x": x}):
+        assert onnx_backend.run_node(node("Add", kind), inputs)[0].tolist() == [2, -4]
+    path = saved(tmp_path, [node("Neg", "x")], {"x": x}, outputs=["y", "y"])
+    assert [y.tolist() for y in onnx_backend.run_model(onnx.load(path), x)] == [[-1, 2]] * 2
+    with pytest.raises(lw.ValidationError, match="expected a ModelProto"):
+        onnx_backend.prepare(path)

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
 from lanewise.core.dtypes import boolean
-from lanewise.core.errors import Error
+from lanewise.core.errors import Error, invalid
 from lanewise.core.info import TensorInfo
 from lanewise.formats.converter import Unsupported, noting
 from lanewise.formats.network import ABSENT, Network, Step
@@ -39,8 +39,8 @@ def read(path: Path) -> Network:
 
 def from_proto(model: Any, folder: Path | None = None) -> Network:
     """`folder` holds any external data. Nothing in the result refers to `model`."""
-    if not model.HasField("graph"):
-        raise Error("the model has no graph")
+    if not isinstance(model, onnx.ModelProto) or not model.HasField("graph"):
+        raise invalid("model", f"is a {type(model).__name__}", "a ModelProto with a graph")
     model = inlined(model)
     reader = _Reader(list(model.opset_import), folder)
     network = reader.graph(model.graph)

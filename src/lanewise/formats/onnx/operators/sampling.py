@@ -39,12 +39,17 @@ def _reflected(pixel: Value, extent: Value, align_corners: bool) -> Value:
 
 
 @operator()
-def _sampled(x: Array, grid: Array, mode: str, padding: str, align_corners: bool) -> Array:
+def sampled(
+    x: Array, grid: Array, mode: str, padding: str, align_corners: bool, in_pixels: bool = False
+) -> Array:
+    """A place has its last axis first, and runs from -1 to 1 unless it is `in_pixels`."""
     rank, work = x.ndim - 2, promote(promote(x.dtype, grid.dtype), f32)
 
     def taps(place: Value, extent: Value) -> list[tuple[Value, Any, Value]]:
-        unit = lang.convert(place, work) + 1
-        place = unit / 2 * (extent - 1) if align_corners else (unit * extent - 1) / 2
+        place = lang.convert(place, work)
+        if not in_pixels:
+            unit = place + 1
+            place = unit / 2 * (extent - 1) if align_corners else (unit * extent - 1) / 2
         found = []
         for pixel, weight in _neighbours(place, mode):
             is_inside = (pixel >= 0) & (pixel < extent)
@@ -79,7 +84,7 @@ def grid_sample(
     require_shape("grid", grid, (x.shape[0], *grid.shape[1 : x.ndim - 1], x.ndim - 2))
     if 0 in x.shape[2:]:
         raise invalid("X", f"has shape {x.shape}", "at least one pixel")
-    return _sampled(x, grid, mode.removeprefix("bi"), padding_mode, bool(align_corners))
+    return sampled(x, grid, mode.removeprefix("bi"), padding_mode, bool(align_corners))
 
 
 @converts("AffineGrid")
