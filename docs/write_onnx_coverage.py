@@ -35,7 +35,7 @@ attribute or type with one error that lists them all.
   nothing. If it depends on data, the model is cut into segments there, and each new value is
   traced anew.
 - Loop and Scan are unrolled, up to {rounds} rounds. They are refused if a size or a condition
-  depends on data that they compute.
+  depends on data that they compute. A Loop may be steered by counters that it carries.
 - DynamicQuantizeLSTM and MatMulNBits widen their weights once, and multiply floats. ONNX Runtime
   also rounds that LSTM's inputs and states to 8 bits, so it differs by that error.
 - ONNX Runtime's own attention operators are refused with a cache of keys and values.

@@ -279,3 +279,47 @@ def test_external_data_is_all_there(folder, entry):
 def test_the_coverage_page_is_current():
     writer = runpy.run_path(Path(__file__).parents[2] / "docs" / "write_onnx_coverage.py")
     assert writer["PAGE"].read_text() == writer["page"](), "run python docs/write_onnx_coverage.py"
+
+
+WHILE = """(float[N] x) => (float[N] y, int64 last, float[K] picked)
+    <int64 most = {9223372036854775807}, bool yes = {1}, int64 zero = {0}, int64 one = {1}> {
+    shape = Shape(x)
+    n = Gather(shape, zero)
+    last, stride, y, picked = Loop(most, yes, zero, one, x) <body = round (
+        int64 i, bool going, int64 at, int64 by, float[N] v
+    ) => (bool goes_on, int64 next, int64 wider, float[N] w, float element) {
+        element = Gather(v, at)
+        wider = Add(by, GROWTH)
+        next = Add(at, by)
+        goes_on = Less(next, n)
+        w = Sin(v)
+    }>
+}"""
+
+
+def test_a_while_loop_with_counters_of_its_own(rng):
+    calls = [[rng.standard_normal(n, np.float32)] for n in (1, 5, 12)]
+    assert_agrees(parsed(WHILE.replace("GROWTH", "one")), *calls)
+
+
+def test_a_counter_that_data_moves_is_refused():
+    text = WHILE.replace("wider = Add(by, GROWTH)", "wider = Cast <to = 7> (element)")
+    with pytest.raises(lw.Error, match="depends on data of its own"):
+        onnx_backend.prepare(parsed(text))
+
+
+def test_a_counter_that_starts_from_a_narrowed_extent_keeps_its_type(rng):
+    proto = parsed("""(float[N] x) => (int32 last, float[N] y)
+        <int64 most = {99}, bool yes = {1}, int64 zero = {0}, int32 one = {1}> {
+        shape = Shape(x)
+        extent = Gather(shape, zero)
+        n = Cast <to = 6> (extent)
+        last, y = Loop(most, yes, n, x) <body = round (
+            int64 i, bool going, int32 left, float[N] v
+        ) => (bool goes_on, int32 fewer, float[N] w) {
+            fewer = Sub(left, one)
+            goes_on = Greater(fewer, one)
+            w = Sin(v)
+        }>
+    }""")
+    assert_agrees(proto, *([rng.standard_normal(n, np.float32)] for n in (3, 5)))

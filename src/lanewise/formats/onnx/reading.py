@@ -103,7 +103,11 @@ class _Reader:
 
     def with_body(self, step: Step, graph: Any, network: Network, is_loop: bool) -> Step:
         body = self.nested(graph, network, known=2 if is_loop else 0)
-        return Subgraph(body, _names(graph.input), _names(graph.output), is_loop).within(step)
+        parameters, results, data = _names(graph.input), _names(graph.output), data_values(network)
+        if is_loop and not max(len(step.inputs), 2) == len(parameters) <= len(results) + 1:
+            raise Unsupported("a body that has another number of inputs or outputs")
+        fixed = {i for i, x in enumerate(step.inputs[2:], 2) if x not in data} if is_loop else None
+        return Subgraph(body, parameters, results, fixed).within(step)
 
     def node(self, node: Any, network: Network) -> None:
         name, opset = registry.name_and_opset(node, self.opsets)
