@@ -4,10 +4,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from onnx_runtime_oracle import assert_agrees, expected, node, saved
+from onnx_runtime_oracle import assert_agrees, assert_alike, expected, node, saved
 
 import lanewise as lw
 from lanewise import onnx_backend
+from lanewise.schedules.plan import Plan
 
 
 def test_nodes_in_any_order(tmp_path, rng):
@@ -111,3 +112,26 @@ def test_the_backend_takes_repeated_names_and_dicts(tmp_path):
     assert [y.tolist() for y in onnx_backend.run_model(onnx.load(path), x)] == [[-1, 2]] * 2
     with pytest.raises(lw.ValidationError, match="expected a ModelProto"):
         onnx_backend.prepare(path)
+
+
+def test_another_batch_packs_no_recurrent_weights_again(tmp_path, rng, monkeypatch):
+    """Five cells are padded to a whole block, and a batch of 1 is traced apart."""
+    nodes = [
+        node("Shape", "x", "batch", start=1, end=2),
+        node("Concat", "one batch five", "shape", axis=0),
+        node("Expand", "state shape", "h"),
+        node("LSTM", "x w r - - h", hidden_size=5),
+    ]
+    shapes = {"w": (1, 20, 3), "r": (1, 20, 5), "state": (1, 1, 5)}
+    constants = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    first, second = ({"x": rng.standard_normal((4, n, 3), np.float32)} for n in (2, 1))
+    path = saved(tmp_path, nodes, first, constants | {"one": [1], "five": [5]})
+    model, sizes, original = assert_agrees(path, first)[0], [], Plan.computed_now
+
+    def counted(plan, shape, *rest):
+        sizes.append(np.prod(shape))
+        return original(plan, shape, *rest)
+
+    monkeypatch.setattr(Plan, "computed_now", counted)
+    assert_alike(model.run(second)["y"], expected(path, second)["y"])
+    assert max(sizes, default=0) < constants["w"].size

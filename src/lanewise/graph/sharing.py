@@ -13,7 +13,14 @@ from lanewise.graph.nodes import Constant, Node, in_order
 
 _SMALL = 1 << 14  # Operators make constants of so few elements anew in each trace.
 _NOT_ITS_OWN = "operands", "extras", "origin"
-_PLAIN = nodes.Fusable | nodes.Rearrange | nodes.Concatenate | nodes.Indexable | nodes.Count
+_PLAIN = (
+    nodes.Fusable,
+    nodes.Rearrange,
+    nodes.Concatenate,
+    nodes.Pad,
+    nodes.Indexable,
+    nodes.Count,
+)
 
 
 @dataclass(eq=False)
