@@ -45,9 +45,6 @@ def expected(case, inputs, outputs):
         return ReferenceEvaluator(model).run(None, dict(zip(names, arrays)))
 
     names = [x.name for x in case.model.graph.input]
-    if re.match("test_logsoftmax_small_log_probability.*_expanded", case.name):
-        # They record LogSoftmax's result, which its definition by Log and Exp rounds to 0.
-        return by_reference(case.model, inputs)
     if case.name == "test_attention_4d_causal_fp16_expanded":
         # The record rounds to float16 inside Softmax too, which puts it further from the truth.
         whole = CASES[case.name.removesuffix("_expanded")].model

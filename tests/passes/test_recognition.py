@@ -27,6 +27,10 @@ def keras_norm(x, axis=-1):
     return x * gain + (BETA - (mean if axis == -1 else average(x, axis)) * gain)
 
 
+def below_peak(x, axis=-1):
+    return x - lw.max(x, axis, keepdims=True)
+
+
 def attended(x, scores, axis=-1):
     return lw.softmax(scores(x, lw.matrix_transpose(x[:, ::-1])), axis) @ x
 
@@ -38,6 +42,8 @@ def without_nan(x, fill):
 
 MASK = np.tri(8, dtype=bool)
 PATTERNS = [
+    ("softmax", lambda x: (e := lw.exp(below_peak(x))) / lw.sum(e, -1, keepdims=True)),
+    ("log_softmax", lambda x: (d := below_peak(x)) - lw.log(lw.sum(lw.exp(d), -1, keepdims=True))),
     ("gelu", lambda x: x * (lw.erf(x / math.sqrt(2)) + 1) * 0.5),
     ("gelu", lambda x: (0.5 * x) * (1 + lw.erf(x * 0.70710677))),
     ("gelu", lambda x: x * (0.5 + 0.5 * lw.erf(x / np.float32([1.4142135])))),
@@ -60,6 +66,7 @@ PATTERNS = [
     ("attention", lambda x: without_nan(x, 0)),
 ]
 NEAR_MISSES = [
+    ("softmax", lambda x: (e := lw.exp(below_peak(x, 0))) / lw.sum(e, -1, keepdims=True)),
     ("attention", lambda x: without_nan(x, 1)),
     ("gelu", lambda x: x * (lw.erf(x / 1.414) + 1) * 0.5),
     ("gelu", lambda x: x * (lw.erf(x / math.sqrt(2)) - 1) * 0.5),

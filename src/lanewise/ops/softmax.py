@@ -1,6 +1,7 @@
 """Softmax, and its logarithm."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 from lanewise import lang
@@ -13,8 +14,30 @@ from lanewise.graph.primitives import elementwise, literal, reduce
 from lanewise.lang import Value
 from lanewise.ops.checks import as_real
 from lanewise.ops.quantized import real, unit_quantization
-from lanewise.ops.reducers import Peak
+from lanewise.ops.reducers import FloatSum, Peak
 from lanewise.ops.statistics import require_real, stored, summed
+from lanewise.schedules.reducer import State
+
+
+@dataclass(frozen=True)
+class _OnesApart(FloatSum):
+    """Counts the elements that are 1, such as the peak's, which would swamp a small rest."""
+
+    def empty(self) -> State:
+        return [lang.constant(0, self.dtype)] * 2
+
+    def step(self, partial: State, elements: State) -> State:
+        [x] = elements
+        return self.merge(partial, [lang.select(x == 1, 0, x), lang.select(x == 1, x, 0)])
+
+    def merge(self, a: State, b: State) -> State:
+        return [p + q for p, q in zip(a, b)]
+
+    def widen(self, partial: State, position: Value) -> State:
+        return [*super().widen(partial, position), partial[1]]
+
+    def combine(self, a: State, b: State) -> State:
+        return [*super().combine(a, b), a[2] + b[2]]
 
 
 def _below_peak(x: Array, peak: Array, beta: float) -> Array:
@@ -74,14 +97,12 @@ def log_softmax(
     require_real("x", x)
     axis, beta = as_axis(axis, x.ndim), as_real("beta", beta)
     peak = _peak(x, axis, beta)
-    # The peak's own 1 stays out of the sum, where it would swamp a small rest.
-    peaks = elementwise(lambda v: lang.convert(v == 0, v.dtype), _below_peak(x, peak, beta))
-    others = elementwise(
-        lambda v: lang.select(v == 0, 0, lang.negative_exp2(v)),
-        _below_peak(x, peak, beta / math.log(2)),
-    )
-    sums = summed(peaks, [axis]), summed(others, [axis])
-    logarithm = elementwise(lambda ones, rest: lang.log1p(rest + (ones - 1)), *sums)
+    powers = _powers(x, peak, beta)
+
+    def log_of_sum(high: Value, low: Value, ones: Value) -> Value:
+        return lang.log1p(FloatSum.value(high, low) + (ones - 1))
+
+    logarithm = reduce(powers, [axis], _OnesApart(powers.dtype), log_of_sum, keepdims=True)
     result = elementwise(Value.__sub__, _below_peak(x, peak, beta), logarithm)
     wanted = x.dtype if dtype is None else as_dtype(dtype)
     if quantization is None and x.quantization is not None and wanted.is_integer:

@@ -9,7 +9,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 from lanewise.graph.nodes import Node
 from lanewise.graph.trace import Call
-from lanewise.passes import activations, attention, folding, gates, norms, planes, qdq
+from lanewise.passes import activations, attention, folding, gates, norms, planes, qdq, softmax
 from lanewise.passes.hoisting import hoist_maps
 from lanewise.passes.layout import choose_layouts
 from lanewise.passes.rewriting import Graph, Rule
@@ -19,6 +19,7 @@ RULES = (
     norms.recognise_norm,
     norms.recognise_expanded_norm,
     norms.fold_into_norm,
+    softmax.recognise_softmax,
     attention.recognise_attention,
     folding.split_gemm,
     folding.as_linear,

@@ -23,7 +23,8 @@ def can_sweep(stencil: Stencil) -> bool:
         return False
     across = stencil.spans[1]
     is_small = all(span.size <= _LARGEST for span in stencil.spans)
-    return is_small and across.stride <= across.size and 1 in (across.stride, across.dilation)
+    overlaps = across.stride < across.size or across.stride == across.size == 2
+    return is_small and overlaps and 1 in (across.stride, across.dilation)
 
 
 def by_sweeps(stencil: Stencil, lanes: int, fixed: Sequence[bool], **arguments: Any) -> None:
