@@ -32,7 +32,7 @@ from lanewise.lang.control import (
     task,
     when,
 )
-from lanewise.lang.conversion import bitcast, convert, saturate
+from lanewise.lang.conversion import bitcast, convert, nearest_int32, saturate
 from lanewise.lang.elementary import (
     copy_sign,
     cos,
@@ -113,6 +113,7 @@ __all__ = [
     "minimum",
     "multiply_add",
     "multiply_high",
+    "nearest_int32",
     "negative_exp2",
     "normal_cdf",
     "parameter",

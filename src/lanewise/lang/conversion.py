@@ -28,11 +28,16 @@ def convert(x: Value, dtype: DType) -> Value:
     return lanewise("convert", dtype, x)
 
 
+def nearest_int32(x: Value) -> Value:
+    """Round a float32 that fits, halves to even."""
+    return lanewise("nearest_int32", i32, x)
+
+
 def saturate(x: Value, dtype: DType) -> Value:
     """Convert, clamping to an integer type's range. Floats truncate, and NaN becomes 0."""
     if not dtype.is_integer or x.dtype is boolean:
         return convert(x, dtype)
-    if x.dtype is i16 and dtype is u8:
+    if x.dtype in (i16, i32) and dtype is u8:
         return lanewise("saturate_to_byte", u8, x)
     if x.dtype.is_integer:
         if dtype.lowest > x.dtype.lowest:

@@ -34,6 +34,11 @@ def _rint(x: Value) -> Value:
     return bitcast(bitcast(rounded, bits) | bitcast(x, bits) & 1 << bits.bits - 1, x.dtype)
 
 
+@_defines("nearest_int32")
+def _nearest_int32(x: Value) -> Value:
+    return convert(rint(x), i32)
+
+
 @_defines("floor")
 def _floor(x: Value) -> Value:
     nearest = rint(x)
@@ -128,7 +133,11 @@ def _saturating_sub(a: Value, b: Value) -> Value:
 
 @_defines("saturate_to_byte")
 def _saturate_to_byte(x: Value) -> Value:
-    if x.lanes == 64 and "pack_bytes" in current_target().instructions:
+    if (
+        x.lanes <= 64
+        and x.lanes * x.dtype.itemsize in (128, 256)
+        and "pack_bytes" in current_target().instructions
+    ):
         return lanewise("pack_bytes", u8, x)
     return convert(at_most(at_least(x, 0), 255), u8)
 

@@ -60,7 +60,7 @@ def _quantized_sum(a: Operand, b: Operand, sign: int, dtype: Any, out: Any) -> A
 
     def steps(x: Value, y: Value, u: Value, v: Value, shift: Value, zero: Value) -> Value:
         partial = lang.multiply_add(convert(y, f32), v, shift)
-        return to_steps(lang.multiply_add(convert(x, f32), u, partial), zero, wanted)
+        return to_steps(lang.multiply_add(convert(x, f32), u, partial), zero, wanted, fits=True)
 
     numbers = u, sign * v, -u * p.zero_point - sign * v * q.zero_point, out.zero_point
     return Array(elementwise(steps, a, b, *(literal(n, f32) for n in numbers)).node, out)

@@ -133,7 +133,11 @@ class Product:
             sums = elementwise(add, sums, converted(bias, sums.dtype))
         if self._like.quantization is not None:
             return self._scaled(
-                sums, self._like.dtype if dtype is None else as_dtype(dtype), quantization, rule
+                sums,
+                self._like.dtype if dtype is None else as_dtype(dtype),
+                quantization,
+                rule,
+                reach,
             )
         require_no_quantization(quantization)
         wanted = self.dtype if dtype is None else as_dtype(dtype)
@@ -146,7 +150,9 @@ class Product:
         """The real value of 1 in the sums of bytes."""
         return np.float32(self._left.scale) * np.float32(self._right.scale)
 
-    def _scaled(self, sums: Array, dtype: DType, quantization: Any, rule: str) -> Array:
+    def _scaled(
+        self, sums: Array, dtype: DType, quantization: Any, rule: str, reach: float
+    ) -> Array:
         step = self._step
         if quantization is None and dtype is i32:
             return sums
@@ -161,8 +167,9 @@ class Product:
         scale = step / np.float32(out.scale)
         if rule == "float":
             numbers = per_channel(scale, f32), literal(out.zero_point, f32)
+            fits = bool(reach * np.max(scale) < 2**30)
             stored = elementwise(
-                lambda v, s, z: to_steps(convert(v, f32) * s, z, dtype), sums, *numbers
+                lambda v, s, z: to_steps(convert(v, f32) * s, z, dtype, fits), sums, *numbers
             )
             return Array(stored.node, out)
         return Array(rescaled(sums, scale, dtype, out.zero_point).node, out)

@@ -37,8 +37,13 @@ def real(x: Array) -> Array:
     return elementwise(lambda v, s, z: (lang.convert(v, f32) - z) * s, x, scale, zero)
 
 
-def to_steps(steps: Value, zero: Value, dtype: DType) -> Value:
-    """`saturate(rint(steps) + zero)` for float32 values. NaN gives the lowest value."""
+def to_steps(steps: Value, zero: Value, dtype: DType, fits: bool = False) -> Value:
+    """`saturate(rint(steps) + zero)` for float32 values. NaN gives the lowest value.
+
+    It is quicker where the caller knows that `steps` `fits` in 31 bits.
+    """
+    if fits and dtype.bits < 32:
+        return lang.saturate(lang.nearest_int32(steps) + lang.convert(zero, i32), dtype)
     if dtype.bits >= 32:
         return lang.saturate(lang.rint(steps) + zero, dtype)
     # The addition rounds, and leaves the integer in the low bits: the rest needs no float unit.

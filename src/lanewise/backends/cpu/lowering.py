@@ -202,6 +202,13 @@ class _Body:
     _split = _bitcast
 
     def _convert(self, v: Value, x: Value) -> str:
+        if x.op == "pack_bytes" and v.dtype is f32 and (wide := x.args[0]).dtype.bits == 32:
+            clamped = self.typed(wide)  # Bytes that are widened again need never be packed.
+            for name, bound in ("smax", 0), ("smin", 255):
+                limit = f"{self.type(wide)} {self.repeated('i32', str(bound), x.lanes)}"
+                call = self.intrinsic(f"{name}.{_suffix(wide)}", self.type(wide), clamped, limit)
+                clamped = f"{self.type(wide)} {call}"
+            return self.let(f"sitofp {clamped} to {self.type(v)}")
         old, new = x.dtype, v.dtype
         if old.is_float and new.is_float:
             how = "fpext" if new.bits > old.bits else "fptrunc"
@@ -271,15 +278,32 @@ class _Body:
             result = picked(f"{whole} {result}", f"{whole} {wide}", order)
         return result
 
+    def _nearest_int32(self, v: Value, x: Value) -> str:
+        return self.intrinsic(f"lrint.{_suffix(v)}.{_suffix(x)}", self.type(v), self.typed(x))
+
     def _pack_bytes(self, v: Value, x: Value) -> str:
+        """Saturate two or four registers. Each packing interleaves its two by 128 bits."""
+
         def picked(source: str, order: Any) -> str:
             return self.let(f"shufflevector {source}, {source}, {_numbers('i32', order)}")
 
-        halves = (f"<32 x i16> {picked(self.typed(x), range(i, i + 32))}" for i in (0, 32))
-        packed = self.intrinsic("x86.avx512.packuswb.512", self.type(v), *halves)
+        size = self.target.lanes(x.dtype)
+        places = [list(range(i, i + size)) for i in range(0, x.lanes, size)]
+        parts = [f"{_type(x.dtype, size)} {picked(self.typed(x), own)}" for own in places]
+        for name, kind in [("packssdw", "<32 x i16>"), ("packuswb", "<64 x i8>")][
+            x.dtype.bits == 16 :
+        ]:
+            pairs = [(i, min(i + 1, len(parts) - 1)) for i in range(0, len(parts), 2)]
+            calls = (
+                self.intrinsic(f"x86.avx512.{name}.512", kind, parts[a], parts[b]) for a, b in pairs
+            )
+            parts, n = [f"{kind} {call}" for call in calls], len(places[0]) // 4
+            places = [
+                [lane for at in range(0, 4 * n, n) for i in pair for lane in places[i][at : at + n]]
+                for pair in pairs
+            ]
         # LLVM merges this shuffle with any that follows.
-        order = [i % 32 // 8 * 16 + i // 32 * 8 + i % 8 for i in range(64)]
-        return picked(f"{self.type(v)} {packed}", order)
+        return picked(parts[0], [places[0].index(lane) for lane in range(x.lanes)])
 
     def _multiply_high(self, v: Value, a: Value, b: Value) -> str:
         # Left to find this itself, LLVM goes through 32 bits when a factor is the same in a loop.

@@ -28,14 +28,14 @@ def _target(name: str, width: int, registers: int, features: str, instructions: 
 _AVX2 = "sse4.2 popcnt avx avx2 fma f16c bmi bmi2"
 _AVX512 = f"{_AVX2} avx512f avx512bw avx512dq avx512vl"
 _MODERN = "multiply_add rint floor from_half to_half"
-_AVX2_OPS = f"{_MODERN} multiply_high dot_i16_i16x2 mask32 mask64 permute"
+_AVX2_OPS = f"{_MODERN} nearest_int32 multiply_high dot_i16_i16x2 mask32 mask64 permute"
 _AVX512_OPS = f"{_AVX2_OPS} mask8 mask16 ldexp mantissa exponent"
 
 # Each architecture's rows go from the least capable to the most.
 TARGETS = {
     target.name: target
     for target in (
-        _target("x86_64-baseline", 16, 16, "", "multiply_high dot_i16_i16x2"),
+        _target("x86_64-baseline", 16, 16, "", "nearest_int32 multiply_high dot_i16_i16x2"),
         _target("x86_64-avx2", 32, 16, _AVX2, _AVX2_OPS),
         _target("x86_64-avx512", 64, 32, _AVX512, _AVX512_OPS),
         _target(
