@@ -1,7 +1,7 @@
 """Binding: a program, real extents and layouts become a command list."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lanewise.backends.interface import Backend, Executable
 from lanewise.core.extents import Sizes
@@ -152,16 +152,12 @@ class _Binder:
     def spent(self, node: Node) -> View | None:
         """The memory of an operand that a map reads last. It is in the right core's cache."""
         for x in node.extras if isinstance(node, nodes.Map) else ():
-            view: Any = self.values[x]
-            users = self.users[x]
-            is_scratch = (
-                isinstance(x, Computed) and x not in self.homes and view.buffer.base is None
-            )
-            is_alike = is_scratch and (view.shape, x.dtype) == (
-                self.sizes.of(node.shape),
-                node.dtype,
-            )
-            if is_alike and users[-1] is node and all(isinstance(y, Computed) for y in users):
+            view, users = self.values[x], self.users[x]
+            if not isinstance(x, Computed) or x in self.homes or not isinstance(view, View):
+                continue
+            is_alike = (view.shape, x.dtype) == (self.sizes.of(node.shape), node.dtype)
+            is_last = users[-1] is node and all(isinstance(y, Computed) for y in users)
+            if view.buffer.base is None and is_alike and is_last:
                 return view
         return None
 

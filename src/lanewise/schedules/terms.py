@@ -161,10 +161,10 @@ def _words(
     shape[axis] = ceil_div(depth, group) * group
     formula = _formula(encode, x.dtype, i32)
     if 0 < depth < group and isinstance(zero, Scalar):  # A pixel of an image.
-        words = plan.temporary((*shape[:axis], 1, *shape[axis:][1:]), i32)
-        members = [x.cropped(axis, i, 1) for i in range(depth)]
-        map_into(plan, words, _word_formula(formula, depth), [zero, *members])
-        return words
+        pixels = plan.temporary((*shape[:axis], 1, *shape[axis:][1:]), i32)
+        channels = [x.cropped(axis, i, 1) for i in range(depth)]
+        map_into(plan, pixels, _word_formula(formula, depth), [zero, *channels])
+        return pixels
     # Keep the order that `x` has in memory, so that neither pass has to transpose.
     order = list(range(x.ndim))
     if axis == -2 and x.strides[-1] != 1:
