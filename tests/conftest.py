@@ -14,6 +14,7 @@ from pathlib import Path
 os.environ.setdefault("POCL_SIGFPE_HANDLER", "0")
 # Else PoCL builds each kernel a second time, for the size of its group.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+os.environ["LANEWISE_TUNING_FILE"] = os.devnull  # The user's own would change what is tested.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import numpy as np
@@ -24,6 +25,7 @@ from native_compiler import borrowed_from
 import lanewise as lw
 from lanewise.backends import backend_for
 from lanewise.core.lru import Lru
+from lanewise.graph.runner import rebind
 from lanewise.schedules import plan
 
 
@@ -130,3 +132,12 @@ def set_threads():
     """`lw.set_num_threads`, undone after the test."""
     yield lw.set_num_threads
     lw.set_num_threads(0)
+
+
+@pytest.fixture
+def tuning_path(tmp_path, monkeypatch):
+    """Of the tuning file that is in force during the test. It does not exist yet."""
+    path = tmp_path / "settings" / "tuning.json"
+    monkeypatch.setenv("LANEWISE_TUNING_FILE", str(path))
+    yield path
+    rebind()

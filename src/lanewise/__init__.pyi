@@ -137,6 +137,7 @@ from .ops.vision.statistics import integral_image, mean_std, min_max_loc
 from .ops.vision.tables import lut
 from .ops.vision.warping import remap, warp_affine, warp_perspective
 from .passes import compile
+from .tuning.tuner import tune
 
 __all__ = [
     "BorderSize",
@@ -357,6 +358,7 @@ __all__ = [
     "tile",
     "top_k",
     "transpose",
+    "tune",
     "unstack",
     "upsample",
     "warp_affine",

@@ -61,8 +61,8 @@ def forced(opencl, monkeypatch):
     """Returns a function that makes all products take a row of one of the tables."""
     backend = backend_for(opencl)
 
-    def force(row, by_subgroups, splits=1):
-        way = tiling.Tiling(*row, by_subgroups, stages=2)
+    def force(row, splits=1):
+        way, by_subgroups = row._replace(stages=2), row.by_subgroups
         if 2 * way.stage_bytes > backend.target.local_bytes:
             pytest.skip("the device has too little local memory")
         if by_subgroups and "subgroup_product" not in backend.target.instructions:
@@ -72,7 +72,7 @@ def forced(opencl, monkeypatch):
             monkeypatch.setattr(groups, "load_turned", turned_in_local_memory)
             more = backend.target.instructions | {"subgroup_product"}
             monkeypatch.setattr(backend, "target", replace(backend.target, instructions=more))
-        monkeypatch.setattr(contract, "choose", lambda *_: (way, splits))
+        monkeypatch.setattr(contract, "choose", lambda *_: tiling.Way.of(way, splits))
 
     return force
 
@@ -81,25 +81,25 @@ def on_device(function, *arrays):
     return lw.compile(function)(*(lw.asarray(x, "opencl") for x in arrays)).numpy()
 
 
-@pytest.mark.parametrize("row", tiling._BY_ITEMS, ids=str)
+@pytest.mark.parametrize("row", tiling._USUAL[False], ids=str)
 def test_float32(forced, rng, row):
-    forced(row, by_subgroups=False)
+    forced(row)
     a, b = (rng.normal(size=shape).astype("float32") for shape in [(2, 131, 2100), (2100, 136)])
     got = on_device(lambda a, b: lw.relu(a @ b + b[0]), a, b)
     assert relative_error(got, np.maximum(a.astype(float) @ b + b[0], 0)) < 1e-6
 
 
-@pytest.mark.parametrize("row", tiling._BY_SUBGROUPS, ids=str)
+@pytest.mark.parametrize("row", tiling._USUAL[True], ids=str)
 def test_a_float16_layer_on_tensor_cores(forced, rng, row):
-    forced(row, by_subgroups=True)
+    forced(row)
     x, weights = (rng.normal(size=s).astype("float16") for s in [(2, 9, 15, 24), (136, 3, 3, 24)])
     got = on_device(lambda x: lw.conv2d(x, weights, padding=1, dtype="float32"), x)
     assert relative_error(got, reference.conv2d(x, weights, padding=[(1, 1)] * 2)) < 1e-6
 
 
-@pytest.mark.parametrize("row", tiling._BY_SUBGROUPS[:-2], ids=str)
+@pytest.mark.parametrize("row", tiling._USUAL[True], ids=str)
 def test_a_float16_right_side_is_read_as_it_lies(forced, rng, monkeypatch, row):
-    forced(row, by_subgroups=True)
+    forced(row)
     loads, load = [], groups.load_turned
     monkeypatch.setattr(groups, "load_turned", lambda *given: loads.append(1) or load(*given))
     a, b = (rng.normal(size=shape).astype("float16") for shape in [(2, 45, 170), (2, 170, 136)])
@@ -111,7 +111,7 @@ def test_a_float16_right_side_is_read_as_it_lies(forced, rng, monkeypatch, row):
 @pytest.mark.cross_section
 def test_the_depth_shared_among_groups(forced, rng):
     has_cores = "subgroup_product" in backend_for("opencl").target.instructions
-    forced((tiling._BY_SUBGROUPS if has_cores else tiling._BY_ITEMS)[-1], has_cores, splits=4)
+    forced(tiling._USUAL[has_cores][-1], splits=4)
     a, b = random_array(rng, (3, 5, 333), "uint8"), random_array(rng, (333, 37), "int8")
     np.testing.assert_array_equal(on_device(lambda a, b: a @ b + 7, a, b), a.astype(int) @ b + 7)
 

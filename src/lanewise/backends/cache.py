@@ -3,12 +3,13 @@
 import hashlib
 import os
 import random
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+from lanewise.core.files import replace_file
 
 LIMIT_BYTES = 256 << 20
 _SUFFIX = ".kernel"
@@ -39,10 +40,7 @@ def _checksum(name: str, content: bytes) -> bytes:
 
 def _store(path: Path, entry: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(_SUFFIX, dir=path.parent)
-    with open(handle, "wb") as file:
-        file.write(entry)
-    os.replace(draft, path)
+    replace_file(path, entry)
     # Listing a full cache takes longer than compiling, so do it about once for each 1% written.
     if random.SystemRandom().random() < 100 * len(entry) / LIMIT_BYTES:
         _prune(path.parent)

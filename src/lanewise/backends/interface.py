@@ -60,6 +60,10 @@ class Backend(Protocol):
     target: Target
 
     @property
+    def identity(self) -> str:
+        """What identical machines have in common, and tuning files are keyed by."""
+
+    @property
     def threads(self) -> int:
         """How many of a CPU's threads share a launch."""
 

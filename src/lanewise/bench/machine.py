@@ -1,22 +1,15 @@
 """What the work runs on, and who else is using it."""
 
 import os
-import platform
 from contextlib import suppress
 from pathlib import Path
 
-
-def processor() -> str:
-    with suppress(OSError):
-        for line in Path("/proc/cpuinfo").read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
+from lanewise.backends.cpu import host
 
 
 def device_name(device: str) -> str:
     if device == "cpu":
-        return processor()
+        return host.name()
     from lanewise.backends.opencl.backend import chosen_device
 
     return str(chosen_device().name).strip()

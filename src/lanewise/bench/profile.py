@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,8 +18,7 @@ from lanewise.core.shapes import Shape
 from lanewise.formats.model import Model
 from lanewise.formats.network import Network
 from lanewise.graph import nodes
-from lanewise.graph.arguments import is_array
-from lanewise.graph.binding import Arrangement, planned
+from lanewise.graph.binding import Arrangement, planned, tuned_plan
 from lanewise.graph.kernel import Kernel
 from lanewise.graph.nodes import Node
 from lanewise.graph.stencils import Slide
@@ -78,18 +77,8 @@ def profile(
     network: Network, name: str, inputs: Mapping[str, Any], limits: Limits, seconds: float
 ) -> Profile:
     """Run a network again and again for about `seconds`, on the device of `limits`."""
-    runs: list[_Run] = []
-
-    def watching(body: Callable[..., Any]) -> Any:
-        def run(*given: Any, **_: Any) -> Any:
-            results, timeable = _run_segment(body, given, limits.device)
-            runs.append(timeable)
-            return results
-
-        return run
-
-    model = Model(network, limits.device, name, watching)
-    model.run(inputs)
+    model = Model(network, limits.device, name)
+    runs = [_timeable(*call) for call in model.configured(inputs)]
     samples, start = list[list[float]](), time.perf_counter()
     while len(samples) < _FEWEST_RUNS or time.perf_counter() - start < seconds:
         samples.append([x for run in runs for x in run.timed(run.memories)])
@@ -108,16 +97,13 @@ def profile(
     return Profile(layers, {x: named[x] for x in model.outputs}, len(samples))
 
 
-def _run_segment(body: Callable[..., Any], given: Sequence[Any], device: str) -> tuple[Any, _Run]:
-    backend = backend_for(device)
-    tensors = [lw.asarray(x, device) for x in given if is_array(x)]
-    statics = [x for x in given if not is_array(x)]
-    kernel = lw.compile(body).configure(*(x.info for x in tensors), *statics, device=device)
+def _timeable(kernel: Kernel, tensors: list[lw.Tensor]) -> _Run:
+    backend = backend_for(kernel.device)
     where = Arrangement(tuple(x.layout for x in tensors))
     infos = kernel.program.infos(kernel.sizes)
     outputs = [backend.empty(x.shape, as_dtype(x.dtype)) for x in infos]
-    launches, timed = planned(kernel.program, kernel.sizes, backend, where).timed()
-    return kernel(*tensors), _Run(kernel, launches, timed, [x.memory for x in tensors + outputs])
+    launches, timed = planned(kernel.program, kernel.sizes, tuned_plan(backend), where).timed()
+    return _Run(kernel, launches, timed, [x.memory for x in tensors + outputs])
 
 
 def _layers(

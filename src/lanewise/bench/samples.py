@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.core.info import TensorInfo
 from lanewise.core.shapes import Shape
 
 T = TypeVar("T")
@@ -55,16 +54,6 @@ def uniform(
 def floats(*shapes: Shape) -> list[NDArray[Any]]:
     """A float32 array from -1 to 1 for each shape, each with its own seed."""
     return [uniform(shape, TYPES["f32"], -1, 1, seed) for seed, shape in enumerate(shapes)]
-
-
-def model_input(info: TensorInfo, batch: int, length: int) -> NDArray[Any]:
-    """An array for a model's input. Wide integers are 1, which suits tokens, masks and counts."""
-    free = [batch, *[length] * len(info.shape)]
-    shape, dtype = tuple(n if x is None else x for x, n in zip(info.shape, free)), info.dtype
-    if dtype.kind in "iu" and dtype.itemsize == 1:
-        return uniform(shape, dtype, np.iinfo(dtype).min, np.iinfo(dtype).max)
-    is_whole = dtype.kind in "biu"
-    return np.ones(shape, dtype) if is_whole else floats(shape)[0].astype(dtype)
 
 
 @lru_cache(16)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lanewise.cli import bench, classify, export, info, profile, run
+from lanewise.cli import bench, classify, export, info, profile, run, tune
 from lanewise.cli.terminal import complain
 from lanewise.core.errors import Error
 
@@ -13,6 +13,7 @@ _COMMANDS = {
     "classify": classify,
     "run": run,
     "profile": profile,
+    "tune": tune,
     "export": export,
     "bench": bench,
     "info": info,

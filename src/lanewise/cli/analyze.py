@@ -29,8 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
     from lanewise.tuning import selection
     from lanewise.tuning.gemm_tuner import reading, writing
 
-    if not arguments.tolerance >= 0:
-        raise Error(f"the tolerance is {arguments.tolerance}; expected 0 or more milliseconds")
     benchmarks = reading.read_folder(arguments.analyze)
     for path in benchmarks.failed:
         complain(f"skipped {path}: the run failed or has no measurements")

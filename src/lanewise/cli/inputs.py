@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import lanewise as lw
+from lanewise.cli.options import positive
 
 _IMAGES = """An image is stretched to the input's size, in its layout (NCHW or NHWC) and with its
 channels (1 or 3). The input is then (pixel - mean) * scale, for pixels from 0 to 255. With neither
@@ -18,8 +19,11 @@ quantized input takes the result as the real value. For ImageNet's usual statist
 --mean 123.675,116.28,103.53 --scale 0.017125,0.017507,0.017429."""
 
 
-def declare(parser: argparse.ArgumentParser, note: str) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="an ONNX or TFLite file")
+def declare(parser: argparse.ArgumentParser, note: str, is_optional: bool = False) -> None:
+    count = "?" if is_optional else None
+    parser.add_argument(
+        "model", nargs=count, type=Path, metavar="MODEL", help="an ONNX or TFLite file"
+    )
     parser.add_argument(
         "inputs",
         nargs="*",
@@ -32,6 +36,25 @@ def declare(parser: argparse.ArgumentParser, note: str) -> None:
         text = f"one number, or one for each of the input's channels (else {default})"
         images.add_argument(option, type=_numbers, metavar="X[,X,X]", help=text)
     images.add_argument("--bgr", action="store_true", help="blue comes first (default: red)")
+
+
+def declare_free_sizes(parser: argparse.ArgumentParser) -> None:
+    for option, default, meaning in [
+        ("--batch", 1, "a random input's first dimension"),
+        ("--length", 128, "its other dimensions"),
+    ]:
+        text = f"{meaning}, where the model leaves that free (default: {default})"
+        parser.add_argument(option, type=positive, default=default, metavar="N", help=text)
+
+
+def read_or_sample(
+    arguments: argparse.Namespace, infos: Mapping[str, lw.TensorInfo]
+) -> dict[str, Any]:
+    """All inputs. Those that were not given get random values."""
+    from lanewise.formats.samples import sample
+
+    given, free = read(arguments, infos), (arguments.batch, arguments.length)
+    return given | {name: sample(x, *free) for name, x in infos.items() if name not in given}
 
 
 def read(arguments: argparse.Namespace, infos: Mapping[str, lw.TensorInfo]) -> dict[str, Any]:

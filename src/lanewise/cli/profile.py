@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lanewise as lw
 from lanewise.cli import inputs
-from lanewise.cli.options import add_device_and_threads, positive
+from lanewise.cli.options import add_device_and_threads
 from lanewise.cli.terminal import printable
 
 _SECONDS = 1.0
@@ -14,12 +14,7 @@ _SECONDS = 1.0
 
 def declare(parser: argparse.ArgumentParser) -> None:
     inputs.declare(parser, "an input that is not given gets random values")
-    for option, default, meaning in [
-        ("--batch", 1, "a random input's first dimension"),
-        ("--length", 128, "its other dimensions"),
-    ]:
-        text = f"{meaning}, where the model leaves that free (default: {default})"
-        parser.add_argument(option, type=positive, default=default, metavar="N", help=text)
+    inputs.declare_free_sizes(parser)
     parser.add_argument("--launches", action="store_true", help="list each layer's launches too")
     parser.add_argument(
         "-o",
@@ -37,15 +32,12 @@ def run(arguments: argparse.Namespace) -> int:
     from lanewise.bench.case import Settings
     from lanewise.bench.limits import Limits
     from lanewise.bench.profile import profile
-    from lanewise.bench.samples import model_input
 
     path, folder = arguments.model, arguments.out
     settings = Settings(arguments.threads or lw.get_num_threads(), arguments.device, quick=True)
     lw.set_num_threads(settings.threads)
     limits, network = Limits(settings), formats.read(path)
-    given = inputs.read(arguments, network.inputs)
-    for name in network.inputs.keys() - given.keys():
-        given[name] = model_input(network.inputs[name], arguments.batch, arguments.length)
+    given = inputs.read_or_sample(arguments, network.inputs)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
 

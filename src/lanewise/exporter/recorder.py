@@ -22,6 +22,7 @@ from lanewise.exporter.subject import Subject
 from lanewise.exporter.weights import Weights, aligned
 from lanewise.graph.binding import Arrangement, planned
 from lanewise.lang import Function
+from lanewise.schedules.plan import Plan
 
 BANDS = -1
 """The number that the kernel of `bands` has in a command. The others count from 0."""
@@ -52,7 +53,7 @@ def record(subject: Subject, target: CpuTarget, threads: int) -> Recording:
     layouts = tuple(Layout(read[i], dense_strides(read[i]), 0) for i in sorted(read))
     recorder, linker = _Recorder(target, threads), _Linker()
     try:
-        plan = planned(subject.program, subject.sizes, recorder, Arrangement(layouts))
+        plan = planned(subject.program, subject.sizes, Plan(recorder), Arrangement(layouts))
     finally:
         for node in subject.program.nodes:  # A model would keep the packed weights for ever.
             node.known.pop(recorder, None)
@@ -74,7 +75,7 @@ def record(subject: Subject, target: CpuTarget, threads: int) -> Recording:
 class _Recorder:
     """A launch's code is the kernel itself or, for bands, their parts."""
 
-    name = "export"
+    name = identity = "export"
 
     def __init__(self, target: CpuTarget, threads: int) -> None:
         self.target: Any = target

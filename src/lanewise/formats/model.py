@@ -16,6 +16,7 @@ from lanewise.formats.segments import Segment, cut
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
+from lanewise.graph.kernel import Kernel
 from lanewise.ops.devices import asarray
 from lanewise.passes import compile
 
@@ -80,21 +81,41 @@ class Model:
         Quantized inputs and outputs are plain arrays of stored values. If an input is an
         `lw.Tensor`, the outputs are too, and stay on the device.
         """
-        if not isinstance(inputs, Mapping) or inputs.keys() != self.inputs.keys():
-            return self._with_other_inputs(inputs).run(inputs)
-        values = {name: self._checked(name, inputs[name], x) for name, x in self.inputs.items()}
-        for segment, function in self.segments:
-            given = [values[name] for name in segment.arrays]
-            given += [_Numbers.of(values[name]) for name in segment.numbers]
-            results = (
-                function(*given) if self.device == "cpu" else function(*given, device=self.device)
-            )
-            values.update(zip(segment.results, results))
+        values = self._values(inputs, self._call)
         if any(isinstance(x, Tensor) for x in inputs.values()):
             return {name: asarray(values[name], self.device) for name in self.outputs}
         return {
             name: x.numpy() if isinstance(x := values[name], Tensor) else x for name in self.outputs
         }
+
+    def configured(self, inputs: Mapping[str, Any]) -> list[tuple[Kernel, list[Tensor]]]:
+        """Each segment configured for a run on these inputs, and the tensors that it then gets."""
+        calls = []
+
+        def call(function: Function, arrays: list[Any], numbers: list[_Numbers]) -> Any:
+            tensors = [asarray(x, self.device) for x in arrays]
+            kernel = function.configure(*(x.info for x in tensors), *numbers, device=self.device)
+            calls.append((kernel, tensors))
+            return kernel(*tensors)
+
+        self._values(inputs, call)
+        return calls
+
+    def _values(self, inputs: Mapping[str, Any], call: Callable[..., Any]) -> dict[str, Any]:
+        """The inputs, and the results of each segment."""
+        if not isinstance(inputs, Mapping) or inputs.keys() != self.inputs.keys():
+            return self._with_other_inputs(inputs)._values(inputs, call)
+        values = {name: self._checked(name, inputs[name], x) for name, x in self.inputs.items()}
+        for segment, function in self.segments:
+            arrays = [values[name] for name in segment.arrays]
+            numbers = [_Numbers.of(values[name]) for name in segment.numbers]
+            values.update(zip(segment.results, call(function, arrays, numbers)))
+        return values
+
+    def _call(self, function: Function, arrays: list[Any], numbers: list[_Numbers]) -> Any:
+        if self.device == "cpu":
+            return function(*arrays, *numbers)
+        return function(*arrays, *numbers, device=self.device)
 
     def _with_other_inputs(self, inputs: Any) -> "Model":
         """The model in which some constants are inputs, as the file may allow."""

@@ -1,7 +1,7 @@
 """Binding: a program, real extents and layouts become a command list."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lanewise.backends.interface import Backend, Executable
@@ -12,12 +12,17 @@ from lanewise.graph import nodes
 from lanewise.graph.nodes import Computed, Node, cropped
 from lanewise.graph.placement import homes
 from lanewise.graph.trace import Program
+from lanewise.schedules import tuning_file
+from lanewise.schedules.choices import by_table
 from lanewise.schedules.gpu.copies import copy_all
 from lanewise.schedules.gpu.places import SHORT
 from lanewise.schedules.indexing import Coordinates, Table
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Buffer, Operand, Scalar, View
 from lanewise.schedules.plan import Plan
+
+Watch = Callable[[Plan, Node, Sequence[View]], None]
+"""Gets each node and its results, just after the launches that compute them."""
 
 
 class Arrangement(NamedTuple):
@@ -33,14 +38,22 @@ class Arrangement(NamedTuple):
 
 def bind(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -> Executable:
     """Return what runs `program` on the memories of its inputs and then of its outputs."""
-    return planned(program, sizes, backend, where).link(threaded=where.window is None)
+    return planned(program, sizes, tuned_plan(backend), where).link(threaded=where.window is None)
 
 
-def planned(program: Program, sizes: Sizes, backend: Backend, where: Arrangement) -> Plan:
-    """The launches of `program`, each labelled with its node."""
+def tuned_plan(backend: Backend) -> Plan:
+    """An empty plan, which makes its choices as the tuning file says."""
+    return Plan(backend, by_table(tuning_file.entries(backend)))
+
+
+def planned(
+    program: Program, sizes: Sizes, plan: Plan, where: Arrangement, watch: Watch | None = None
+) -> Plan:
+    """Add the launches of `program` to `plan`, each labelled with its node."""
+    backend = plan.backend
     if backend.target.is_gpu and program.with_fewer_kernels and _is_short(program, sizes):
         program = program.with_fewer_kernels
-    binder = _Binder(Plan(backend), sizes, where.inputs)
+    binder = _Binder(plan, sizes, where.inputs, watch)
     destinations = {}
     for position, node in enumerate(program.outputs, len(where.inputs)):
         if where.out is None:
@@ -110,8 +123,10 @@ def _view(layout: Layout, buffer: Buffer, node: Node) -> View:
 
 
 class _Binder:
-    def __init__(self, plan: Plan, sizes: Sizes, layouts: Sequence[Layout]) -> None:
-        self.plan, self.sizes, self.layouts = plan, sizes, layouts
+    def __init__(
+        self, plan: Plan, sizes: Sizes, layouts: Sequence[Layout], watch: Watch | None
+    ) -> None:
+        self.plan, self.sizes, self.layouts, self.watch = plan, sizes, layouts, watch
         self.buffers = [Buffer(position) for position in range(len(layouts))]
         self.values: dict[Node, Operand] = {}
         self.users: dict[Node, list[Node]] = {}
@@ -208,3 +223,5 @@ class _Binder:
         ]
         inputs = [self.values[x] for x in node.inputs]
         node.compute(self.plan, self.sizes, out, window, inputs, further)
+        if self.watch:
+            self.watch(self.plan, node, [out, *further])

@@ -8,8 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
+from typing import Any, NamedTuple
 
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
@@ -17,6 +17,8 @@ from lanewise.graph.nodes import Computed, Convolve, Node, Step, in_order, repla
 from lanewise.graph.stencils import Slide
 from lanewise.schedules import winograd
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.choices import spelled
+from lanewise.schedules.convolve import DIRECT, choose_algorithm
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Mover, Plan
 
@@ -27,6 +29,10 @@ _SHORTEST_BAND = 4  # Rows. Shorter bands would compute too many twice.
 _MOST_REDONE = 1.6  # A band's rows of the first layer, over those that are its own.
 
 Layer = Convolve | Slide
+
+
+class _Bands(NamedTuple):
+    rows: int
 
 
 @dataclass(eq=False, repr=False)
@@ -43,7 +49,7 @@ class Block(Computed):
         height = self._band_height(step, outside)
         # A layer may need memory of its own beside a band, and then shorter bands may still fit.
         unit = self._unit(step, outside)
-        heights = () if height is None else [ceil_div(height, n * unit) * unit for n in (1, 2)]
+        heights = [ceil_div(height, n * unit) * unit for n in (1, 2) if height]
         if any(step.plan.repeat(self._parts(step, outside, rows)) for rows in heights):
             return
         for layer in self.layers:
@@ -53,13 +59,13 @@ class Block(Computed):
             layer.compute(step.plan, step.sizes, out, Window.covering(shape), inputs)
             outside[layer] = out
 
-    def _band_height(self, step: Step, outside: dict[Node, Any]) -> int | None:
-        """The result's rows in a band, unless bands would not pay."""
+    def _band_height(self, step: Step, outside: dict[Node, Any]) -> int:
+        """The result's rows in a band, or 0 if bands would not pay."""
         batch, rows = step.out.shape[:2]
         weights = [outside[x] for layer in self.layers for x in layer.operands[1:]]
         views = [x for x in weights if isinstance(x, View)]
         if step.plan.target.is_gpu or any(x.buffer.derived is None for x in views):
-            return None
+            return 0
         sizes = [math.prod(step.sizes.of(x.shape)[1:]) * x.dtype.itemsize for x in self.layers[:-1]]
         threads = step.plan.threads
         rounds = ceil_div(ceil_div(sum(sizes), _BAND_BYTES) * batch, threads)
@@ -68,14 +74,24 @@ class Block(Computed):
         # Bands that are short only so that each thread has one would redo too much of a layer.
         one, two = (len(self._rows(step, outside, 0, n)[1]) for n in (height, 2 * height))
         is_wasteful = threads > 2 and rounds <= 1 and one > _MOST_REDONE * (two - one)
-        return height if is_light and height >= _SHORTEST_BAND and not is_wasteful else None
+        usual = _Bands(height if is_light and height >= _SHORTEST_BAND and not is_wasteful else 0)
+        counts = (ceil_div(n * threads, batch) for n in (1, 2, 3, 4, 6, 8))
+        others = map(_Bands, chain([0], (ceil_div(rows, n) for n in counts)))
+        images = (step.sizes.of(x.shape) for x in (self.layers[0].operands[0], *self.layers))
+        problem = f"bands of {self.dtype.name} {' to '.join(map(spelled, images))}"
+        return step.plan.choose_split(problem, usual, others).rows
 
     def _tile_rows(self, step: Step, outside: dict[Node, Any], layer: Layer) -> int:
         """A band has whole tiles of Winograd's, as the image does, or bits would change."""
         if not isinstance(layer, Convolve):
             return 1
-        weights, stride = outside[layer.operands[1]], layer.geometry.stride
-        return winograd.TILE_ROWS if winograd.pays(step.plan.target, weights, stride) else 1
+        given: list[Any] = [outside.get(x) for x in layer.operands]
+        terms, (geometry, shape) = (
+            layer.terms(step.plan, given),
+            step.sizes.of((layer.geometry, layer.shape)),
+        )
+        algorithm = choose_algorithm(step.plan, given[1], terms, geometry, shape)
+        return 1 if algorithm is DIRECT else winograd.TILE_ROWS
 
     def _unit(self, step: Step, outside: dict[Node, Any]) -> int:
         """The least height at which each band starts at the same place in a tile."""

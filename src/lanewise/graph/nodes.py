@@ -302,7 +302,7 @@ class Convolve(Contraction):
             geometry,
             self.epilogue,
             step.extras,
-            math.prod(step.sizes.of(self.shape[:-1])),
+            step.sizes.of(self.shape),
         )
 
 

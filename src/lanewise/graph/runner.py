@@ -145,15 +145,15 @@ class Runner:
 _bound: WeakSet[Runner] = WeakSet()
 
 
-def _rebind() -> None:
-    """Tasks are cut for a number of threads. The old ones would be right, but slow."""
+def rebind() -> None:
+    """For another number of threads, or new tuning. The old bindings would be right, but slow."""
     with compiler_lock:
         for runner in _bound:
             runner._forget_bindings()
         _bound.clear()
 
 
-threads.on_change.append(_rebind)
+threads.on_change.append(rebind)
 
 
 def _is_used_as_it_is(given: Any, x: Tensor) -> bool:

@@ -28,5 +28,10 @@ class Target:
     def is_gpu(self) -> bool:
         return self.vector_bytes == 0
 
+    @property
+    def group_sizes(self) -> list[int]:
+        """Those that are worth trying, the largest first."""
+        return [self.group_size >> n for n in range(3) if self.group_size >> n >= 32 or not n]
+
     def lanes(self, dtype: DType) -> int:
         return max(self.vector_bytes // dtype.itemsize, 1)

@@ -6,7 +6,8 @@ finishes each sum before it is stored.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,16 @@ from lanewise.schedules import contract_kernels as kernels
 from lanewise.schedules import contract_matrix as matrix
 from lanewise.schedules import contract_shallow as shallow
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
-from lanewise.schedules.contract_shares import SHALLOW, choose_share
+from lanewise.schedules.contract_shares import Share, choose_share, other_shares
 from lanewise.schedules.gpu import contract as gpu
 from lanewise.schedules.gpu.staging import Frame
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Operand, View
-from lanewise.schedules.packing import Panels, panel_shape
+from lanewise.schedules.packing import Panels, packed_left, panel_shape
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.terms import Quads, with_correction
 from lanewise.schedules.tiles import choose_tile
 
-_CACHED_RESULT_BYTES = 512 << 10  # Asking early for a smaller result measured slower.
 _PRODUCTS_PER_NS = 100  # Terms, on one Zen 5 core.
 
 
@@ -46,6 +46,8 @@ def contract_into(
     and row axes, and then those of depth. The batch axes of `panels` broadcast to those.
     Only a GPU takes `frames`, for terms whose padding is zero.
     """
+    if panels.packs_left:
+        left = packed_left(plan, left, out.ndim - 1)
     if isinstance(panels.terms, Quads) and panels.terms.right_padding.word:
         epilogue = with_correction(epilogue)
         extras = [_row_sums(plan, out, left, panels.terms, panels.shape, frames), *extras]
@@ -131,7 +133,9 @@ def _launch(
     if plan.target.is_gpu:
         gpu.launch(plan, target, left, leading, frames, spanning, epilogue, spread)
     elif matrix.suits(plan.target, left, leading, panels.terms, panels):
-        matrix.launch(plan, target, left, leading, spanning, epilogue, spread)
+        matrix.launch(
+            plan, target, left, leading, spanning, epilogue, spread, spanning.name(rows, columns)
+        )
     else:
         _on_vector_units(plan, target, left, leading, spanning, epilogue, spread)
 
@@ -148,19 +152,24 @@ def _on_vector_units(
     """`out` has one axis of rows. The first `row_axes` of `left` are those of batch and rows."""
     (*batch, rows, columns), count, tile = out.shape, math.prod(out.shape[:-2]), panels.tile
     ns = (count * max(rows, 4) * math.prod(panels.shape[-3:]) + out.nbytes) / _PRODUCTS_PER_NS
-    if count == 1:
-        result, patches, right = (_unbatched(x, len(batch)) for x in (out, left, panels))
-        if shallow.suits(plan, result, patches, right, epilogue):
-            lone = [_unbatched(x, len(batch)) for x in extras]
-            shallow.launch(plan, result, patches, right, epilogue, lone, ns)
-            return
+    result, patches, right = (_unbatched(x, len(batch)) for x in (out, left, panels))
     # Where the batch lies within each row, as the groups of a convolution do, a thread keeps to
     # the rows that it has just written.
     batch_is_inner = (
         bool(batch) and 0 < left.strides[0] < left.strides[row_axes - 1] and 3 * rows > columns
     )
-    sizes = count, rows, left.shape[-1]
-    share, rows_first = choose_share(plan.threads, panels, *sizes, batch_is_inner)
+    general = choose_share(plan.threads, panels, out, left.shape[-1], batch_is_inner)
+    share: Share | shallow.Share = general
+    others: Iterable[Share | shallow.Share] = other_shares(plan.threads, panels, rows, general)
+    if count == 1 and shallow.can_multiply(plan, result, patches, right, epilogue):
+        few = shallow.choose_share(plan.threads, patches, right, ns)
+        share = few if shallow.pays(result, right) else general
+        others = chain([few, general], shallow.other_shares(plan.threads, patches, right), others)
+    share = plan.choose_split(f"split of {panels.name(rows, columns)}", share, others)
+    if isinstance(share, shallow.Share):
+        lone = [_unbatched(x, len(batch)) for x in extras]
+        shallow.launch(plan, result, patches, right, epilogue, lone, share, ns)
+        return
     plan.launch(
         kernels.contract_on_cpu,
         tile,
@@ -176,11 +185,10 @@ def _on_vector_units(
         depth_shape=left.shape[row_axes:],
         columns=columns,
         last_start=columns if panels.is_packed else columns - tile.columns,
-        share=share,
-        # A thread's tasks are neighbours: let them share the side that is larger.
-        shares_panel=columns > rows,
-        rows_first=rows_first,
-        is_far=out.nbytes > _CACHED_RESULT_BYTES and panels.shape[-2] > SHALLOW,
+        share=(share.rows, share.panels, share.band),
+        shares_panel=share.order == "panels",
+        rows_first=share.order == "rows",
+        is_far=share.fetches,
     )
 
 

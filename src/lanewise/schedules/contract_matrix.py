@@ -38,6 +38,16 @@ class _Shapes(NamedTuple):
     """The terms that are multiplied at a time."""
 
 
+class _Share(NamedTuple):
+    pairs: int
+    """Of strips, in a thread's cell."""
+    panels: int
+    band: int
+    """The pairs that meet each panel in turn."""
+    parts: int
+    """The tasks that a cell is cut into. Others can relieve a slow thread of the last ones."""
+
+
 def can_multiply(target: Target, terms: Floats, columns: int, run: int) -> bool:
     """Whether the unit is any use for a product whose left side has runs of so many terms."""
     has_unit = "matrix" in target.instructions and type(terms) in (Quads, BrainPairs)
@@ -65,6 +75,7 @@ def launch(
     panels: View,
     epilogue: Formula,
     extras: Sequence[Operand],
+    name: str,
 ) -> None:
     *batch, _, columns = out.shape
     *outer, length = row_shape = left.shape[len(batch) : row_axes]
@@ -75,18 +86,28 @@ def launch(
     ns = max(depth // shapes.step * _STEP_NS, _FINISHING_NS)
     costs = Costs(ns, pair_bytes / math.prod(left.shape[row_axes:-1]), 4 * COLUMNS * depth)
     threads = ceil_div(plan.threads, math.prod(batch))
+
+    def shared(tall: int, wide: int, room: int) -> _Share:
+        band = ceil_div(tall, ceil_div(tall, max(room // pair_bytes, 1)))
+        parts = int(min(tall * wide * ns / _TASK_NS, ceil_div(tall, band) * wide, _MOST_PARTS))
+        return _Share(tall, wide, band, max(parts, 1) if plan.threads > 1 else 1)
+
+    others = (
+        shared(ceil_div(pairs, down), ceil_div(count, threads // down), room)
+        for room in (_NEAR_BYTES, _CACHED_BYTES, _CACHED_BYTES // 4)
+        for down in range(1, threads + 1)
+        if threads % down == 0
+    )
     tall, wide = cell(threads, pairs, count, costs)
     room = _NEAR_BYTES if wide * costs.panel_bytes <= _CACHED_BYTES else _CACHED_BYTES
-    band = ceil_div(tall, ceil_div(tall, max(room // pair_bytes, 1)))
-    # Others can relieve a slow thread of the last parts of its cell.
-    parts = int(min(tall * wide * ns / _TASK_NS, ceil_div(tall, band) * wide, _MOST_PARTS))
-    parts = max(parts, 1) if plan.threads > 1 else 1
+    share = plan.choose_split(f"split of {name}", shared(tall, wide, room), others)
+    cells = math.prod(batch) * ceil_div(pairs, share.pairs) * ceil_div(count, share.panels)
     plan.launch(
         contract_matrices,
         epilogue,
         tuple(not isinstance(x, View) or x.strides[-2] == 0 for x in extras),
         columns % COLUMNS != 0,
-        tasks=math.prod(batch) * ceil_div(pairs, tall) * ceil_div(count, wide) * parts,
+        tasks=cells * share.parts,
         ns=math.prod(batch) * pairs * count * ns / 2,
         out=out,
         left=left,
@@ -97,7 +118,7 @@ def launch(
         depth_shape=left.shape[row_axes:],
         columns=columns,
         shapes=shapes,
-        share=(tall, wide, band, parts),
+        share=share,
     )
 
 
@@ -157,11 +178,8 @@ def contract_matrices(
     depth_shape: list[Value],
     columns: Value,
     shapes: list[Value] | tuple[Value, ...],
-    share: list[Value],
+    share: Sequence[Value],
 ) -> None:
-    """`share` has a thread's pairs of strips and its panels; the pairs that meet each panel in
-    turn; and the tasks that all this is cut into.
-    """
     (height, per_run, step), (tall, wide, band, parts), dtype = shapes, share, panels.pointer.dtype
     strip_shape, depth = [*row_shape[:-1], per_run], loops.product(depth_shape)
     strips, count = loops.product(strip_shape), ceil_div(columns, COLUMNS)

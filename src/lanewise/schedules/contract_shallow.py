@@ -5,8 +5,9 @@ has one height of tile, no blocks of depth, and an epilogue that works on the re
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.lang import Formula, Value, Variable, at_most, loop
@@ -25,18 +26,47 @@ _FEW_TILES = 4  # For each thread. With fewer, the panels are shared out too.
 _BAND = 8  # Tiles that meet each panel in turn.
 
 
-def suits(plan: Plan, out: View, left: View, panels: Panels, epilogue: Formula) -> bool:
+class Share(NamedTuple):
+    parts: int
+    """Of the rows. A task has one of them."""
+    panels: int
+
+
+def can_multiply(plan: Plan, out: View, left: View, panels: Panels, epilogue: Formula) -> bool:
     """`left` has three axes of rows and three of depth."""
-    if out.ndim != 2 or not panels.is_packed or panels.buffer.derived is None:
+    if out.ndim != 2 or not panels.is_packed:
         return False
     tile = panels.tile
-    is_small = panels.nbytes <= _MOST_WEIGHT_BYTES and panels.shape[-2] <= tile.depth
-    is_tall = out.shape[0] >= _FEWEST_ROWS and left.shape[2] >= tile.rows
+    fits = panels.shape[-2] <= tile.depth and left.shape[2] >= tile.rows
     can_end = (
         out.shape[1] % tile.columns == 0 or f"mask{out.dtype.bits}" in plan.target.instructions
     )
     is_plain = left.shape[3] == 1 and left.strides[-1] == 1
-    return is_small and is_tall and can_end and is_plain and len(epilogue.steps) <= _MOST_STEPS
+    return fits and can_end and is_plain and len(epilogue.steps) <= _MOST_STEPS
+
+
+def pays(out: View, panels: Panels) -> bool:
+    is_light = panels.buffer.derived is not None and panels.nbytes <= _MOST_WEIGHT_BYTES
+    return is_light and out.shape[0] >= _FEWEST_ROWS
+
+
+def choose_share(threads: int, left: View, panels: Panels, ns: float) -> Share:
+    tiles, count, threads = _tiles(left, panels), panels.shape[0], max(threads, 2)
+    if threads > 2 and tiles < _FEW_TILES * threads:
+        tall, wide = cell(threads, tiles, count, panels.costs(panels.tile.rows, left.shape[-1]))
+        return Share(ceil_div(tiles, tall), wide)
+    share = max(ceil_div(tiles, min(task_count(ns), 64)), min(_BAND, ceil_div(tiles, threads)))
+    return Share(min(ceil_div(tiles, threads * share) * threads, tiles), count)
+
+
+def other_shares(threads: int, left: View, panels: Panels) -> Iterator[Share]:
+    for strips, each in product([1, 2, 4], [1, 4, 16]):
+        parts = min(ceil_div(threads * each, strips), _tiles(left, panels))
+        yield Share(parts, ceil_div(panels.shape[0], strips))
+
+
+def _tiles(left: View, panels: Panels) -> int:
+    return math.prod([*left.shape[:2], int(ceil_div(left.shape[2], panels.tile.rows))])
 
 
 def launch(
@@ -46,24 +76,17 @@ def launch(
     panels: Panels,
     epilogue: Formula,
     extras: Sequence[Operand],
+    share: Share,
     ns: float,
 ) -> None:
     tile = panels.tile
-    tiles = math.prod(left.shape[:2]) * ceil_div(left.shape[2], tile.rows)
-    threads = max(plan.threads, 2)
-    share = max(ceil_div(tiles, min(task_count(ns), 64)), min(_BAND, ceil_div(tiles, threads)))
-    tasks = min(ceil_div(tiles, threads * share) * threads, tiles)
-    wide = count = panels.shape[0]
-    if threads > 2 and tiles < _FEW_TILES * threads:
-        tall, wide = cell(threads, tiles, count, panels.costs(tile.rows, left.shape[-1]))
-        tasks = ceil_div(tiles, tall)
     plan.launch(
         contract_shallow,
         tile,
         epilogue,
         tuple(not isinstance(x, View) or x.strides[0] == 0 for x in extras),
         out.shape[1] % tile.columns != 0,
-        tasks=tasks * ceil_div(count, wide),
+        tasks=share.parts * ceil_div(panels.shape[0], share.panels),
         ns=ns,
         out=out,
         left=left,
@@ -71,8 +94,8 @@ def launch(
         extras=extras,
         shape=left.shape,
         columns=out.shape[1],
-        parts=tasks,
-        wide=wide,
+        parts=share.parts,
+        wide=share.panels,
     )
 
 

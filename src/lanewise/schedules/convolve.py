@@ -1,11 +1,15 @@
 """Convolution: a contraction over a view of windows, or Winograd's algorithm where that wins."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from lanewise.core.dtypes import f32
+from lanewise.core.shapes import Shape
 from lanewise.lang import Formula
 from lanewise.schedules import winograd
+from lanewise.schedules.choices import spelled
 from lanewise.schedules.contract import contract_into
 from lanewise.schedules.gpu.staging import Frame
 from lanewise.schedules.map import dense
@@ -28,6 +32,36 @@ class Geometry(NamedTuple):
     """Or "direct", or "winograd" for a layer that allows it."""
 
 
+class Direct(NamedTuple):
+    algorithm: str = "direct"
+
+
+DIRECT = Direct()
+
+
+def choose_algorithm(
+    plan: Plan, weights: View, terms: Floats, geometry: Geometry, whole: Shape
+) -> Direct | winograd.Algorithm:
+    """`whole` is the shape of the result."""
+    target, stride = plan.target, geometry.stride
+    if geometry.method == "winograd":
+        return winograd.algorithms(target, weights, stride[0])[0]
+    is_single = weights.dtype is f32 or (weights.dtype.is_half and type(terms) is Floats)
+    is_plain = geometry.method == "auto" and set(geometry.dilation) == {1} and geometry.groups == 1
+    if not (is_single and is_plain and winograd.applies(target, weights, stride)):
+        return DIRECT
+    ways: list[Direct | winograd.Algorithm] = [
+        DIRECT,
+        *winograd.algorithms(target, weights, stride[0]),
+    ]
+    # A matrix unit gains more from narrow floats than Winograd, which needs them whole, could.
+    has_unit = terms.group > 1 and "matrix" in target.instructions
+    usual = ways[1] if winograd.pays(target, weights, stride) and not has_unit else DIRECT
+    layer = f"{spelled(weights.shape)} weights, stride {stride[0]}, {spelled(whole)} result"
+    layer += ", constant" * (weights.buffer.derived is not None)
+    return plan.choose(f"algorithm of {terms.name} {layer}", usual, ways)
+
+
 def convolve_into(
     plan: Plan,
     out: View,
@@ -37,21 +71,18 @@ def convolve_into(
     geometry: Geometry,
     epilogue: Formula,
     extras: Sequence[Operand],
-    pixels: int,
+    whole: Shape,
 ) -> None:
     """Correlate an image with weights. Both have their channels last, after any spatial axes.
 
-    `pixels` are those of the whole result, of which `out` may be a part.
+    `out` may be a part of a result of the shape `whole`.
     """
-    if weights.dtype.is_half and (type(terms) is Floats or geometry.method == "winograd"):
+    algorithm = choose_algorithm(plan, weights, terms, geometry, whole)
+    if weights.dtype.is_half and (type(terms) is Floats or algorithm is not DIRECT):
         image, weights = widened(plan, image), widened(plan, weights)
-    is_plain = set(geometry.dilation) == {1} and geometry.groups == 1
-    # A matrix unit gains more from narrow floats than Winograd, which needs them whole, could.
-    is_plain &= terms.group == 1 or "matrix" not in plan.target.instructions
-    is_quicker = is_plain and winograd.pays(plan.target, weights, geometry.stride)
-    if geometry.method == "winograd" or (geometry.method == "auto" and is_quicker):
-        stride, before = geometry.stride[0], geometry.before
-        winograd.convolve_into(plan, out, image, weights, stride, before, epilogue, extras)
+    if isinstance(algorithm, winograd.Algorithm):
+        place = geometry.stride[0], geometry.before
+        winograd.convolve_into(plan, out, image, weights, algorithm, *place, epilogue, extras)
         return
     # A pixel of few channels is gathered as it is turned into terms, or read term by term.
     if image.strides[-1] != 1 and image.shape[-1] >= max(
@@ -69,12 +100,14 @@ def convolve_into(
         terms = replace(
             terms, right_zero=_by_group(terms.right_zero.broadcast(right.shape), groups)
         )
+    panels = pack(plan, _by_group(right, groups), 1, terms, math.prod(whole[:-1]))
 
     steps = list(zip(out.shape[2:-1], geometry.stride, weights.shape[1:-1], geometry.dilation))
     reach = [(count - 1) * stride + (size - 1) * gap + 1 for count, stride, size, gap in steps]
     extents, frames = image.shape[2:-1], []
     is_padded = any(geometry.before) or any(n > extent for n, extent in zip(reach, extents))
-    if is_padded and plan.target.is_gpu and not terms.padding.word and image.size:
+    takes_frames = plan.target.is_gpu and not terms.padding.word and not panels.packs_left
+    if is_padded and takes_frames and image.size:
         frames = list(map(Frame, geometry.stride, geometry.dilation, geometry.before, extents))
         corner = -sum(n * stride for n, stride in zip(geometry.before, image.strides[2:]))
         image = image.restrided((*image.shape[:2], *reach, image.shape[-1]), image.strides, corner)
@@ -85,7 +118,6 @@ def convolve_into(
     for axis, step in enumerate(steps, 2):
         image = image.windows(axis, *step)
     patches = image.permuted([*range(rank + 2), *range(rank + 3, image.ndim), rank + 2])
-    panels = pack(plan, _by_group(right, groups), 1, terms, pixels)
     contract_into(plan, out, patches, panels, epilogue, extras, frames)
 
 

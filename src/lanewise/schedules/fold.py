@@ -7,6 +7,8 @@ from typing import NamedTuple
 from lanewise import lang
 from lanewise.core.dtypes import DType
 from lanewise.lang import Formula, Value, building
+from lanewise.schedules.choices import spelled
+from lanewise.schedules.operands import View
 
 
 class Span(NamedTuple):
@@ -88,3 +90,10 @@ class Stencil(NamedTuple):
     fold: Fold
     spans: tuple[Span, ...]
     epilogue: Formula
+
+    def name(self, out: View) -> str:
+        """As a problem has it."""
+        size, stride, dilation = (spelled(x) for x in zip(*self.spans))
+        kind = "weighted" if isinstance(self.fold, WeightedSum) else "pooled"
+        window = f"{size} windows, stride {stride}, dilation {dilation}"
+        return f"{out.dtype.name} {spelled(out.shape)} from {kind} {window}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
@@ -18,6 +18,7 @@ from lanewise.core.lru import Lru
 from lanewise.core.shapes import Shape
 from lanewise.lang.ir import GLOBAL
 from lanewise.schedules import arena
+from lanewise.schedules.choices import Chooser, Record, by_default
 from lanewise.schedules.indexing import Coordinates, CoordinatesRef, Table, TableRef
 from lanewise.schedules.operands import Buffer, Ref, Scalar, Uniform, View
 
@@ -30,8 +31,10 @@ _constants: WeakValueDictionary[Hashable, Buffer] = WeakValueDictionary()
 
 
 class Plan:
-    def __init__(self, backend: Backend, is_band: bool = False) -> None:
-        self.backend, self.target = backend, backend.target
+    def __init__(
+        self, backend: Backend, chooser: Chooser = by_default, is_band: bool = False
+    ) -> None:
+        self.backend, self.target, self._chooser = backend, backend.target, chooser
         self.is_band = is_band
         """Whether its launches are one task of a `repeat`, which cannot hold another."""
         self.threads = 1 if is_band else backend.threads
@@ -41,6 +44,17 @@ class Plan:
         """A band of a result that is, as a whole, better written past the cache."""
         self.label: Any = None
         """What the next launches work for."""
+
+    def choose(self, problem: str, default: Record, others: Iterable[Record]) -> Record:
+        """The default, unless tuning prefers another. `others` are lazy, likeliest first."""
+        chosen: Record = self._chooser(self.label, problem, default, others)
+        return chosen
+
+    def choose_split(self, problem: str, default: Record, others: Iterable[Record]) -> Record:
+        """The same for how threads share a launch, which changes no result."""
+        if self.is_band:
+            return default
+        return self.choose(f"{problem}, threads {self.threads}", default, others)
 
     def launch(
         self, kernel: Callable[..., None], *fixed: Hashable, tasks: int, ns: float, **given: Any
@@ -120,7 +134,8 @@ class Plan:
             return False
 
         def repeated(grid: Shape, body: Callable[[Plan, Mover], None]) -> Repeat:
-            inner = Plan(self.backend, is_band=True)
+            inner = Plan(self.backend, self._chooser, is_band=True)
+            inner.label = self.label
             arrays = list[tuple[Address, Sequence[int]]]()
 
             def moving(view: View, steps: Sequence[int]) -> View:

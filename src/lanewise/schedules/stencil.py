@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.lang import Target
 from lanewise.schedules import stencil_kernels as kernels
@@ -39,7 +39,7 @@ def stencil_into(
     if plan.target.is_gpu:
         if out.size >= on_gpu.LARGE and out.shape[-1] > _FEW_CHANNELS and source.strides[-1] > 1:
             source = contiguous(plan, source)
-        kernel, tasks, grid = on_gpu.prepared(plan.target, stencil, out, source, weights, extras)
+        kernel, tasks, grid = on_gpu.prepared(plan, stencil, out, source, weights, extras)
         _launch(plan, kernel, tasks, 0, grid, out, source, before, fill, weights, extras)
         return
     channels, across = out.shape[-1], stencil.spans[-1]
@@ -68,7 +68,11 @@ def stencil_into(
     operations = 2 * math.prod(span.size for span in stencil.spans) + len(stencil.epilogue.steps)
     ns = estimate(out.size, [out, source, *extras], operations)
     ns = in_context(plan, ns)
-    tasks, share = _cpu_share(plan.threads, out, ns, lanes if kernel[0] is by_sweeps else None)
+    rows, columns = math.prod(out.shape[:-2]), out.shape[-2]
+    usual = _cpu_share(plan.threads, out, ns, lanes if kernel[0] is by_sweeps else None)
+    others = (_Share(ceil_div(rows, n * plan.threads), columns, channels) for n in (1, 2, 4, 8))
+    share = plan.choose_split(f"split of {stencil.name(out)}", usual, others)
+    tasks = math.prod(map(ceil_div, (rows, columns, channels), share))
     _launch(plan, kernel, tasks, ns, share, out, source, before, fill, weights, extras)
 
 
@@ -108,16 +112,22 @@ def _lanes(target: Target, stencil: Stencil, source: View) -> int:
     return 2 * lanes if lanes <= 4 and target.registers >= 32 and has_room else lanes
 
 
-def _cpu_share(
-    threads: int, out: View, ns: float, lanes: int | None
-) -> tuple[int, tuple[int, int, int]]:
-    """The tasks, and the rows, columns and channels of each. Channels are cut only by `lanes`."""
+class _Share(NamedTuple):
+    """What one task has."""
+
+    rows: int
+    columns: int
+    channels: int
+
+
+def _cpu_share(threads: int, out: View, ns: float, lanes: int | None) -> _Share:
+    """Channels are cut only by `lanes`."""
     rows, (columns, channels) = math.prod(out.shape[:-2]), out.shape[-2:]
     # Fewer and longer tasks than usual, so that they have whole bands.
     tasks, (height, width) = split_rows(out.shape[:-1], min(ns, 8000 + ns / kernels.BAND), step=256)
     strip = channels
     if width < columns or tasks == 1 or (tasks >= 4 * max(threads, 2) and tasks % 2 == 0):
-        return tasks, (height, width, strip)
+        return _Share(height, width, strip)
     if threads > 2:
         if lanes and rows < kernels.BAND * threads:  # Short bands would read most rows twice.
             most = max(channels * out.dtype.itemsize // _NARROWEST_BYTES, 1)
@@ -127,7 +137,7 @@ def _cpu_share(
         height = ceil_div(rows, wanted)
     elif tasks % 2:  # Two threads then have the halves that they have in the layers around.
         height = ceil_div(rows, 2 if rows <= 2 * kernels.BAND else tasks + 1)
-    return ceil_div(rows, height) * ceil_div(channels, strip), (height, width, strip)
+    return _Share(height, width, strip)
 
 
 def _steps(x: Operand) -> tuple[int, int] | None:

@@ -36,6 +36,11 @@ class Floats:
     """The terms that a CPU adds in registers, before it sets their sums aside."""
 
     @property
+    def name(self) -> str:
+        """As tuning files have it."""
+        return self.dtype.name
+
+    @property
     def step(self) -> Step:
         return _multiply_add
 
@@ -88,6 +93,10 @@ class BrainPairs(Floats):
     group: ClassVar[int] = 2
 
     @property
+    def name(self) -> str:
+        return bf16.name
+
+    @property
     def step(self) -> Step:
         return _dot_step(_dot_words, bf16, bf16)
 
@@ -104,6 +113,10 @@ class HalfPairs(Floats):
 
     half: DType
     group: ClassVar[int] = 2
+
+    @property
+    def name(self) -> str:
+        return self.half.name
 
     @property
     def step(self) -> Step:
@@ -141,6 +154,10 @@ class Pairs(Floats):
     left_zero: Scalar
     right_zero: Operand
     group: ClassVar[int] = 2
+
+    @property
+    def name(self) -> str:
+        return i16.name
 
     @property
     def step(self) -> Step:
@@ -182,6 +199,10 @@ class Quads(Pairs):
     parts: tuple[DType, DType]
     """The types that the instruction takes. A side of the other sign is moved by 128."""
     group: ClassVar[int] = 4
+
+    @property
+    def name(self) -> str:
+        return i8.name
 
     @property
     def step(self) -> Step:

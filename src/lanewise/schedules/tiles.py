@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import DType, unsigned
@@ -12,6 +14,7 @@ from lanewise.schedules.operands import Ref
 from lanewise.schedules.terms import Floats, Step
 
 _TERMS_A_LOAD = 4
+_FEWEST_ROWS, _MOST_ROWS = 4, 12
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,15 @@ class Tile:
         return [(self.columns & -2 * lanes, lanes) for lanes in reversed(sizes)]
 
 
+class TileForm(NamedTuple):
+    """What tuning may change of a `Tile`."""
+
+    rows: int
+    columns: int
+    depth: int
+    streams: bool
+
+
 def choose_tile(target: Target, terms: Floats, columns: int | None) -> Tile:
     """`columns` is the width of the product, if that may be compiled in."""
     if target.is_gpu:  # There the tiling is chosen for each launch, and reads any panels.
@@ -44,15 +56,38 @@ def choose_tile(target: Target, terms: Floats, columns: int | None) -> Tile:
     lanes, vectors = target.lanes(terms.sum_type), target.registers // 8
     if columns is not None:
         vectors = _fitting_width(max(ceil_div(columns, lanes), 1), vectors)
-    if by_lane := "by_lane" in target.instructions:
+    shape = min(_most_rows(target, terms, vectors), 8), vectors * lanes, terms.depth
+    return Tile(*shape, terms.step, terms.sum_type, terms.rows, "by_lane" in target.instructions)
+
+
+def _most_rows(target: Target, terms: Floats, vectors: int) -> int:
+    if "by_lane" in target.instructions:
         # Each row has a register of terms as well, and two are left for the panel. It takes some
         # slack to pair rows, or to keep 16-bit terms in the half of the registers that lend lanes.
         free = target.registers - (6 if terms.rows > 1 or terms.dtype.bits == 16 else 2)
-        rows = free // (vectors + 1) // terms.rows * terms.rows
-    else:  # The sums leave room for a row of the panel and two broadcasts.
-        rows = (target.registers - vectors - 2) // vectors
-    shape = min(rows, 8), vectors * lanes, terms.depth
-    return Tile(*shape, terms.step, terms.sum_type, terms.rows, by_lane)
+        return free // (vectors + 1) // terms.rows * terms.rows
+    # The sums leave room for a row of the panel and two broadcasts.
+    return (target.registers - vectors - 2) // vectors
+
+
+def other_tiles(target: Target, terms: Floats, usual: TileForm, widest: int) -> Iterator[TileForm]:
+    """For a CPU, with at most `widest` columns."""
+    lanes, shapes = target.lanes(terms.sum_type), [(usual.rows, usual.columns)]
+    for vectors in 4, 3, 2, 5, 6, 1:
+        most = min(_most_rows(target, terms, vectors), _MOST_ROWS)
+        if vectors * lanes <= widest and most >= _FEWEST_ROWS:
+            shapes += ((rows, vectors * lanes) for rows in (min(most, 8), most))
+    # Sums of narrow floats would lose too much in longer blocks.
+    factors = (1,) if terms.sum_type.bits < 32 else (1, 2, 0.5, 4)
+    ways = product(dict.fromkeys(shapes), factors, (usual.streams, not usual.streams))
+    forms = [
+        TileForm(rows, width, int(n * terms.depth), streams) for (rows, width), n, streams in ways
+    ]
+
+    def changes(x: TileForm) -> int:
+        return (x[:2] != usual[:2]) + (x.depth != usual.depth) + (x.streams != usual.streams)
+
+    yield from sorted(forms, key=changes)
 
 
 def _fitting_width(needed: int, usual: int) -> int:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from lanewise.core.dtypes import f32
 from lanewise.lang import Formula, Target
 from lanewise.schedules import winograd_kernels as kernels
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.choices import spelled
 from lanewise.schedules.contract import contract_into
 from lanewise.schedules.map import copy, dense
 from lanewise.schedules.operands import Operand, Scalar, View
@@ -44,6 +45,7 @@ _FEWEST_FOLDED_PRODUCTS = 100  # For each output. Its transforms take as long as
 # A job transforms all its weights, which costs as much as multiplying three tiles by them.
 # Beyond 32 tiles that matters no more, and their products crowd the caches.
 _WEIGHT_TILES, _FEWEST_TILES, _MOST_TILES = 3, 12, 32
+_FEW_PANELS = 4
 # As long as so many products: making a value of a patch, fetching one from another core, a launch.
 _PATCH_PRODUCTS, _FETCH_PRODUCTS, _LAUNCH_PRODUCTS = 12, 8, 100_000
 # Of a task's patches and products, for the second-level cache. A band has other uses for most.
@@ -51,17 +53,47 @@ _TASK_BYTES, _BAND_TASK_BYTES = 800 << 10, 350 << 10
 _PRODUCTS_PER_NS = 100  # On one Zen 5 core.
 
 
-def pays(target: Target, weights: View, stride: tuple[int, ...]) -> bool:
-    """Decided by the weights alone, so that a new image size packs nothing again."""
-    outputs, *taps, inputs = weights.shape
-    if target.is_gpu or weights.dtype is not f32 or len(taps) != 2 or taps[0] != taps[1]:
+class Algorithm(NamedTuple):
+    algorithm: str
+    tile: tuple[int, int]
+    """The outputs of one."""
+
+
+def applies(target: Target, weights: View, stride: tuple[int, ...]) -> bool:
+    taps = weights.shape[1:-1]
+    if len(taps) != 2 or taps[0] != taps[1] or weights.size == 0:
         return False
     if stride == (1, 1):
-        return taps[0] in (3, 5) and min(inputs, outputs) >= _FEWEST_CHANNELS
-    if stride == (2, 2) and taps[0] == 3:
+        return taps[0] in (3, 5)
+    return stride == (2, 2) and taps[0] in (3, 5, 6, 7, 8) and not target.is_gpu
+
+
+def pays(target: Target, weights: View, stride: tuple[int, ...]) -> bool:
+    """Decided by the weights alone, so that a new image size packs nothing again."""
+    outputs, taps, _, inputs = weights.shape
+    if target.is_gpu:
+        return False
+    if stride == (1, 1):
+        return min(inputs, outputs) >= _FEWEST_CHANNELS
+    if taps == 3:
         return inputs in _STRIDED_CHANNELS and outputs in _STRIDED_CHANNELS
-    is_deep = math.prod(taps) * inputs >= _FEWEST_FOLDED_PRODUCTS
-    return stride == (2, 2) and 5 <= taps[0] <= 8 and is_deep and outputs >= _FEWEST_CHANNELS
+    return taps * taps * inputs >= _FEWEST_FOLDED_PRODUCTS and outputs >= _FEWEST_CHANNELS
+
+
+def algorithms(target: Target, weights: View, stride: int) -> list[Algorithm]:
+    """The best comes first."""
+    outputs, *taps, inputs = weights.shape
+    if _is_folded(taps, stride):
+        taps, inputs = [ceil_div(n, 2) for n in taps], 4 * inputs
+    tiles = [(_OUTPUTS[taps[0]], _OUTPUTS[taps[1]])]
+    if taps == [3, 3] and not target.is_gpu:
+        is_wide = max(inputs, outputs) > _MOST_CHANNELS_FOR_LONG
+        tiles.insert(is_wide, (TILE_ROWS, _LONG_TILE))
+    return [Algorithm("winograd", tile) for tile in tiles]
+
+
+def _is_folded(taps: Sequence[int], stride: int) -> bool:
+    return stride == 2 and taps[0] > 3
 
 
 def convolve_into(
@@ -69,6 +101,7 @@ def convolve_into(
     out: View,
     image: View,
     weights: View,
+    algorithm: Algorithm,
     stride: int,
     before: tuple[int, ...],
     epilogue: Formula,
@@ -80,21 +113,13 @@ def convolve_into(
     layer = given = Layer(
         image, _packed(plan, weights, width), image.shape[1:], before, taps, stride
     )
-    if stride == 2 and taps[0] > 3:
+    if _is_folded(taps, stride):
         layer = _without_stride(plan, given, weights, out)
-    form = _form(plan.target, layer, width)
+    down, across = map(transforms, algorithm.tile, layer.taps, (layer.stride,) * 2)
+    form = Form(down, across, width)
     extras = [x.broadcast(out.shape) for x in extras]
     stages = _Stages(form, layer, given, out, epilogue, extras)
     (_run_on_gpu if plan.target.is_gpu else _run_on_cpu)(plan, stages)
-
-
-def _form(target: Target, layer: Layer, width: int) -> Form:
-    rows, columns = (_OUTPUTS[n] for n in layer.taps)
-    is_narrow = max(layer.size[-1], layer.panels.shape[0] * width) <= _MOST_CHANNELS_FOR_LONG
-    if tuple(layer.taps) == (3, 3) and is_narrow and not target.is_gpu:
-        columns = _LONG_TILE
-    down, across = map(transforms, (rows, columns), layer.taps, (layer.stride,) * 2)
-    return Form(down, across, width)
 
 
 def _panel_width(target: Target, weights: View) -> int:
@@ -212,7 +237,11 @@ def _run_on_cpu(plan: Plan, stages: _Stages) -> None:
     """
     form, tiles = stages.form, math.prod(stages.grid)
     inputs, outputs = stages.layer.size[-1], stages.out.shape[-1]
-    height, panels, is_private = _task_size(plan, stages)
+    layer = f"{spelled(stages.grid)} tiles of {form.points} points, {inputs} to {outputs} channels"
+    others = _other_task_sizes(stages, plan.threads)
+    height, panels, is_private = plan.choose_split(
+        f"split of winograd {layer}", _task_size(plan, stages), others
+    )
     jobs = [
         [
             (top, min(tiles - top, height), at, min(outputs - at, form.width))
@@ -247,21 +276,27 @@ def _run_on_cpu(plan: Plan, stages: _Stages) -> None:
             body(plan, partial(_moved, index))
 
 
-def _task_size(plan: Plan, stages: _Stages) -> tuple[int, int, bool]:
-    """The tiles and the panels of a task, and whether it transforms its own patches.
+class _TaskSize(NamedTuple):
+    """No tile's result depends on this."""
 
-    No tile's result depends on this. Patches that cross from one core to another can cost more
-    than making them twice, so there are only as many tasks for a block as the threads need.
+    tiles: int
+    panels: int
+    transforms: bool
+    """Whether it makes its own patches."""
+
+
+def _task_size(plan: Plan, stages: _Stages) -> _TaskSize:
+    """Patches that cross from one core to another can cost more than making them twice, so there
+    are only as many tasks for a block as the threads need.
     """
-    form, tiles = stages.form, math.prod(stages.grid)
+    tiles = math.prod(stages.grid)
     panels, budget, threads = stages.layer.panels.shape[0], _BAND_TASK_BYTES, 1
     if not plan.is_band:
         budget, threads = _TASK_BYTES, max(plan.threads, 2)
-    tile_bytes = form.points * (stages.layer.size[-1] + form.width) * f32.itemsize
-    room = min(budget // tile_bytes, _MOST_TILES)
+    room = _room(stages, budget)
 
     if threads > 2 and tiles < 2 * threads * max(room, 1):
-        return min(_ways_to_share(stages, threads, room))[1:]
+        return min(_ways_to_share(stages, threads, room))[1]
 
     def count(height: int) -> int:
         """The blocks of at most so many tiles: as many for each thread, if none gets too few."""
@@ -269,16 +304,35 @@ def _task_size(plan: Plan, stages: _Stages) -> tuple[int, int, bool]:
         even: int = ceil_div(blocks, threads) * threads
         return even if tiles >= even * _FEWEST_TILES or blocks > threads else blocks
 
-    is_private = room >= min(ceil_div(tiles, count(_MOST_TILES)), _MOST_TILES // 2)
+    # Patches that few panels use are not worth a trip through memory, even for larger blocks.
+    enough = _FEWEST_TILES if panels <= _FEW_PANELS else _MOST_TILES // 2
+    is_private = room >= min(ceil_div(tiles, count(_MOST_TILES)), enough)
     blocks = count(room if is_private else _MOST_TILES)
     parts = 1 if blocks >= 4 * threads else min(threads // math.gcd(blocks, threads), panels)
     widest = max(n for n in range(1, panels // parts + 1) if panels % n == 0)
-    return ceil_div(tiles, blocks), widest if is_private else 1, is_private
+    return _TaskSize(ceil_div(tiles, blocks), widest if is_private else 1, is_private)
 
 
-def _ways_to_share(
-    stages: _Stages, threads: int, room: int
-) -> Iterator[tuple[float, int, int, bool]]:
+def _room(stages: _Stages, budget: int) -> int:
+    """The tiles whose patches and products fit in so many bytes."""
+    values = stages.form.points * (stages.layer.size[-1] + stages.form.width)
+    return min(int(budget // (values * f32.itemsize)), _MOST_TILES)
+
+
+def _other_task_sizes(stages: _Stages, threads: int) -> Iterator[_TaskSize]:
+    tiles, ways = (
+        math.prod(stages.grid),
+        _ways_to_share(stages, threads, _room(stages, _TASK_BYTES)),
+    )
+    for _, size in sorted(ways):
+        is_even = size.tiles == ceil_div(tiles, ceil_div(tiles, size.tiles))
+        if is_even and (
+            size.tiles <= _FEWEST_TILES or size.tiles % 4 == 0 or tiles < 8 * size.tiles
+        ):
+            yield size
+
+
+def _ways_to_share(stages: _Stages, threads: int, room: int) -> Iterator[tuple[float, _TaskSize]]:
     """Task sizes for few tiles and many threads, each after the time of the busiest thread.
 
     That is counted in products, for each point and input channel.
@@ -289,10 +343,10 @@ def _ways_to_share(
     for height in range(1, min(tiles, _MOST_TILES) + 1):
         blocks, job = ceil_div(tiles, height), (height + _WEIGHT_TILES) * form.width
         each = ceil_div(blocks * panels, threads)
-        yield beforehand + each * (job + height * _FETCH_PRODUCTS), height, 1, False
+        yield beforehand + each * (job + height * _FETCH_PRODUCTS), _TaskSize(height, 1, False)
         for wide in (n for n in range(1, panels + 1) if panels % n == 0 and height <= room):
             each = ceil_div(blocks * panels // wide, threads)
-            yield each * (wide * job + height * _PATCH_PRODUCTS), height, wide, True
+            yield each * (wide * job + height * _PATCH_PRODUCTS), _TaskSize(height, wide, True)
 
 
 def _moved(index: Sequence[int], view: View, steps: Sequence[int]) -> View:

@@ -1,12 +1,13 @@
 """The CPU as a back end: kernels, and command lists that one native call runs."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.backends.cpu import clock, commands, entry, jit, memory
+from lanewise.backends.cpu import clock, commands, entry, host, jit, memory
 from lanewise.backends.cpu.commands import Code
 from lanewise.backends.cpu.module import Module
 from lanewise.backends.cpu.runtime import Runtime
@@ -43,6 +44,10 @@ class Cpu:
     def __init__(self) -> None:
         self.target: Target = host_target()
         self._runtime = Runtime(host_target())
+
+    @cached_property
+    def identity(self) -> str:
+        return f"{host.name()} ({host.model()}), {self.target.name}"
 
     @property
     def threads(self) -> int:

@@ -1,7 +1,10 @@
 """What this processor is, and which of its instructions this process may use."""
 
 import ctypes
+import platform
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import llvmlite.binding as llvm
 
@@ -21,6 +24,20 @@ _AARCH64 = {
 
 def architecture() -> str:
     return str(llvm.get_process_triple().partition("-")[0].replace("arm64", "aarch64"))
+
+
+def name() -> str:
+    """As its maker has it."""
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def model() -> str:
+    """LLVM's name for the design of its cores. A virtual machine's own name often hides that."""
+    return str(llvm.get_host_cpu_name())
 
 
 def features() -> set[str]:

@@ -69,6 +69,7 @@ class OpenCl:
             local_bytes=self.device.local_mem_size,
             units=self.device.max_compute_units,
         )
+        self.identity = f"{self.device.name.strip()} ({self.target.units} units), opencl"
         self.queue = Queue(self.device)
         self.pool = Pool(self.queue)
 

@@ -69,12 +69,10 @@ class CommandList:
         self.native(*memories)
 
     def timed(self, memories: Sequence[Any]) -> list[float]:
-        """Run on a queue of its own, since one that keeps times is slower."""
         bases, events = [self._new_arena(), *memories], []
         with self._queue.using("timing kernels") as usual:
             usual.finish()
-            properties = cl.command_queue_properties.PROFILING_ENABLE
-            queue = cl.CommandQueue(self._queue.context, properties=properties)
+            queue = self._queue.timing
             for kernel, items, group_size, open_arguments in self._commands:
                 for position, base in open_arguments:
                     kernel.set_arg(position, bases[base].block.buffer)

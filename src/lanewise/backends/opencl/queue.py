@@ -5,6 +5,7 @@ import importlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,6 +54,12 @@ class Queue:
         state[entry.SET_ARGUMENT] = _address("clSetKernelArg")
         state[entry.ENQUEUE] = _address("clEnqueueNDRangeKernel")
         os.register_at_fork(after_in_child=lambda: state.put(entry.QUEUE, 0))
+
+    @cached_property
+    def timing(self) -> Any:
+        """A second queue, since one that keeps times is slower."""
+        properties = cl.command_queue_properties.PROFILING_ENABLE
+        return cl.CommandQueue(self.context, properties=properties)
 
     @contextmanager
     def using(self, activity: str) -> Iterator[Any]:

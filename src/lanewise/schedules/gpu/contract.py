@@ -14,9 +14,9 @@ from lanewise.schedules.gpu.contract_kernels import WIDEST, Form, add_parts, con
 from lanewise.schedules.gpu.dividing import divisors
 from lanewise.schedules.gpu.staging import Frame, Sizes
 from lanewise.schedules.gpu.sums import Arithmetic
-from lanewise.schedules.gpu.tiling import Problem, choose
+from lanewise.schedules.gpu.tiling import Problem, choose, other_ways
 from lanewise.schedules.operands import Operand, View
-from lanewise.schedules.packing import Panels
+from lanewise.schedules.packing import Panels, product_name
 from lanewise.schedules.plan import Plan
 
 _BAND = 16  # Tiles across. Groups that run together then share more of what they fetch.
@@ -42,7 +42,13 @@ def launch(
     by_subgroups = bool(terms.factors) and "subgroup_product" in plan.target.instructions
     whole = panels.meets or (math.prod(batch), rows)
     problem = Problem(*whole, columns, depth, terms.dtype, by_subgroups, is_even)
-    tiling, splits = choose(plan.target, problem)
+    name = product_name(terms, *whole, columns, depth * terms.group)
+    way = plan.choose(
+        f"tiling of {name}, {panels.strategy} packed",
+        choose(plan.target, problem),
+        other_ways(plan.target, problem),
+    )
+    tiling, splits = way.tiling(by_subgroups), way.splits
 
     sums = out.restrided((1, *out.shape), (0, *out.strides))
     finish, others = epilogue, [x.broadcast(sums.shape) for x in extras]

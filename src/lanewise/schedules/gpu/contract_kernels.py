@@ -68,10 +68,7 @@ def contract_on_gpu(
         Left(tiling, left.at(*batch), sizes, top, form.left_lanes),
         Right(tiling, panels.at(*batch), sizes, leftmost, form.right_lanes),
     )
-    pitch = tiling.columns + 4  # Of the sums in local memory. The extra ones spread the banks.
-    size = max(
-        tiling.stages * tiling.stage_bytes // dtype.itemsize, tiling.teams * tiling.period * pitch
-    )
+    pitch, size = tiling.pitch, tiling.local_terms(dtype)
     memory, first = lang.local(dtype, size), split * share * tiling.depth(dtype)
     stop = at_most(first + share * tiling.depth(dtype), sizes.depth)
     sums = _multiply(form, sides, memory, first, stop, panels.pointer.dtype.is_half)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.lang import Formula, Value
 from lanewise.schedules.axes import Axis, along, ceil_div, extents, floor_power_of_two, padded
+from lanewise.schedules.choices import nearest_first, spelled
 from lanewise.schedules.gpu import dividing, places, wide
 from lanewise.schedules.gpu.dividing import Divisor
 from lanewise.schedules.gpu.places import Access, Place
@@ -29,6 +31,13 @@ class Form(NamedTuple):
     """Whether some elements are left after the last whole vector."""
     period: int | None = None
     """The length of a row, if a vector holds several."""
+    items: int = 0
+    """In a group, unless that is the most."""
+
+
+class _Groups(NamedTuple):
+    items: int
+    vectors: int
 
 
 def map_on_gpu(
@@ -37,7 +46,12 @@ def map_on_gpu(
     """The first operand is the output."""
     views = along(operands, axes)
     if views[0].size >= places.LARGE:
-        form = _wide_form(formula, views)
+        form, out = _wide_form(formula, views), views[0]
+        types = ", ".join(x.dtype.name for x in views if isinstance(x, View))
+        problem = f"groups of {len(formula.steps)} steps on {spelled(out.shape)} of {types}"
+        usual = _Groups(plan.target.group_size, form.vectors)
+        others = starmap(_Groups, product(plan.target.group_sizes, (1, 2, 4)))
+        form = form._replace(**plan.choose(problem, usual, nearest_first(usual, others))._asdict())
     else:
         views = along(operands, padded(axes, 4, operands))
         form = Form(1, 2, (Access.ROW,) * len(views))
@@ -46,7 +60,9 @@ def map_on_gpu(
         _map,
         formula,
         form,
-        tasks=ceil_div(out.size, form.lanes * form.vectors * plan.target.group_size),
+        tasks=ceil_div(
+            out.size, form.lanes * form.vectors * (form.items or plan.target.group_size)
+        ),
         ns=0,
         out=out,
         inputs=inputs,
@@ -100,7 +116,8 @@ def map_task(
     size: Value,
     divisors: list[Divisor],
 ) -> None:
-    group, lanes, item = lang.current_target().group_size, form.lanes, lang.item()
+    group, lanes = form.items or lang.current_target().group_size, form.lanes
+    item = lang.item(group)
     whole, first = size & -lanes, (task * (form.vectors * group) + item) * lanes
     with lang.when(first < whole):
         # All loads come before any store, so that they are in flight together. Past the end, an

@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import i32, u32, unsigned
-from lanewise.lang import Target, Value, at_most, bitcast, clamp, convert, select, when
+from lanewise.lang import Value, at_most, bitcast, clamp, convert, select, when
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.choices import nearest_first
 from lanewise.schedules.fold import Stencil
 from lanewise.schedules.gpu import places, wide
 from lanewise.schedules.gpu.dividing import Divisor, unravel
 from lanewise.schedules.operands import Operand, Ref, View
+from lanewise.schedules.plan import Plan
 from lanewise.schedules.stencil_kernels import Job, same_in_all_pixels
 
 _ITEMS = 128
@@ -36,7 +38,7 @@ class Form(NamedTuple):
 
 
 def prepared(
-    target: Target,
+    plan: Plan,
     stencil: Stencil,
     out: View,
     source: View,
@@ -44,7 +46,7 @@ def prepared(
     extras: Sequence[Operand],
 ) -> tuple[tuple[Any, ...], int, list[Divisor]]:
     """The kernel with what is compiled into it, its tasks, and its `share`."""
-    form = _choose(target, stencil, out, source, [*weights, *extras])
+    form = _choose(plan, stencil, out, source, [*weights, *extras])
     steps = *[1] * (out.ndim - 1 - len(form.block)), *form.block, form.lanes
     grid = list(map(ceil_div, out.shape, steps))
     kernel = by_vectors, stencil, form, same_in_all_pixels(extras)
@@ -52,17 +54,18 @@ def prepared(
 
 
 def _choose(
-    target: Target, stencil: Stencil, out: View, source: View, others: Sequence[Operand]
+    plan: Plan, stencil: Stencil, out: View, source: View, others: Sequence[Operand]
 ) -> Form:
-    # Windows that overlap much gain more from a deep block than from a wide vector.
-    is_deep = stencil.spans[-1].stride == 1
-    lanes = min(wide.BYTES // source.dtype.itemsize, 4 if is_deep or out.size < LARGE else 8)
+    target, lanes = plan.target, min(wide.BYTES // source.dtype.itemsize, 8)
     while lanes > 1 and not (
         out.shape[-1] % lanes == 0
         and out.strides[-1] == source.strides[-1] == 1
         and all(wide.is_aligned(x, lanes) for x in (out, source, *others))
     ):
         lanes //= 2
+    # Windows that overlap much gain more from a deep block than from a wide vector.
+    is_deep, widths = stencil.spans[-1].stride == 1, (lanes, max(lanes // 2, 1), max(lanes // 4, 1))
+    lanes = min(lanes, 4 if is_deep or out.size < LARGE else 8)
     spans = stencil.spans[-2:]
     while math.prod(span.size for span in spans) > _MOST_UNROLLED:
         spans = spans[1:]
@@ -74,7 +77,10 @@ def _choose(
         for rows, columns in [(2, 1), (2, 2), (4, 2)][: 3 if is_deep else 1 + (lanes == 1)]:
             if out.size >= rows * columns * lanes * _FULL * target.units:
                 block = (rows, columns)[-len(spans) :]
-    return Form(lanes, block, min(_ITEMS, target.group_size))
+    usual = Form(lanes, block, min(_ITEMS, target.group_size))
+    blocks = (x[2 - len(spans) :] for x in [(1, 1), (2, 1), (2, 2), (4, 2)])
+    forms = itertools.starmap(Form, itertools.product(widths, blocks, target.group_sizes))
+    return plan.choose(f"groups of {stencil.name(out)}", usual, nearest_first(usual, forms))
 
 
 def by_vectors(stencil: Stencil, form: Form, fixed: Sequence[bool], **arguments: Any) -> None:

@@ -60,12 +60,11 @@ class _Sums:
         return self.vectors[-1]
 
     def add(self, left: Pointer, right: Pointer) -> None:
-        """Add the products of this team's slices of a stage."""
+        """Add the products of this team's slice of a stage."""
         tiling, length = self._tiling, VECTORS * self._lanes
-        for first in range(0, tiling.slices, tiling.teams):
-            nth = self.team + first if tiling.teams > 1 else first
-            own = swapped(self._first_row, nth) + nth * tiling.rows
-            self._add(left + own * length, right + nth * length * tiling.columns)
+        nth = self.team if tiling.teams > 1 else 0
+        own = swapped(self._first_row, nth) + nth * tiling.rows
+        self._add(left + own * length, right + nth * length * tiling.columns)
 
     def _add(self, left: Pointer, right: Pointer) -> None:
         """`left` is at this item's first row of a slice."""

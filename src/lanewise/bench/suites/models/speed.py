@@ -18,7 +18,8 @@ from lanewise.bench import runtimes
 from lanewise.bench.case import Case, Peer, Prepared, Settings
 from lanewise.bench.libraries import stored
 from lanewise.bench.machine import saturates_bytes
-from lanewise.bench.samples import model_input, uniform
+from lanewise.bench.samples import uniform
+from lanewise.formats.samples import sample
 from lanewise.zoo import photos
 from lanewise.zoo.images import as_input
 
@@ -57,7 +58,7 @@ def _case(settings: Settings, name: str, file: str, kind: str, batch: int, token
     def inputs() -> list[NDArray[Any]]:
         if not tokens:
             return [_images(settings.photo, info, batch) for info in infos().values()]
-        ids, *masks = (model_input(info, batch, tokens) for info in infos().values())
+        ids, *masks = (sample(info, batch, tokens) for info in infos().values())
         return [uniform(ids.shape, ids.dtype, 0, _VOCABULARY), *masks]
 
     def ours(*arrays: Any) -> Callable[[], Any]:

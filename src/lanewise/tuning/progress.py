@@ -1,0 +1,47 @@
+"""What an unfinished search has measured. It lies in the cache: losing it costs only time."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from lanewise.backends import cache
+from lanewise.backends.interface import Backend
+from lanewise.core.files import replace_file
+from lanewise.tuning.sites import Site, Trial
+
+_SAVING_SECONDS = 2
+
+
+class Progress:
+    def __init__(self, backend: Backend, sites: Sequence[Site]) -> None:
+        # The problems at the start say what is tuned. Their answers say what ratios refer to.
+        subject = "\n".join([backend.identity, *(x.name for x in sites)])
+        self._path = cache.directory() / f"{hashlib.sha256(subject.encode()).hexdigest()}.search"
+        self._sites, self._saved = sites, time.monotonic()
+
+    def restore(self) -> None:
+        with suppress(OSError, ValueError, TypeError):
+            found = [[_trial(*x) for x in site] for site in json.loads(self._path.read_bytes())]
+            for site, trials in zip(self._sites, found):
+                site.trials += (x for x in trials if x.ratios)
+
+    def save(self) -> None:
+        trials = [[(x.picks, x.ratios, x.answers) for x in s.trials[1:]] for s in self._sites]
+        with suppress(OSError):
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            replace_file(self._path, json.dumps(trials).encode())
+        self._saved = time.monotonic()
+
+    def save_now_and_then(self) -> None:
+        if time.monotonic() > self._saved + _SAVING_SECONDS:
+            self.save()
+
+    def discard(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def _trial(picks: dict[str, str], ratios: list[float], answers: dict[str, str]) -> Trial:
+    return Trial(dict(picks), list(map(float, ratios)), dict(answers))

@@ -1,0 +1,131 @@
+"""Tries a candidate for every layer at once, inside the whole program, and then tests the best.
+
+A layer's time depends on what the others leave in the caches, so none is timed alone.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from lanewise.core.errors import Error
+from lanewise.graph.nodes import Node
+from lanewise.schedules import tuning_file
+from lanewise.tuning.checking import Checker
+from lanewise.tuning.measurement import Measurement
+from lanewise.tuning.progress import Progress
+from lanewise.tuning.racing import Stopwatch, Times, race, wins
+from lanewise.tuning.sites import Mode, Site, Trial
+from lanewise.tuning.workload import Binding, OutOfTime, Picks, Unbuildable, Workload
+
+_ROUND_TURNS, _ROUND_SECONDS, _HOPELESS = 3, 0.02, 1.25
+_TEST_TURNS, _TEST_SECONDS = 15, 0.25
+_LAYER_MARGIN, _WHOLE_MARGIN = 0.03, 0.01
+_NEGLIGIBLE = 0.002  # Of the whole time.
+
+
+class Search:
+    def __init__(self, workload: Workload, mode: Mode) -> None:
+        self._workload, self._mode = workload, mode
+        self._usual = Binding(workload, {}, math.inf)
+        alike: dict[tuple[str, ...], list[Node]] = defaultdict(list)
+        for node, asked in self._usual.asked.items():
+            alike[tuple(asked)].append(node)
+        self.sites = [Site(nodes, self._usual.asked[nodes[0]]) for nodes in alike.values()]
+        groups = {node: i for i, site in enumerate(self.sites) for node in site.nodes}
+        self._watch = Stopwatch(workload.backend, self._usual, groups)
+        self._checker = Checker(workload, groups)
+        times = np.median([self._watch.by_group(self._usual) for _ in range(3)], axis=0)
+        for site, seconds in zip(self.sites, times):
+            site.seconds = seconds
+        self._worthwhile = [x for x in self.sites if x.seconds >= _NEGLIGIBLE * times.sum()]
+        self._progress = Progress(workload.backend, self.sites)
+        self._progress.restore()
+
+    @property
+    def test_seconds(self) -> float:
+        """About what `keep_the_winners` will take."""
+        return 2.5 * max(_TEST_SECONDS, 2 * _TEST_TURNS * self._watch.turn_seconds)
+
+    def left(self) -> int:
+        """The rounds that are known to remain."""
+        return max((len(list(x.waiting(self._mode))) for x in self._worthwhile), default=0)
+
+    def run(self, deadline: float, after_round: Callable[[], None]) -> None:
+        try:
+            while time.monotonic() < deadline and (trials := self._next_trials()):
+                self._try(trials, deadline)
+                self._workload.forget_packing()
+                self._progress.save_now_and_then()
+                after_round()
+        except OutOfTime:
+            pass
+        finally:
+            self._workload.forget_packing()
+            self._progress.save()
+
+    def _next_trials(self) -> dict[Site, Trial]:
+        return {x: trial for x in self._worthwhile if (trial := next(x.waiting(self._mode), None))}
+
+    def _try(self, trials: Mapping[Site, Trial], deadline: float) -> None:
+        def refuse(nodes: set[Node]) -> None:
+            for site, trial in trials.items():
+                if nodes.intersection(site.nodes):
+                    site.record(trial, math.inf, {})
+
+        picks = {node: trial.picks for site, trial in trials.items() for node in site.nodes}
+        try:
+            binding = Binding(self._workload, picks, deadline)
+            wrong = self._checker.wrong(picks)
+        except Unbuildable as error:
+            wrong = {error.node} & picks.keys() or set(picks)
+        except Error:  # A driver does not say which launch it could not run.
+            wrong = set(picks)
+        if wrong:  # The others are tried again, since garbage can change how long they take.
+            refuse(wrong)
+            return
+        places, ratios = [self.sites.index(x) for x in trials], []
+        enough = _HOPELESS * np.array([x.best().ratio for x in trials])
+        turns = race(self._watch.by_group, self._usual, binding, _ROUND_TURNS, _ROUND_SECONDS)
+        for old, new in turns:
+            ratios.append(new[places] / old[places])
+            if (np.min(ratios, axis=0) > enough).all():
+                break
+        for (site, trial), ratio in zip(trials.items(), np.median(ratios, axis=0).tolist()):
+            site.record(trial, ratio, binding.asked[site.nodes[0]])
+
+    def keep_the_winners(self) -> tuple[Picks, Measurement, Measurement]:
+        """Store what wins in fresh measurements: first each layer, and then all of them together.
+
+        Returns that, and the time of the whole before and after.
+        """
+        best = {x: x.changes(x.best(self._mode.repeats)) for x in self.sites}
+        best = {site: picks for site, picks in best.items() if picks}
+        if best:
+            has_won = wins(*self._test(self._watch.by_group, self._bound(best)[0]), _LAYER_MARGIN)
+            best = {site: picks for site, picks in best.items() if has_won[self.sites.index(site)]}
+        binding, table = self._bound(best)
+        old, new = self._test(self._watch.whole, binding)
+        if not table or not wins(old, new, _WHOLE_MARGIN)[0] or self._is_wrong(table):
+            table, new = {}, old
+        defaults = {k: x.default for asked in binding.asked.values() for k, x in asked.items()}
+        changes = {k: None if x == defaults.get(k) else x for k, x in table.items()}
+        tuning_file.update(self._workload.backend, changes)
+        if not self._next_trials():
+            self._progress.discard()
+        before = 1e3 * float(np.median(old))
+        return table, Measurement(before), Measurement(before * float(np.median(new / old)))
+
+    def _bound(self, best: Mapping[Site, Picks]) -> tuple[Binding, Picks]:
+        """With one table for all layers, as in the file. Of two that disagree, the slower wins."""
+        table = {k: x for s in sorted(best, key=lambda x: x.seconds) for k, x in best[s].items()}
+        return Binding(self._workload, dict.fromkeys(self._usual.asked, table), math.inf), table
+
+    def _is_wrong(self, table: Picks) -> bool:
+        return bool(self._checker.wrong(dict.fromkeys(self._usual.asked, table)))
+
+    def _test(self, measure: Callable[[Binding], Times], binding: Binding) -> tuple[Times, Times]:
+        old, new = zip(*race(measure, self._usual, binding, _TEST_TURNS, _TEST_SECONDS))
+        return np.array(old), np.array(new)
