@@ -1,6 +1,6 @@
 """How much an exhaustive search gains over the defaults, on random products and convolutions.
 
-The defaults were fitted to seeds below 100. Nothing is written to your tuning file.
+The defaults were fitted to seeds up to 100. Nothing is written to your tuning file.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=_OPERATIONS, default="cpu")
     parser.add_argument("--dtype", choices=("float32", "float16"), default="float32")
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=101)
     parser.add_argument("--count", type=int, default=30)
     arguments, gains = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:

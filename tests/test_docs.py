@@ -32,6 +32,10 @@ def test_the_examples_of_the_guide(opencl):
     assert names["out"].tobytes() == names["conv"](names["image"]).tobytes()
 
 
+def test_the_example_on_tuning(tuning_path):
+    assert run_examples("docs/tuning.md")["report"].gain >= 1
+
+
 def test_the_examples_on_vision():
     names = run_examples("docs/vision.md")
     assert names["batch"].shape == (1, 3, 320, 320)

@@ -9,7 +9,7 @@ from lanewise.backends import backend_for
 from lanewise.cli import main
 from lanewise.schedules import contract, tuning_file
 from lanewise.schedules.operands import View
-from lanewise.tuning import racing, search
+from lanewise.tuning import racing
 from lanewise.tuning.workload import Binding
 
 INFOS = lw.TensorInfo((20, 50), "float32"), lw.TensorInfo((50, 70), "float32")
@@ -39,8 +39,6 @@ def clock(monkeypatch, tuning_path, rng):
         Binding, "seconds", lambda x, _: clock.seconds(x, clock.whole_factor or clock.factor)
     )
     monkeypatch.setattr(racing, "_launch_seconds", lambda _: 0)
-    monkeypatch.setattr(search, "_ROUND_SECONDS", 0)
-    monkeypatch.setattr(search, "_TEST_SECONDS", 0)
     own = tuning_path.with_name("searches")
     monkeypatch.setattr("lanewise.tuning.progress.cache", type("", (), {"directory": lambda: own}))
     return clock

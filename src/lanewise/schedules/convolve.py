@@ -55,8 +55,8 @@ def choose_algorithm(
         *winograd.algorithms(target, weights, stride[0]),
     ]
     # A matrix unit gains more from narrow floats than Winograd, which needs them whole, could.
-    has_unit = terms.group > 1 and "matrix" in target.instructions
-    usual = ways[1] if winograd.pays(target, weights, stride) and not has_unit else DIRECT
+    has_unit = terms.group > 1 and (target.is_gpu or "matrix" in target.instructions)
+    usual = ways[1] if winograd.pays(target, weights, stride, whole) and not has_unit else DIRECT
     layer = f"{spelled(weights.shape)} weights, stride {stride[0]}, {spelled(whole)} result"
     layer += ", constant" * (weights.buffer.derived is not None)
     return plan.choose(f"algorithm of {terms.name} {layer}", usual, ways)

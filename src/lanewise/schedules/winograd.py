@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.core.dtypes import f32
+from lanewise.core.shapes import Shape
 from lanewise.lang import Formula, Target
 from lanewise.schedules import winograd_kernels as kernels
 from lanewise.schedules.axes import ceil_div
@@ -50,6 +51,9 @@ _FEW_PANELS = 4
 _PATCH_PRODUCTS, _FETCH_PRODUCTS, _LAUNCH_PRODUCTS = 12, 8, 100_000
 # Of a task's patches and products, for the second-level cache. A band has other uses for most.
 _TASK_BYTES, _BAND_TASK_BYTES = 800 << 10, 350 << 10
+# On an H100 or H200, as long as so many products: a group's pass over one point of a tile, and a
+# unit's wait for two launches. Fetching the weights takes as long as multiplying so many tiles.
+_GPU_PASS_PRODUCTS, _GPU_LAUNCH_PRODUCTS, _GPU_WEIGHT_TILES = 18_000, 2_000_000, 32
 _PRODUCTS_PER_NS = 100  # On one Zen 5 core.
 
 
@@ -68,16 +72,27 @@ def applies(target: Target, weights: View, stride: tuple[int, ...]) -> bool:
     return stride == (2, 2) and taps[0] in (3, 5, 6, 7, 8) and not target.is_gpu
 
 
-def pays(target: Target, weights: View, stride: tuple[int, ...]) -> bool:
-    """Decided by the weights alone, so that a new image size packs nothing again."""
+def pays(target: Target, weights: View, stride: tuple[int, ...], result: Shape) -> bool:
+    """On a CPU the weights alone decide, so that a new image size packs nothing again."""
     outputs, taps, _, inputs = weights.shape
     if target.is_gpu:
-        return False
+        return weights.buffer.derived is not None and _pays_on_gpu(target, weights, result)
     if stride == (1, 1):
         return min(inputs, outputs) >= _FEWEST_CHANNELS
     if taps == 3:
         return inputs in _STRIDED_CHANNELS and outputs in _STRIDED_CHANNELS
     return taps * taps * inputs >= _FEWEST_FOLDED_PRODUCTS and outputs >= _FEWEST_CHANNELS
+
+
+def _pays_on_gpu(target: Target, weights: View, result: Shape) -> bool:
+    """Only a large layer repays two more launches. A group transforms each tile's channels."""
+    (outputs, taps, _, inputs), (images, height, width, _) = weights.shape, result
+    tiles = images * ceil_div(height, TILE_ROWS) * ceil_div(width, TILE_ROWS)
+    points = (TILE_ROWS + taps - 1) ** 2
+    products = max(tiles, _GPU_WEIGHT_TILES) * points * inputs * outputs
+    passes = tiles * points * sum(ceil_div(n, target.group_size) for n in (inputs, outputs))
+    cost = products + passes * _GPU_PASS_PRODUCTS + target.units * _GPU_LAUNCH_PRODUCTS
+    return bool(cost < images * height * width * weights.size)
 
 
 def algorithms(target: Target, weights: View, stride: int) -> list[Algorithm]:

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,14 +51,12 @@ class Stopwatch:
 
 
 def race(
-    measure: Callable[[Binding], Times], old: Binding, new: Binding, turns: int, seconds: float
+    measure: Callable[[Binding], Times], old: Binding, new: Binding, turns: int
 ) -> Iterator[tuple[Times, Times]]:
-    """The times of both, for at least so many turns and seconds. They go first alternately."""
-    end, turn = time.monotonic() + seconds, 0
-    while turn < turns or time.monotonic() < end:
-        times: Any = {x: measure(x) for x in ((new, old) if turn % 2 else (old, new))}
+    """The times of both in each turn. They go first alternately."""
+    for turn in range(turns):
+        times = {x: measure(x) for x in ((new, old) if turn % 2 else (old, new))}
         yield times[old], times[new]
-        turn += 1
 
 
 def wins(old: Times, new: Times, margin: float) -> NDArray[np.bool_]:

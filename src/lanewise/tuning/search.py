@@ -20,8 +20,8 @@ from lanewise.tuning.racing import Stopwatch, Times, race, wins
 from lanewise.tuning.sites import Mode, Site, Trial
 from lanewise.tuning.workload import Binding, OutOfTime, Picks, Unbuildable, Workload
 
-_ROUND_TURNS, _ROUND_SECONDS, _HOPELESS = 3, 0.02, 1.25
-_TEST_TURNS, _TEST_SECONDS = 15, 0.25
+_ROUND_TURNS, _HOPELESS = 3, 1.25
+_FEWEST_TEST_TURNS, _MOST_TEST_TURNS, _TEST_SECONDS = 15, 60, 3
 _LAYER_MARGIN, _WHOLE_MARGIN = 0.03, 0.01
 _NEGLIGIBLE = 0.002  # Of the whole time.
 
@@ -36,6 +36,8 @@ class Search:
         self.sites = [Site(nodes, self._usual.asked[nodes[0]]) for nodes in alike.values()]
         groups = {node: i for i, site in enumerate(self.sites) for node in site.nodes}
         self._watch = Stopwatch(workload.backend, self._usual, groups)
+        turns = int(_TEST_SECONDS / (2 * self._watch.turn_seconds))
+        self._test_turns = min(max(turns, _FEWEST_TEST_TURNS), _MOST_TEST_TURNS)
         self._checker = Checker(workload, groups)
         times = np.median([self._watch.by_group(self._usual) for _ in range(3)], axis=0)
         for site, seconds in zip(self.sites, times):
@@ -47,7 +49,7 @@ class Search:
     @property
     def test_seconds(self) -> float:
         """About what `keep_the_winners` will take."""
-        return 2.5 * max(_TEST_SECONDS, 2 * _TEST_TURNS * self._watch.turn_seconds)
+        return 5 * self._test_turns * self._watch.turn_seconds
 
     def left(self) -> int:
         """The rounds that are known to remain."""
@@ -88,7 +90,7 @@ class Search:
             return
         places, ratios = [self.sites.index(x) for x in trials], []
         enough = _HOPELESS * np.array([x.best().ratio for x in trials])
-        turns = race(self._watch.by_group, self._usual, binding, _ROUND_TURNS, _ROUND_SECONDS)
+        turns = race(self._watch.by_group, self._usual, binding, _ROUND_TURNS)
         for old, new in turns:
             ratios.append(new[places] / old[places])
             if (np.min(ratios, axis=0) > enough).all():
@@ -108,6 +110,14 @@ class Search:
             best = {site: picks for site, picks in best.items() if has_won[self.sites.index(site)]}
         binding, table = self._bound(best)
         old, new = self._test(self._watch.whole, binding)
+        print(
+            "DBG",
+            len(best),
+            len(table),
+            np.median(new / old),
+            np.mean(new < 0.99 * old),
+            sum(s.seconds * (1 - s.best(2).ratio) for s in best),
+        )
         if not table or not wins(old, new, _WHOLE_MARGIN)[0] or self._is_wrong(table):
             table, new = {}, old
         defaults = {k: x.default for asked in binding.asked.values() for k, x in asked.items()}
@@ -127,5 +137,5 @@ class Search:
         return bool(self._checker.wrong(dict.fromkeys(self._usual.asked, table)))
 
     def _test(self, measure: Callable[[Binding], Times], binding: Binding) -> tuple[Times, Times]:
-        old, new = zip(*race(measure, self._usual, binding, _TEST_TURNS, _TEST_SECONDS))
+        old, new = zip(*race(measure, self._usual, binding, self._test_turns))
         return np.array(old), np.array(new)

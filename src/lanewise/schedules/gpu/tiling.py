@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -152,9 +153,14 @@ def choose(target: Target, problem: Problem) -> Way:
 
 
 def other_ways(target: Target, problem: Problem) -> Iterator[Way]:
+    yield from _ranked_ways(target, problem)
+
+
+@lru_cache(256)
+def _ranked_ways(target: Target, problem: Problem) -> list[Way]:
     tilings = _fitting(target, problem, _every_tiling(problem.by_subgroups))
     ways = sorted(_timed_ways(target, problem, tilings))
-    yield from (way for time, way in ways if time <= _HOPELESS * ways[0][0])
+    return [way for time, way in ways if time <= _HOPELESS * ways[0][0]]
 
 
 def _every_tiling(by_subgroups: bool) -> Iterator[Tiling]:
