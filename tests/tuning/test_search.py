@@ -9,7 +9,7 @@ from lanewise.backends import backend_for
 from lanewise.cli import main
 from lanewise.schedules import contract, tuning_file
 from lanewise.schedules.operands import View
-from lanewise.tuning import racing
+from lanewise.tuning import racing, search
 from lanewise.tuning.workload import Binding
 
 INFOS = lw.TensorInfo((20, 50), "float32"), lw.TensorInfo((50, 70), "float32")
@@ -119,6 +119,21 @@ def test_an_interrupted_search_goes_on(clock):
     clock.bound.clear()
     assert tuned().gain == 2
     assert sum(records in clock.bound for records in interrupted) <= 2  # The leaders alone.
+
+
+def test_a_search_goes_on_from_what_it_has_stored(clock, monkeypatch):
+    def next_trials(self):
+        return original(self) if len(self.sites[0].trials) < 6 else {}
+
+    original, clock.factor = search.Search._next_trials, both_packed_takes(0.5)
+    with monkeypatch.context() as patch:
+        patch.setattr(search.Search, "_next_trials", next_trials)
+        assert not tuned().is_finished and stored() == {PACKING: "packed=both"}
+    clock.bound.clear()
+    report = tuned()
+    assert report.is_finished and stored() == {PACKING: "packed=both"}
+    assert all("packed=both" in records for records in clock.bound)
+    assert max(x.time.ms for x in report.results) == pytest.approx(1)
 
 
 def test_a_search_without_time_changes_nothing(clock):

@@ -94,4 +94,4 @@ class Backend(Protocol):
 def show(code: str) -> None:
     """Print generated code, if the user has asked to see it."""
     if os.environ.get("LANEWISE_DEBUG", "0") not in ("", "0"):
-        print(code, file=sys.stderr)
+        sys.stderr.write(f"{code}\n")

@@ -13,6 +13,7 @@ import lanewise as lw
 from lanewise.cli import analyze, inputs
 from lanewise.cli.options import add_device_and_threads, add_precision
 from lanewise.cli.terminal import printable
+from lanewise.tuning import selection
 
 if TYPE_CHECKING:
     from lanewise.tuning.report import Report
@@ -37,7 +38,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "-t",
         "--tolerance",
         type=_amount,
-        default=0.01,
+        default=selection.TOLERANCE,
         metavar="MS",
         help="times closer than this count as equal in the report (default: %(default)s)",
     )
@@ -53,7 +54,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add_precision(parser)
     gemm = parser.add_argument_group("matrix products")
     gemm.add_argument("--gemm", type=Path, metavar="SHAPES.csv", help="rows of M,N,K,B to tune")
-    gemm.add_argument("--type", choices=_TYPES, default="f32", help="default: %(default)s")
+    gemm.add_argument("--type", choices=_TYPES, help="of both sides (default: f32)")
     gemm.add_argument("--constant", action="store_true", help="the right side is a layer's weights")
     analyze.declare(parser)
 
@@ -61,11 +62,15 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if [arguments.model, arguments.gemm, arguments.analyze].count(None) != 2:
         raise lw.Error("tune needs just one of MODEL, --gemm SHAPES.csv and --analyze DIR")
+    if not arguments.gemm and (arguments.type or arguments.constant):
+        raise lw.Error("--type and --constant go with --gemm")
+    if not arguments.analyze and (arguments.debug or arguments.force):
+        raise lw.Error("--debug and --force go with --analyze")
     if arguments.analyze:
         return analyze.run(arguments)
 
     from lanewise.schedules import tuning_file
-    from lanewise.tuning import report, selection
+    from lanewise.tuning import report
 
     if arguments.threads:
         lw.set_num_threads(arguments.threads)
@@ -105,17 +110,23 @@ def _tune_products(arguments: argparse.Namespace) -> Iterator[tuple[str, Report]
 
     from lanewise.formats.samples import sample
     from lanewise.tuning.shapes import read_shapes
+    from lanewise.tuning.tuner import search_and_store
 
     shapes, start = list(dict.fromkeys(read_shapes(arguments.gemm))), time.monotonic()
     options = {"device": arguments.device, "precision": arguments.precision}
+    searches = []
     for done, (m, n, k, batch) in enumerate(tqdm(shapes, "Shapes", disable=None, leave=False)):
-        lead, dtype = (batch,) * (batch > 1), _TYPES[arguments.type]
+        lead, dtype = (batch,) * (batch > 1), _TYPES[arguments.type or "f32"]
         left, right = (lw.TensorInfo((*lead, *shape), dtype) for shape in [(m, k), (k, n)])
         kernel = lw.matmul.configure(
             left, sample(right) if arguments.constant else right, **options
         )
         budget = _share(arguments.budget, start, len(shapes) - done)
-        yield f"{m},{n},{k},{batch}", lw.tune(kernel, mode=arguments.mode, budget=budget)
+        searches.append(search_and_store(kernel, None, arguments.mode, budget or math.inf, None))
+        yield f"{m},{n},{k},{batch}", searches[-1][0]
+    if all(report.is_finished for report, _ in searches):  # Until then, none is searched again.
+        for _, progress in searches:
+            progress.discard()
 
 
 def _share(budget: float | None, start: float, parts: int) -> float | None:

@@ -116,6 +116,7 @@ def _choose(
     has_room = count * rows * depth * terms.dtype.itemsize <= _MOST_LEFT_BYTES
     allowed = ["nothing"] * can_stay + ["right"] + ["both"] * has_room
     problem = product_name(terms, count, rows, columns, spelled([*taps, channels]))
+    problem = f"{right.dtype.name} as " * (right.dtype.name != terms.name) + problem
     problem += ", constant" * is_constant
     [packed] = plan.choose(f"packing of {problem}", usual, map(Strategy, allowed))
     if target.is_gpu:

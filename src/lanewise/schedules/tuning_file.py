@@ -3,8 +3,10 @@
 import fcntl
 import json
 import os
+import stat
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -67,17 +69,29 @@ def read(path: Path) -> Devices:
 
 def update(backend: Backend, changes: Mapping[str, str | None]) -> None:
     """Set some entries, or with None remove them. What others have written meanwhile stays."""
+    with _locked() as (path, devices):
+        merged = {**devices.get(backend.identity, {}), **changes}
+        devices[backend.identity] = {k: x for k, x in sorted(merged.items()) if x}
+        content = {"format": FORMAT, "version": VERSION, "devices": devices}
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644
+        replace_file(path, json.dumps(content, indent=2).encode() + b"\n", mode)
+    _in_force.cache_clear()
+
+
+def require_writable() -> None:
+    with _locked():
+        pass
+
+
+@contextmanager
+def _locked() -> Iterator[tuple[Path, Devices]]:
     path = location().resolve()
     try:
+        if path.exists() and not path.is_file():
+            raise OSError("it is no regular file")
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path.with_name(f".{path.name}.lock"), "a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            devices = read(path)
-            if changes:
-                merged = {**devices.get(backend.identity, {}), **changes}
-                devices[backend.identity] = {k: x for k, x in sorted(merged.items()) if x}
-                content = {"format": FORMAT, "version": VERSION, "devices": devices}
-                replace_file(path, json.dumps(content, indent=2).encode() + b"\n", 0o644)
+            yield path, read(path)
     except OSError as error:
         raise Error(f"cannot write the tuning file {path}: {error.strerror or error}") from error
-    _in_force.cache_clear()

@@ -16,19 +16,18 @@ _SAVING_SECONDS = 2
 
 class Progress:
     def __init__(self, backend: Backend, sites: Sequence[Site]) -> None:
-        # The problems at the start say what is tuned. Their answers say what ratios refer to.
-        subject = "\n".join([backend.identity, *(x.name for x in sites)])
+        subject = "\n".join([f"{backend.identity} {backend.threads}", *(x.problem for x in sites)])
         self._path = cache.directory() / f"{hashlib.sha256(subject.encode()).hexdigest()}.search"
         self._sites, self._saved = sites, time.monotonic()
 
     def restore(self) -> None:
-        with suppress(OSError, ValueError, TypeError):
+        with suppress(OSError, ValueError, TypeError, ZeroDivisionError):
             found = [[_trial(*x) for x in site] for site in json.loads(self._path.read_bytes())]
             for site, trials in zip(self._sites, found):
-                site.trials += (x for x in trials if x.ratios)
+                site.adopt(trials)
 
     def save(self) -> None:
-        trials = [[(x.picks, x.ratios, x.answers) for x in s.trials[1:]] for s in self._sites]
+        trials = [[(x.picks, x.ratios, x.answers) for x in site.trials] for site in self._sites]
         with suppress(OSError):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             replace_file(self._path, json.dumps(trials).encode())
@@ -44,4 +43,5 @@ class Progress:
 
 
 def _trial(picks: dict[str, str], ratios: list[float], answers: dict[str, str]) -> Trial:
-    return Trial(dict(picks), list(map(float, ratios)), dict(answers))
+    first, *others = map(float, ratios)
+    return Trial(dict(picks), [first, *others], dict(answers))

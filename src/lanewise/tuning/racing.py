@@ -26,10 +26,8 @@ class Stopwatch:
         self._groups, self._count = groups, len(set(groups.values()))
         usual.seconds(1)  # Some drivers finish compiling at the first launch.
         self._seconds = max(usual.seconds(2), 1e-7)
-        self._runs, self._warms = (
-            math.ceil(_TURN_SECONDS / self._seconds),
-            self._seconds < _LONG_SECONDS,
-        )
+        self._runs = math.ceil(_TURN_SECONDS / self._seconds)
+        self._warms = self._seconds < _LONG_SECONDS
         self._launch_seconds = _launch_seconds(backend)
 
     @property

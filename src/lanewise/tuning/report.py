@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,8 +15,6 @@ from lanewise.tuning.sites import Site, Trial
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-TOLERANCE = 0.01
 
 
 class Row(NamedTuple):
@@ -52,16 +51,16 @@ class Report:
         return f"{times}; {counts}" + "; out of time" * (not self.is_finished)
 
     def __str__(self) -> str:
-        return "\n".join([*selection.report(self.results, TOLERANCE), self.summary])
+        return "\n".join([*selection.report(self.results, selection.TOLERANCE), self.summary])
 
 
 def layers_and_results(
     sites: Sequence[Site], stored: Mapping[str, str], repeats: int
 ) -> tuple[list[Row], list[Result]]:
-    rows, results = list[Row](), list[Result]()
+    rows, results, seen = list[Row](), list[Result](), Counter[str]()
     for site in sites:
-        name = next(iter(site.usual.answers)).partition(" of ")[2]
-        name += " (again)" * sum(x.name.startswith(name) for x in rows)
+        seen[name := _kind_and_subject(site.problem)[1]] += 1
+        name += f" ({seen[name]})" * (seen[name] > 1)
         ms, best = 1e3 * site.seconds / len(site.nodes), site.best(repeats)
         ratio = best.ratio if site.changes(best).items() <= stored.items() else 1
         rows.append(Row(name, Measurement(ms), Measurement(ms * ratio)))
@@ -73,16 +72,25 @@ def layers_and_results(
     return rows, results
 
 
+def _kind_and_subject(problem: str) -> tuple[str, str]:
+    kind, _, subject = problem.partition(" of ")
+    return kind, subject
+
+
 def _strategy_and_config(trial: Trial) -> tuple[str, str]:
     """A split among threads suits one shape only, so a configuration is timed with its best."""
-    answers = [(problem.partition(" ")[0], x) for problem, x in trial.answers.items()]
-    config = [x for kind, x in answers if kind not in ("packing", "split")]
-    config = [x for x in config if x != "algorithm=direct"] or [x for _, x in answers]
-    first = dict(reversed(answers))
-    if "packing" in first and "bands" not in first:
-        return f"{first['packing'].partition('=')[2]} packed", "; ".join(config)
-    kind = "winograd" if "algorithm" in first and "bands" not in first else answers[-1][0]
-    return "bands" if "bands" in first else kind, "; ".join(config)
+    answers = [(_kind_and_subject(problem)[0], x) for problem, x in trial.answers.items()]
+    by_kind = dict(answers)
+    if "bands" in by_kind:  # Several layers, each with its own strategy and tile.
+        return "block", f"bands of {by_kind['bands']}"
+    if "packing" in by_kind:
+        strategy = f"{by_kind['packing'].removeprefix('packed=')} packed"
+        shown = "tile", "tiling"
+    elif "algorithm" in by_kind:  # Direct convolution would have had a packing.
+        strategy, shown = "winograd", ("algorithm", "tiling")
+    else:
+        strategy, shown = "no product", ("split", "groups")
+    return strategy, "; ".join(x for kind, x in answers if kind in shown)
 
 
 def bars(rows: Sequence[Row], width: int = 24) -> Iterator[str]:

@@ -21,7 +21,8 @@ from lanewise.tuning.sites import Mode, Site, Trial
 from lanewise.tuning.workload import Binding, OutOfTime, Picks, Unbuildable, Workload
 
 _ROUND_TURNS, _HOPELESS = 3, 1.25
-_FEWEST_TEST_TURNS, _MOST_TEST_TURNS, _TEST_SECONDS = 15, 60, 3
+_FEWEST_TEST_TURNS, _MOST_TEST_TURNS = 15, 60
+_TESTS, _TEST_SECONDS = 2.5, 3  # Two, and the time to bind for them.
 _LAYER_MARGIN, _WHOLE_MARGIN = 0.03, 0.01
 _NEGLIGIBLE = 0.002  # Of the whole time.
 
@@ -36,37 +37,33 @@ class Search:
         self.sites = [Site(nodes, self._usual.asked[nodes[0]]) for nodes in alike.values()]
         groups = {node: i for i, site in enumerate(self.sites) for node in site.nodes}
         self._watch = Stopwatch(workload.backend, self._usual, groups)
-        turns = int(_TEST_SECONDS / (2 * self._watch.turn_seconds))
-        self._test_turns = min(max(turns, _FEWEST_TEST_TURNS), _MOST_TEST_TURNS)
         self._checker = Checker(workload, groups)
         times = np.median([self._watch.by_group(self._usual) for _ in range(3)], axis=0)
         for site, seconds in zip(self.sites, times):
             site.seconds = seconds
         self._worthwhile = [x for x in self.sites if x.seconds >= _NEGLIGIBLE * times.sum()]
-        self._progress = Progress(workload.backend, self.sites)
-        self._progress.restore()
-
-    @property
-    def test_seconds(self) -> float:
-        """About what `keep_the_winners` will take."""
-        return 5 * self._test_turns * self._watch.turn_seconds
+        self.progress = Progress(workload.backend, self.sites)
+        self.progress.restore()
 
     def left(self) -> int:
         """The rounds that are known to remain."""
         return max((len(list(x.waiting(self._mode))) for x in self._worthwhile), default=0)
 
-    def run(self, deadline: float, after_round: Callable[[], None]) -> None:
+    def run(self, end: float, after_round: Callable[[], None]) -> None:
+        """Leaves time before the `end` for `keep_the_winners`, but no more than half."""
+        testing = _TESTS * 2 * self._test_turns(_TEST_SECONDS) * self._watch.turn_seconds
+        deadline = end - min(testing, (end - time.monotonic()) / 2)
         try:
             while time.monotonic() < deadline and (trials := self._next_trials()):
                 self._try(trials, deadline)
                 self._workload.forget_packing()
-                self._progress.save_now_and_then()
+                self.progress.save_now_and_then()
                 after_round()
         except OutOfTime:
             pass
         finally:
             self._workload.forget_packing()
-            self._progress.save()
+            self.progress.save()
 
     def _next_trials(self) -> dict[Site, Trial]:
         return {x: trial for x in self._worthwhile if (trial := next(x.waiting(self._mode), None))}
@@ -84,7 +81,11 @@ class Search:
         except Unbuildable as error:
             wrong = {error.node} & picks.keys() or set(picks)
         except Error:  # A driver does not say which launch it could not run.
-            wrong = set(picks)
+            if len(trials) == 1:
+                refuse(set(picks))
+            for site in trials if len(trials) > 1 else ():
+                self._try({site: trials[site]}, deadline)
+            return
         if wrong:  # The others are tried again, since garbage can change how long they take.
             refuse(wrong)
             return
@@ -98,35 +99,30 @@ class Search:
         for (site, trial), ratio in zip(trials.items(), np.median(ratios, axis=0).tolist()):
             site.record(trial, ratio, binding.asked[site.nodes[0]])
 
-    def keep_the_winners(self) -> tuple[Picks, Measurement, Measurement]:
+    def keep_the_winners(self, end: float) -> tuple[Picks, Measurement, Measurement]:
         """Store what wins in fresh measurements: first each layer, and then all of them together.
 
         Returns that, and the time of the whole before and after.
         """
-        best = {x: x.changes(x.best(self._mode.repeats)) for x in self.sites}
-        best = {site: picks for site, picks in best.items() if picks}
-        if best:
-            has_won = wins(*self._test(self._watch.by_group, self._bound(best)[0]), _LAYER_MARGIN)
-            best = {site: picks for site, picks in best.items() if has_won[self.sites.index(site)]}
-        binding, table = self._bound(best)
-        old, new = self._test(self._watch.whole, binding)
-        print(
-            "DBG",
-            len(best),
-            len(table),
-            np.median(new / old),
-            np.mean(new < 0.99 * old),
-            sum(s.seconds * (1 - s.best(2).ratio) for s in best),
-        )
+        turns = self._test_turns(min((end - time.monotonic()) / _TESTS, _TEST_SECONDS))
+        binding, table = self._bound(self._winning_layers(turns))
+        old, new = self._test(self._watch.whole, binding, turns if table else _ROUND_TURNS)
+        before = Measurement(1e3 * float(np.median(old)))
         if not table or not wins(old, new, _WHOLE_MARGIN)[0] or self._is_wrong(table):
-            table, new = {}, old
+            return {}, before, before
         defaults = {k: x.default for asked in binding.asked.values() for k, x in asked.items()}
         changes = {k: None if x == defaults.get(k) else x for k, x in table.items()}
         tuning_file.update(self._workload.backend, changes)
-        if not self._next_trials():
-            self._progress.discard()
-        before = 1e3 * float(np.median(old))
-        return table, Measurement(before), Measurement(before * float(np.median(new / old)))
+        return table, before, Measurement(before.ms * float(np.median(new / old)))
+
+    def _winning_layers(self, turns: int) -> dict[Site, Picks]:
+        best = {x: picks for x in self.sites if (picks := x.changes(x.best(self._mode.repeats)))}
+        if not best:
+            return {}
+        has_won = wins(
+            *self._test(self._watch.by_group, self._bound(best)[0], turns), _LAYER_MARGIN
+        )
+        return {site: picks for site, picks in best.items() if has_won[self.sites.index(site)]}
 
     def _bound(self, best: Mapping[Site, Picks]) -> tuple[Binding, Picks]:
         """With one table for all layers, as in the file. Of two that disagree, the slower wins."""
@@ -136,6 +132,12 @@ class Search:
     def _is_wrong(self, table: Picks) -> bool:
         return bool(self._checker.wrong(dict.fromkeys(self._usual.asked, table)))
 
-    def _test(self, measure: Callable[[Binding], Times], binding: Binding) -> tuple[Times, Times]:
-        old, new = zip(*race(measure, self._usual, binding, self._test_turns))
+    def _test_turns(self, seconds: float) -> int:
+        turns = int(seconds / (2 * self._watch.turn_seconds))
+        return min(max(turns, _FEWEST_TEST_TURNS), _MOST_TEST_TURNS)
+
+    def _test(
+        self, measure: Callable[[Binding], Times], binding: Binding, turns: int
+    ) -> tuple[Times, Times]:
+        old, new = zip(*race(measure, self._usual, binding, turns))
         return np.array(old), np.array(new)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lanewise.tuning.measurement import Measurement
 
+TOLERANCE = 0.01  # Milliseconds, as in GemmTuner.
 _MOST_LISTED = 3
 
 

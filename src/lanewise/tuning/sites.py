@@ -49,8 +49,18 @@ class Site:
         """Of all its nodes, before tuning."""
 
     @property
-    def name(self) -> str:
-        return "; ".join(f"{problem}: {x}" for problem, x in self.usual.answers.items())
+    def problem(self) -> str:
+        """The first that it meets, which no pick changes."""
+        return next(iter(self.usual.answers))
+
+    def adopt(self, trials: list[Trial]) -> None:
+        """Take over an earlier search's. One may have been stored since, and be usual now."""
+        if same := next((x for x in trials if x.answers == self.usual.answers), None):
+            self.trials += (
+                Trial(x.answers | x.picks, [ratio / same.ratio for ratio in x.ratios], x.answers)
+                for x in trials
+                if x is not same
+            )
 
     def best(self, repeats: int = 1) -> Trial:
         """Of those that have been measured so often."""
@@ -93,5 +103,5 @@ class Site:
         self.questions |= asked
 
     def changes(self, trial: Trial) -> Picks:
-        """The picks of a trial that took effect."""
-        return {problem: x for problem, x in trial.picks.items() if trial.answers.get(problem) == x}
+        """The picks of a trial that took effect, and are not in force already."""
+        return dict(trial.picks.items() & trial.answers.items() - self.usual.answers.items())

@@ -16,6 +16,7 @@ from lanewise.graph.kernel import Kernel
 from lanewise.graph.runner import rebind
 from lanewise.ops.devices import asarray
 from lanewise.schedules import tuning_file
+from lanewise.tuning.progress import Progress
 from lanewise.tuning.report import Report, layers_and_results
 from lanewise.tuning.search import Search
 from lanewise.tuning.sites import MODES
@@ -40,11 +41,19 @@ def tune(
     require_choice("mode", mode, MODES)
     if budget is not None and not (isinstance(budget, Real) and budget > 0):
         raise invalid("budget", f"is {budget!r}", "some seconds, or None")
-    end = time.monotonic() + (budget or math.inf)
+    report, measured = search_and_store(subject, inputs, mode, budget or math.inf, progress)
+    if report.is_finished:
+        measured.discard()
+    return report
+
+
+def search_and_store(
+    subject: Any, inputs: Any, mode: str, budget: float, progress: bool | None
+) -> tuple[Report, Progress]:
+    """Until the caller discards the progress, another search repeats no trial."""
+    end = time.monotonic() + budget
     workload = _workload(subject, inputs)
-    tuning_file.update(
-        workload.backend, {}
-    )  # A file that cannot be written should not cost a search.
+    tuning_file.require_writable()
     search = Search(workload, MODES[mode])
     hidden = None if progress is None else not progress
     with tqdm(desc="Tuning", total=search.left(), unit="round", disable=hidden, leave=False) as bar:
@@ -54,11 +63,11 @@ def tune(
                 bar.total = bar.n + 1 + search.left()
                 bar.update()
 
-        search.run(end - search.test_seconds, count_round)
-        stored, before, after = search.keep_the_winners()
+        search.run(end, count_round)
+        stored, before, after = search.keep_the_winners(end)
     rebind()
     trials = [x for site in search.sites for x in site.trials[1:]]
-    return Report(
+    report = Report(
         before,
         after,
         stored,
@@ -67,6 +76,7 @@ def tune(
         refused=sum(x.ratio == math.inf for x in trials),
         is_finished=not search.left(),
     )
+    return report, search.progress
 
 
 def _workload(subject: Any, inputs: Any) -> Workload:

@@ -153,6 +153,7 @@ def choose(target: Target, problem: Problem) -> Way:
 
 
 def other_ways(target: Target, problem: Problem) -> Iterator[Way]:
+    """Nothing is ranked until the first is asked for."""
     yield from _ranked_ways(target, problem)
 
 
