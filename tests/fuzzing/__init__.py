@@ -1,0 +1,1 @@
+"""A seeded differential fuzzer: `python tests/fuzz.py --help`."""

@@ -1,0 +1,1 @@
+"""Each module draws the cases of some operators, with references in NumPy."""
