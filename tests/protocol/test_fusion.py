@@ -140,3 +140,15 @@ class TestBatchNormFolding:
 
         assert_same(lw.compile(layer)(x), layer(x))
         assert folds == []
+
+
+def test_a_long_formula_is_cut_into_kernels_of_bounded_length(rng):
+    def long(x, y):
+        for _ in range(400):
+            x = abs(x) - y
+        return x
+
+    x, y = rng.integers(-99, 99, (2, 50), dtype=np.int32)
+    kernel = lw.compile(long).configure(*[lw.TensorInfo(x.shape, x.dtype)] * 2)
+    assert len([node for node in kernel.program.nodes if node.inputs]) == 4
+    np.testing.assert_array_equal(kernel(x, y), long(x, y))

@@ -41,6 +41,7 @@ _SHARED_BAND_BYTES = 16 << 20  # Where all threads work on one band, for the las
 # Whole batches of a reduction, and whole tiles of a product.
 _BAND_ROWS, _PRODUCT_BAND_ROWS, _FEWEST_PRODUCT_ROWS = 8, 24, 6
 _SHORT_ROW = 128  # In place, a row's first load would wait for the last store of the one before.
+_MOST_MEMBERS = 64  # Longer chains save nothing more, and take quadratic time to bind.
 
 Bounds = Sequence[tuple[int, int, int]]
 Given = dict[Fusable, list[Any]]
@@ -221,7 +222,7 @@ def chain(outputs: Sequence[Node]) -> list[Node]:
         found = {chains.get(user) for user in users[node]}
         if node not in outputs and len(found) == 1 and (joined := found.pop()) is not None:
             shared = min(depth, joined.depth, *(_shared_depth(user, node) for user in users[node]))
-            if shared > 0:
+            if shared > 0 and len(joined.members) < _MOST_MEMBERS:
                 joined.members, joined.depth = [node, *joined.members], shared
                 chains[node] = joined
                 continue

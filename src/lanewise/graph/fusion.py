@@ -12,6 +12,7 @@ from lanewise.lang import Formula, Value
 
 # OpenCL promises room for 128 words of arguments, and a kernel has some of its own.
 _MOST_WORDS = 90
+_MOST_MEMBERS = 240  # Compilers take more than linear time over longer kernels.
 
 
 @dataclass(eq=False)
@@ -104,6 +105,8 @@ def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) 
     """The group that alone reads `node`, element by element, if it has room."""
     group = groups.get(users[0])
     if group is None or any(groups.get(x) is not group or node in x.operands for x in users):
+        return None
+    if len(group.members) >= _MOST_MEMBERS:
         return None
     if node.is_fixed and not isinstance(node, Map) and not group.members[0].is_fixed:
         return None  # On its own, it runs only once.
