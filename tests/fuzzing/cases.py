@@ -43,6 +43,9 @@ class Draw:
     calls it makes of `choice` and `flag`.
     """
 
+    device = "cpu"
+    """Where the result that is being verified was computed."""
+
     def __init__(self, name, structure, case):
         own = zlib.crc32(name.encode())
         self._fixed = np.random.default_rng([own, structure])

@@ -15,6 +15,7 @@ def check(name, structure, number, devices=("cpu",)):
     with np.errstate(all="ignore"):
         case = generators()[name](draw, name)
         for device in devices:
+            draw.device = device
             result = _on_cpu(case, layouts) if device == "cpu" else _on_device(case, device)
             case.verify(mapped(_on_host, result))
 
