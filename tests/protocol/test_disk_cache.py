@@ -1,6 +1,7 @@
 """Whatever is wrong with the cache costs only time."""
 
 import os
+import resource
 
 import pytest
 from support import output_of, run_python, start_python
@@ -25,7 +26,7 @@ def test_cold_processes_at_once_and_then_a_warm_one(folder):
     processes = [start_python(PROGRAM) for _ in range(8)]
     assert [output_of(process) for process in processes] == [ANSWER] * 8
     before = entries(folder)
-    assert before and not any(name.startswith("tmp") for name in before)
+    assert before and not any(name.startswith(".") for name in before)
     assert run_python(PROGRAM) == ANSWER
     assert entries(folder) == before, "the warm process compiled again"
 
@@ -81,3 +82,73 @@ def test_the_size_is_bounded(folder, monkeypatch):
     for i in range(40):
         cache.cached(str(i), lambda: bytes(1000))
     assert 5000 < sum(size for _, size in entries(folder).values()) <= 10_000
+
+
+def test_the_bound_covers_searches_and_drafts_and_spares_other_files(folder, monkeypatch):
+    monkeypatch.setattr(cache, "LIMIT_BYTES", 10_000)
+    folder.mkdir()
+    others = {folder / "my.kernel", folder / "notes.txt"}
+    abandoned, in_progress = folder / ".abcd_123.kernel", folder / ".efgh_456.search"
+    for path in *others, abandoned:
+        path.write_bytes(bytes(10))
+        os.utime(path, (0, 0))
+    in_progress.touch()
+    (folder / f"{'0' * 64}.kernel").symlink_to("nowhere")
+    cache.cached("key", lambda: bytes(1000))
+    assert in_progress.exists() and not abandoned.exists()
+    for i in range(40):
+        cache.Entry(str(i), "search").write(bytes(1000))
+    assert 5 < len(list(folder.glob("*.search"))) <= 11
+    assert others <= set(folder.iterdir())
+
+
+def _link_to_a_copy(path):
+    path.symlink_to(path.replace(path.with_name("elsewhere")))
+
+
+def _in_its_place(make):
+    return lambda path: (path.unlink(), make(path))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        _link_to_a_copy,
+        _in_its_place(os.mkfifo),
+        _in_its_place(os.mkdir),
+        lambda path: path.chmod(0o666),
+        lambda path: os.truncate(path, 1 << 40),
+    ],
+    ids=["link", "pipe", "folder", "writable by others", "huge"],
+)
+def test_only_private_plain_files_are_read(folder, change):
+    cache.cached("key", lambda: b"first")
+    [path] = folder.iterdir()
+    change(path)
+    assert cache.cached("key", lambda: b"second") == b"second"
+    assert not list(folder.glob(".*"))
+
+
+def test_another_users_entry_is_not_used(folder, monkeypatch):
+    cache.cached("key", lambda: b"theirs")
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    assert cache.cached("key", lambda: b"ours") == b"ours"
+
+
+def test_the_folder_and_its_entries_are_private(folder):
+    usual = os.umask(0)
+    try:
+        cache.cached("key", lambda: b"code")
+    finally:
+        os.umask(usual)
+    assert [path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())] == [0o700, 0o600]
+
+
+def test_a_full_disk_leaves_no_part_of_an_entry(folder):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, usual[1]))
+    try:
+        content = cache.cached("key", lambda: bytes(1000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert content == bytes(1000) and not entries(folder)

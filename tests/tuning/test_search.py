@@ -1,11 +1,13 @@
 """The search, on a clock that the tests control."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from support import relative_error
 
 import lanewise as lw
-from lanewise.backends import backend_for
+from lanewise.backends import backend_for, cache
 from lanewise.cli import main
 from lanewise.schedules import contract, tuning_file
 from lanewise.schedules.operands import View
@@ -40,7 +42,12 @@ def clock(monkeypatch, tuning_path, rng):
     )
     monkeypatch.setattr(racing, "_launch_seconds", lambda _: 0)
     own = tuning_path.with_name("searches")
-    monkeypatch.setattr("lanewise.tuning.progress.cache", type("", (), {"directory": lambda: own}))
+
+    def entry(key, kind):
+        with mock.patch.object(cache, "directory", lambda: own):
+            return cache.Entry(key, kind)
+
+    monkeypatch.setattr("lanewise.tuning.progress.cache", mock.Mock(Entry=entry))
     return clock
 
 

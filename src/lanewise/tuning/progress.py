@@ -1,6 +1,5 @@
 """What an unfinished search has measured. It lies in the cache: losing it costs only time."""
 
-import hashlib
 import json
 import time
 from collections.abc import Sequence
@@ -8,7 +7,6 @@ from contextlib import suppress
 
 from lanewise.backends import cache
 from lanewise.backends.interface import Backend
-from lanewise.core.files import replace_file
 from lanewise.tuning.sites import Site, Trial
 
 _SAVING_SECONDS = 2
@@ -17,20 +15,18 @@ _SAVING_SECONDS = 2
 class Progress:
     def __init__(self, backend: Backend, sites: Sequence[Site]) -> None:
         subject = "\n".join([f"{backend.identity} {backend.threads}", *(x.problem for x in sites)])
-        self._path = cache.directory() / f"{hashlib.sha256(subject.encode()).hexdigest()}.search"
+        self._entry = cache.Entry(subject, "search")
         self._sites, self._saved = sites, time.monotonic()
 
     def restore(self) -> None:
-        with suppress(OSError, ValueError, TypeError, ZeroDivisionError):
-            found = [[_trial(*x) for x in site] for site in json.loads(self._path.read_bytes())]
+        with suppress(ValueError, TypeError, ZeroDivisionError):
+            found = [[_trial(*x) for x in site] for site in json.loads(self._entry.read() or "[]")]
             for site, trials in zip(self._sites, found):
                 site.adopt(trials)
 
     def save(self) -> None:
         trials = [[(x.picks, x.ratios, x.answers) for x in site.trials] for site in self._sites]
-        with suppress(OSError):
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            replace_file(self._path, json.dumps(trials).encode())
+        self._entry.write(json.dumps(trials).encode())
         self._saved = time.monotonic()
 
     def save_now_and_then(self) -> None:
@@ -38,8 +34,7 @@ class Progress:
             self.save()
 
     def discard(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
+        self._entry.discard()
 
 
 def _trial(picks: dict[str, str], ratios: list[float], answers: dict[str, str]) -> Trial:
