@@ -75,13 +75,20 @@ def test_affinity_limits_the_default():
         ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
         ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
         ({}, None),
+        ({"pod/app/cpu.max": "150000 100000\n"}, 2),
+        ({"pod/cpu.max": "300000 100000\n", "pod/app/cpu.max": "max 100000\n"}, 3),
+        ({"pod/cpu.max": "100000 100000\n", "pod/app/cpu.max": "400000 100000\n"}, 1),
+        ({"other/cpu.max": "100000 100000\n"}, None),
+        ({"cpu/old/cpu.cfs_quota_us": "200000\n", "cpu/old/cpu.cfs_period_us": "100000\n"}, 2),
     ],
 )
 def test_container_quotas(tmp_path, files, quota):
-    (tmp_path / "cpu").mkdir()
     for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert container_quota(tmp_path) == quota
+    assert (
+        container_quota(tmp_path, "2:memory:/other\n1:cpu,cpuacct:/old/app\n0::/pod/app\n") == quota
+    )
 
 
 def test_forks_while_the_pool_runs_and_another_thread_compiles():

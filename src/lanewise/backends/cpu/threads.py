@@ -2,14 +2,17 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from lanewise.core.errors import as_integer, invalid
 
 MOST_THREADS = 256
+# By controller. Version 2 names none.
+_QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 
 on_change: list[Callable[[], None]] = []
 _chosen = 0
@@ -49,14 +52,26 @@ def processors() -> int:
 
 @cache
 def _own_quota() -> int | None:
-    return container_quota(Path("/sys/fs/cgroup"))
+    membership = ""
+    with suppress(OSError):
+        membership = os.fsdecode(Path("/proc/self/cgroup").read_bytes())
+    return container_quota(Path("/sys/fs/cgroup"), membership)
 
 
-def container_quota(cgroup: Path) -> int | None:
-    """The processors that a control group grants, rounded up, under version 2 or 1."""
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((cgroup / f).read_text() for f in files).split())
-            if quota > 0:
-                return math.ceil(quota / period)
-    return None
+def container_quota(root: Path, membership: str) -> int | None:
+    """The processors that a process's control groups grant, rounded up, under version 2 or 1.
+
+    `membership` is its /proc/self/cgroup. A quota binds all groups below it, so the least counts.
+    """
+    groups = {"": PurePosixPath("/"), "cpu": PurePosixPath("/")}
+    for controllers, path in re.findall(r"^\d+:([^:]*):(/.*)$", membership, re.MULTILINE):
+        groups |= dict.fromkeys(controllers.split(","), PurePosixPath(path))
+    quotas = []
+    for controller, files in _QUOTA_FILES.items():
+        for group in groups[controller], *groups[controller].parents:
+            folder = root / controller / group.relative_to("/")
+            with suppress(OSError, ValueError):
+                quota, period = map(int, " ".join((folder / f).read_text() for f in files).split())
+                if quota > 0:
+                    quotas.append(math.ceil(quota / period))
+    return min(quotas, default=None)
