@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.backends.cpu import clock, commands, entry, host, jit, memory
+from lanewise.backends.cpu import clock, commands, entry, host, interrupts, jit, memory
 from lanewise.backends.cpu.commands import Code
 from lanewise.backends.cpu.module import Module
 from lanewise.backends.cpu.runtime import Runtime
@@ -15,6 +15,7 @@ from lanewise.backends.cpu.shortcuts import Shortcuts
 from lanewise.backends.cpu.targets import host_target
 from lanewise.backends.cpu.threads import get_num_threads
 from lanewise.backends.interface import Address, Launch, Repeat, Timed
+from lanewise.backends.stacks import on_deep_stack
 from lanewise.core.dtypes import DType
 from lanewise.core.errors import Error
 from lanewise.core.shapes import Shape
@@ -30,12 +31,13 @@ class CommandList:
     ) -> None:
         self._runtime = runtime
         self._launches = launches  # They keep the code and the constants alive.
+        launches = interrupts.watched(launches, runtime.run_watched)
         self.native = np.array(commands.words(launches, arena_bytes, threaded), np.int64)
 
     def __call__(self, memories: Sequence[Any]) -> None:
         if len(memories) > entry.MOST_ARRAYS:
             raise Error(f"a call has {len(memories)} arrays; the most is {entry.MOST_ARRAYS}")
-        self._runtime.run(self.native, tuple(memories))
+        on_deep_stack(self._runtime.run, self.native, tuple(memories))
 
 
 class Cpu:

@@ -70,18 +70,22 @@ def _execute(record: Value, bases: Pointer, *owned: Value) -> None:
         bases[ARENA_BASE] = NdArray(arena.value).data
     bases[ABSOLUTE_BASE] = null()
 
-    thread = Variable(null())
+    thread, has_raised = Variable(null()), Variable(0)
     with when(words[RELEASES_GIL] != 0):
         thread.value = call("PyEval_SaveThread", GLOBAL)
     for command in commands(words):
         pool.run_command(command, bases.address)
     with when(thread.value != null()):
         call("PyEval_RestoreThread", VOID, thread.value)
+        with when(atomic_load(pool.interrupted()) == bases.number()):
+            atomic_swap(pool.interrupted(), 0)
+            has_raised.value = 1
 
     with when(needed > 0):
         with when(needed <= _LARGEST_SPARE_ARENA):
             arena.value = atomic_swap(spare, arena.value)
         release(arena.value)
+    checked(select(has_raised.value == 0, record, null()), *owned)
 
 
 class _List:
@@ -250,14 +254,15 @@ def enter() -> None:
     for another device a function of the memories. `order` has the position, among the call's
     arrays, of each one that it takes. `recipes` make the outputs, which it takes after those, and
     `arrange` makes the result from a tuple of them; it is None for a single output. With None for
-    recipes, the last of the call's arrays is the output.
+    recipes, the last of the call's arrays is the output. Only threads with deep stacks take any.
     """
     own, args, kwargs = objects.tuple_items(parameter(GLOBAL)), parameter(GLOBAL), parameter(GLOBAL)
     call_ = _Description(args, kwargs, lambda: call("PyObject_Call", GLOBAL, own[1], args, kwargs))
     key = call_.key()
     shortcut = call("PyDict_GetItem", GLOBAL, own[0], key)
     release(key)
-    call_.give_up(shortcut == null())
+    is_shallow = call("PyThread_tss_get", GLOBAL, symbol("lanewise_deep")) == null()
+    call_.give_up((shortcut == null()) | is_shallow)
     parts = objects.tuple_items(retained(shortcut))
     order, bases = NdArray(parts[1]), private(GLOBAL, FIRST_BASE + _MOST_OBJECTS + MOST_RESULTS)
     result, is_here = Variable(null()), is_exactly(parts[0], "lanewise_ndarray")

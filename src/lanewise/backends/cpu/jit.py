@@ -12,6 +12,7 @@ from lanewise.backends.cache import cached
 from lanewise.backends.cpu.module import Module
 from lanewise.backends.cpu.targets import CpuTarget
 from lanewise.backends.interface import show
+from lanewise.backends.stacks import on_deep_stack
 
 # LLVM turns copying and filling loops into calls of these.
 IMPLIED_SYMBOLS = ("memcpy", "memmove", "memset", "bzero")
@@ -43,7 +44,11 @@ def optimized(text: str, target: CpuTarget, system: str = "") -> Any:
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     passes = llvm.create_pass_builder(chosen, options)
-    passes.getModulePassManager().run(module, passes)
+    manager = passes.getModulePassManager()
+    manager.run(module, passes)
+    # llvmlite's own `close` finds the wrong `_dispose`, and leaks the whole pipeline.
+    llvm.NewPassManager._dispose(manager)
+    manager.detach()
     return module
 
 
@@ -74,7 +79,7 @@ def load(
 
     def build() -> bytes:
         show(text)
-        return object_code(text, target)
+        return on_deep_stack(object_code, text, target)
 
     compiler = f"{llvm.llvm_version_info} {llvm.get_process_triple()} {target.features}"
     builder = llvm.JITLibraryBuilder().add_object_img(cached(compiler + text, build))
@@ -83,4 +88,4 @@ def load(
             builder.import_symbol(name, address)
     for name in exports:
         builder.export_symbol(name)
-    return builder.link(engine(), f"library{next(_libraries)}")
+    return on_deep_stack(builder.link, engine(), f"library{next(_libraries)}")

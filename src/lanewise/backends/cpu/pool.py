@@ -47,6 +47,8 @@ from lanewise.lang.system import (
 # The shared state, in int64 words. What different threads write lies on different cache lines.
 LINE = 16
 THREADS, BUSY, SPARE_ARENA = 0, 1, 2
+# For `interrupts`. They seldom change.
+MAIN_THREAD, NEXT_LOOK, _INTERRUPTED = range(LINE // 2, LINE // 2 + 3)
 # The job. Its opening is one word: the number of its first task, and below that, its team's size.
 _END, _OPENING, _COMMAND, _BASES = range(LINE, LINE + 4)
 _TEAM_BITS = MOST_THREADS.bit_length()
@@ -71,6 +73,11 @@ _CAN_MOVE, _MASK_WORDS = sys.platform == "linux", 16
 
 def state() -> Pointer:
     return symbol("lanewise_state", i64)
+
+
+def interrupted() -> Pointer:
+    """Holds the bases of the call in which a signal handler has raised, or 0."""
+    return state() + _INTERRUPTED
 
 
 def seat_offset(thread: Any) -> Any:
@@ -130,7 +137,7 @@ class _Job:
             atomic_add(_seat(self.me) + _DONE, done.value)
 
 
-def _now() -> Value:
+def now() -> Value:
     moment = private(i64, 2)
     call("clock_gettime", i32, constant(time.CLOCK_MONOTONIC, i32), moment)
     return moment[0] * 1_000_000_000 + moment[1]
@@ -198,10 +205,10 @@ def worker() -> None:
         with forever():
             leave(atomic_load(state() + _END) != job.end)
             with when(_relax(spins, job)):
-                now = _now()
+                moment = now()
                 with when(spins.value == _SPINS_BETWEEN_YIELDS):
-                    deadline.value = now + _SPIN_NANOSECONDS
-                with when(now > deadline.value):
+                    deadline.value = moment + _SPIN_NANOSECONDS
+                with when(moment > deadline.value):
                     _sleep(_seat(me), job)
                     spins.value = 0
 

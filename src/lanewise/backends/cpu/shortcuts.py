@@ -35,6 +35,7 @@ class Shortcuts:
         `outputs` are what the call made, or None if the last of `given` is its output. Unless a
         single one is the result, `arrange` makes that from them.
         """
+        self._runtime.admit_thread()
         description = self._runtime.describe(*call)
         if description is None:
             return
@@ -42,7 +43,7 @@ class Shortcuts:
         identities = list(map(id, found))
         if set(identities) == set(map(id, given)):  # Else one was converted, or is an option.
             order = np.array([identities.index(id(item)) for item in given], np.int64)
-            if len(self._known) >= _MOST_SHORTCUTS:
+            if key not in self._known and len(self._known) >= _MOST_SHORTCUTS:
                 del self._known[next(iter(self._known))]
             recipes = None if outputs is None else tuple(map(_recipe, outputs))
             self._known[key] = executable.native, order, recipes, arrange, (executable, *call[1])

@@ -16,6 +16,7 @@ from lanewise.backends.opencl.commands import Code, CommandList
 from lanewise.backends.opencl.memory import Pool
 from lanewise.backends.opencl.queue import Queue
 from lanewise.backends.opencl.render import INSTRUCTIONS, Source
+from lanewise.backends.stacks import on_deep_stack
 from lanewise.core.dtypes import DType, as_dtype, f64
 from lanewise.core.errors import Error
 from lanewise.core.layout import Layout, dense_strides
@@ -58,7 +59,7 @@ class OpenCl:
     threads = 1
 
     def __init__(self) -> None:
-        self.device = chosen_device()
+        self.device = on_deep_stack(chosen_device)
         largest = min(self.device.max_work_group_size, _LARGEST_GROUP)
         own = nvidia.instructions(self.device)
         self._source = nvidia.NvidiaSource if own else Source
@@ -85,11 +86,14 @@ class OpenCl:
             program = cl.Program(self.queue.context, source).build(options, cache_dir=False)
             return bytes(program.binaries[0])
 
-        compiler = f"{device.platform.version} {device.name} {device.driver_version} {options}"
+        def load() -> Any:
+            compiler = f"{device.platform.version} {device.name} {device.driver_version} {options}"
+            binary = cached(compiler + source, build)
+            return cl.Program(self.queue.context, [device], [binary]).build(options)
+
         with self.queue.using(f"compiling {kernel.name}"), warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Some drivers always log.
-            binary = cached(compiler + source, build)
-            program = cl.Program(self.queue.context, [device], [binary]).build(options)
+            program = on_deep_stack(load)
         return Code(program, kernel.name, kernel.group_size)
 
     def _check_fit(self, kernel: Function) -> None:

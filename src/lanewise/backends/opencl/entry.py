@@ -21,7 +21,7 @@ from lanewise.lang import (
 from lanewise.lang.ir import GLOBAL, VOID, parameter
 from lanewise.lang.system import call, give, null, symbol
 
-# The words that all this code shares. The queue is 0 in a forked child.
+# The words that all this code shares. The queue is 0 in a forked child, and at exit.
 STATE_WORDS = 7
 QUEUE, LOCK, SET_ARGUMENT, ENQUEUE, GIVE_BACK, IDLE_BYTES, MOST_IDLE_BYTES = range(STATE_WORDS)
 INVALID_COMMAND_QUEUE = -36

@@ -4,7 +4,7 @@ import ctypes
 import importlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ import numpy as np
 import pyopencl as cl
 
 from lanewise.backends.cpu.native import python_api
+from lanewise.backends.exiting import after_exit_handlers
 from lanewise.backends.opencl import entry
 from lanewise.core.errors import Error, OutOfMemoryError
 
@@ -23,7 +24,6 @@ _SHORTAGES = (
     _STATUS.OUT_OF_RESOURCES,
     _STATUS.OUT_OF_HOST_MEMORY,
 )
-_FORKED = "OpenCL does not survive a fork; start the process with 'spawn'"
 
 
 def driver_function(name: str) -> Any:
@@ -54,6 +54,18 @@ class Queue:
         state[entry.SET_ARGUMENT] = _address("clSetKernelArg")
         state[entry.ENQUEUE] = _address("clEnqueueNDRangeKernel")
         os.register_at_fork(after_in_child=lambda: state.put(entry.QUEUE, 0))
+        self._why_closed = "OpenCL does not survive a fork; start the process with 'spawn'"
+        after_exit_handlers(self._close)
+
+    def _close(self) -> None:
+        """A driver's threads crash if they are still at work when its libraries are destroyed."""
+        if not self.state[entry.QUEUE]:
+            return
+        acquire = ctypes.CDLL(None).PyThread_acquire_lock  # Through this handle, without the GIL.
+        acquire(ctypes.c_void_p(int(self.state[entry.LOCK])), 1)  # Daemon threads launch no more.
+        with suppress(cl.Error):
+            self._queue.finish()
+        self.state[entry.QUEUE], self._why_closed = 0, "OpenCL is closed, since Python is exiting"
 
     @cached_property
     def timing(self) -> Any:
@@ -64,7 +76,7 @@ class Queue:
     @contextmanager
     def using(self, activity: str) -> Iterator[Any]:
         """Lend pyopencl's queue, and say what was going on if the driver fails."""
-        self._refuse_a_child()
+        self._require_open()
         try:
             yield self._queue
         except cl.Error as error:
@@ -77,7 +89,7 @@ class Queue:
 
         Waiting is no such action: it may be reporting work that has been lost.
         """
-        self._refuse_a_child()
+        self._require_open()
         while True:
             try:
                 return action(self._queue)
@@ -86,7 +98,7 @@ class Queue:
 
     def recover(self, activity: str, status: int) -> None:
         """Raise the error for a status, unless it is a lack of memory and some could be freed."""
-        self._refuse_a_child()
+        self._require_open()
         if status not in _SHORTAGES or not self.make_room():
             raise self._explained(activity, status, _STATUS.to_string(status, "status %d"))
         self.finish()  # A buffer is only freed after the work that uses it.
@@ -95,9 +107,9 @@ class Queue:
         with self.using("finishing its work") as queue:
             queue.finish()
 
-    def _refuse_a_child(self) -> None:
+    def _require_open(self) -> None:
         if not self.state[entry.QUEUE]:
-            raise Error(_FORKED)
+            raise Error(self._why_closed)
 
     def _explained(self, activity: str, status: int, detail: str) -> Error:
         name = self.device.name
