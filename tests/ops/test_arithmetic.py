@@ -134,19 +134,19 @@ def test_other_scales():
     assert lw.multiply(np.float16([200]), 1000, scale=1e-5).tolist() == [2]
 
 
+def integer_power(p, q, overflow):
+    """A number that saturates or wraps as p ** q does."""
+    if q < 0:
+        return p ** (q % 2) if abs(p) == 1 else 0
+    return pow(p, q, 2**64) if overflow == "wrap" else p ** min(q, 100 + q % 2)
+
+
 @each_type(INTEGERS, opencl=["int16"])
 def test_integer_power(run, rng, dtype):
     a, b = pairs(rng, dtype)
-
-    def limited(p, q):
-        if q < 0:
-            return p ** (q % 2) if abs(p) == 1 else 0
-        return p ** min(q, 100 + q % 2)
-
-    want = [limited(p, q) for p, q in zip(exact(a), exact(b))]
-    assert_same(run(lw.power, a, b), saturate(want, dtype))
-    want = [limited(p, q) if q < 0 else pow(p, q, 2**64) for p, q in zip(exact(a), exact(b))]
-    assert_same(run(lw.power, a, b, overflow="wrap"), wrap(want, dtype))
+    for overflow, narrow in ("saturate", saturate), ("wrap", wrap):
+        want = [integer_power(p, q, overflow) for p, q in zip(exact(a), exact(b))]
+        assert_same(run(lw.power, a, b, overflow=overflow), narrow(want, dtype))
     assert_same(run(lw.power, a, 3), saturate(exact(a) ** 3, dtype))
 
 

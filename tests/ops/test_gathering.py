@@ -8,11 +8,14 @@ from support import (
     assert_same,
     crossing,
     dequantize,
+    exact,
     extremes,
     random_array,
     random_quantized,
     random_shape,
+    saturate,
     views_on,
+    wrap,
 )
 
 import lanewise as lw
@@ -21,21 +24,22 @@ COMBINE = {
     "update": lambda old, new: new,
     "add": np.add,
     "sub": np.subtract,
+    "mul": np.multiply,
     "max": np.maximum,
     "min": np.minimum,
 }
 
 
-def scattered(x, indices, updates, reduction):
-    """One update at a time, rounded or saturated to the type."""
+def scattered(x, indices, updates, reduction, overflow="saturate"):
+    """One update at a time, rounded or narrowed to the type."""
+    narrow = wrap if overflow == "wrap" else saturate
     y, depth = x.copy(), indices.shape[-1]
     for i in np.ndindex(indices.shape[:-1]):
-        at = tuple(indices[i].tolist())
+        at = (*indices[i].tolist(), None)
         if all(-n <= k < n for k, n in zip(at, x.shape[:depth])):
             with np.errstate(all="ignore"):
-                new = COMBINE[reduction](y[at].astype("float64"), updates[i].astype("float64"))
-                limits = np.iinfo(x.dtype) if x.dtype.kind in "iu" else None
-                y[at] = np.clip(new, limits.min, limits.max) if limits else new
+                new = COMBINE[reduction](exact(y[at]), exact(updates[(*i, None)]))
+                y[at] = narrow(new, x.dtype) if x.dtype.kind in "iu" else new
     return y
 
 

@@ -21,7 +21,7 @@ import lanewise as lw
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 ELEMENTARY = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")}
-ELEMENTARY |= {"rsqrt": lambda x: 1 / np.sqrt(x), "erf": np.vectorize(math.erf)}
+ELEMENTARY |= {"rsqrt": lambda x: 1 / np.sqrt(x), "erf": np.vectorize(math.erf, [float])}
 
 
 @each_type(INTEGERS, opencl=["int8"])
