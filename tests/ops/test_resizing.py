@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from image_references.resizing import resized
 from PIL import Image
 from support import (
     BY_SIZE,
@@ -17,26 +18,6 @@ from support import (
 )
 
 import lanewise as lw
-
-MODES = {"replicate": "edge", "constant": "constant", "reflect": "reflect"}
-
-
-def weights(old, new, method, grid):
-    """The matrix that takes an axis, with one pixel of border on each side, to its new size."""
-    at, pixel = np.arange(new)[:, None], np.arange(-1, old + 1)
-    if method == "area":
-        covered = np.minimum(pixel + 1, (at + 1) * old / new) - np.maximum(pixel, at * old / new)
-        return covered.clip(0) * new / old
-    ratio = (old - 1) / max(new - 1, 1) if grid == "corners" else old / new
-    position = (at + 0.5) * ratio - 0.5 if grid == "centers" else at * ratio
-    return (1 - abs(pixel - position)).clip(0)
-
-
-def resized(x, shape, method="bilinear", grid="centers", border="replicate", value=0):
-    options = {"constant_values": value} if border == "constant" else {}
-    framed = np.pad(np.float64(x), [(0, 0), (1, 1), (1, 1), (0, 0)], MODES[border], **options)
-    down, across = (weights(*sizes, method, grid) for sizes in zip(x.shape[1:3], shape))
-    return np.einsum("yh,nhwc,xw->nyxc", down, framed, across, optimize=True)
 
 
 def random_sizes(rng, count):
@@ -208,16 +189,9 @@ def test_boxes_touch_nothing_outside(rng, side):
 
 @pytest.mark.parametrize("border", crossing(["replicate", "reflect", "constant"], "replicate"))
 def test_bicubic(run, rng, border):
-    def cubic(old, new):
-        d = abs(np.arange(-2, old + 2) - ((np.arange(new)[:, None] + 0.5) * old / new - 0.5))
-        near, far = 1.25 * d**3 - 2.25 * d**2 + 1, -0.75 * d**3 + 3.75 * d**2 - 6 * d + 3
-        return np.select([d < 1, d < 2], [near, far])
-
     for old, new in random_sizes(rng, 8):
         x = random_array(rng, (*old, 3), "uint8")
-        framed = np.pad(np.float64(x), [(2, 2), (2, 2), (0, 0)], MODES[border])
-        down, across = map(cubic, old, new)
-        want = np.einsum("yh,hwc,xw->yxc", down, framed, across, optimize=True).clip(0, 255)
+        want = resized(x[None], new, "bicubic", border=border)[0].clip(0, 255)
         assert_within(run(lw.resize, x, shape=new, method="bicubic", border=border), want, 0.5002)
 
 

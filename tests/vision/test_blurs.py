@@ -5,16 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from image_references.filters import correlated, pascal
 from support import assert_same, assert_within, crossing, guarded, random_array, views_on
 
 import lanewise as lw
 
-MODES = {
-    "replicate": "edge",
-    "constant": "constant",
-    "reflect": "reflect",
-    "symmetric": "symmetric",
-}
 SIZES = [
     (1, 1),
     (1, 70),
@@ -27,21 +22,6 @@ SIZES = [
     (7, 130),
     (3, 3000),
 ]
-
-
-def correlated(image, down, across, border="replicate", value=7):
-    """The sums of an (H, W) or (H, W, C) image under weights that are an outer product."""
-    x = image.astype(np.result_type(image, np.int64, np.array(down)))
-    if border != "valid":
-        widths = [(len(down) // 2,) * 2, (len(across) // 2,) * 2, (0, 0)][: x.ndim]
-        options = {"constant_values": value} if border == "constant" else {}
-        x = np.pad(x, widths, MODES[border], **options)
-    x = sum(w * x[i : len(x) - len(down) + 1 + i] for i, w in enumerate(down))
-    return sum(w * x[:, i : x.shape[1] - len(across) + 1 + i] for i, w in enumerate(across))
-
-
-def pascal(size):
-    return [math.comb(size - 1, i) for i in range(size)]
 
 
 def images(rng, dtype, channels, smallest=(1, 1)):

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from sobel_reference import extended, gradients, noise
+from image_references.features import canny, flooded
+from image_references.sobel import noise
 from support import assert_same, crossing, guarded, variants
 
 import lanewise as lw
@@ -10,36 +11,6 @@ from lanewise.graph.primitives import custom
 from lanewise.schedules.vision.hysteresis import STRONG, WEAK, hysteresis
 
 SIZES = [(1, 1), (1, 9), (8, 1), (2, 3), (9, 9), (11, 63), (10, 64), (13, 129), (140, 45)]
-
-
-def flooded(weak, strong):
-    edges, waiting = np.zeros(weak.shape, np.uint8), list(map(tuple, np.argwhere(strong)))
-    unreached = set(map(tuple, np.argwhere(weak & ~strong).tolist()))
-    while waiting:
-        y, x = waiting.pop()
-        edges[y, x] = 255
-        touching = {(y + dy, x + dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1)} & unreached
-        unreached -= touching
-        waiting += touching
-    return edges
-
-
-def canny(image, lower, upper, size=3, norm="l1", border="replicate", value=0, rule="opencv"):
-    dx, dy = gradients(np.atleast_3d(image), size, border, value)
-    lengths = abs(dx) + abs(dy) if norm == "l1" else np.sqrt(dx * dx + dy * dy)
-    lengths = np.rint(lengths) if rule == "acl" else lengths
-    steepest = lengths.argmax(-1, keepdims=True)
-    dx, dy, lengths = (np.take_along_axis(x, steepest, -1)[..., 0] for x in (dx, dy, lengths))
-    sectors = np.rint(np.arctan2(dy, dx) / (np.pi / 4)).astype(int) % 4
-    is_bordered = rule == "acl" or border == "valid"
-    lengths = extended(lengths, 1, *((border, value) if is_bordered else ("constant", 0)))
-    sectors, own = sectors[1:-1, 1:-1] if border == "valid" else sectors, lengths[1:-1, 1:-1]
-    ridges = np.zeros(own.shape, bool)
-    for sector, step in enumerate(np.array([(0, 1), (1, 1), (1, 0), (1, -1)])):
-        before, after = (np.roll(lengths, s, (0, 1))[1:-1, 1:-1] for s in (step, -step))
-        may_tie = rule == "opencv" and 0 in step
-        ridges |= (sectors == sector) & (own > before) & (own >= after if may_tie else own > after)
-    return flooded(ridges & (own > lower), ridges & (own > upper))
 
 
 @lw.compile

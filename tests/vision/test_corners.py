@@ -2,66 +2,13 @@
 
 import numpy as np
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
-from sobel_reference import WHITE, extended, gradients, noise
+from image_references.features import RING, fast, harris, peaks, response
+from image_references.sobel import WHITE, noise
 from support import assert_same, assert_within, crossing, guarded, random_array, variants
 
 import lanewise as lw
 
 SIZES = [(1, 1), (1, 9), (8, 1), (2, 3), (7, 7), (9, 9), (11, 63), (10, 72), (13, 137), (70, 90)]
-RING = [(-3, 0), (-3, 1), (-2, 2), (-1, 3), (0, 3), (1, 3), (2, 2), (3, 1)]
-RING += [(-dy, -dx) for dy, dx in RING]
-
-
-def windows(image, size, border, value):
-    return sliding_window_view(extended(image, size // 2, border, value), (size, size), (0, 1))
-
-
-def peaks(image, border="replicate", value=0):
-    cells = windows(image, 3, border, value)
-    cells = cells.reshape(*cells.shape[:-2], 9)
-    own = cells[..., 4:5]
-    is_peak = (own >= cells[..., :4]).all(-1) & (own > cells[..., 5:]).all(-1)
-    return np.where(is_peak, own[..., 0], np.zeros((), image.dtype))
-
-
-def response(image, gradient_size=3, block_size=3, border="replicate", value=0, sensitivity=0.04):
-    """And the square of the trace, to which rounding errors are in proportion."""
-    unit = WHITE[image.dtype.name] * block_size * 2 ** (gradient_size - 1)
-    dx, dy = (
-        windows(d, block_size, border, value) / unit
-        for d in gradients(image, gradient_size, border, value)
-    )
-    xx, xy, yy = (x.sum((-2, -1)) for x in (dx * dx, dx * dy, dy * dy))
-    return xx * yy - xy * xy - sensitivity * (xx + yy) ** 2, (xx + yy) ** 2
-
-
-def listed(marks, margin):
-    return (np.argwhere(marks)[:, ::-1] + margin).astype(np.int32), marks[marks != 0]
-
-
-def harris(image, threshold, min_distance=0, border="replicate"):
-    """From our own response, since its last bits decide the order."""
-    marks = peaks(lw.harris_response(image, border=border), border)
-    points, strengths = listed(marks * (marks > threshold), 3 * (border == "valid"))
-    kept = []
-    for i in np.argsort(-strengths, kind="stable"):
-        if (np.hypot(*(points[kept] - points[i]).T) >= min_distance).all():
-            kept.append(i)
-    return points[kept], strengths[kept]
-
-
-def fast(image, threshold, suppress):
-    if min(image.shape) < 7 + 2 * suppress:
-        return np.empty((0, 2), np.int32), np.empty(0, image.dtype)
-    is_float = image.dtype.kind == "f"
-    cells = sliding_window_view(image if is_float else image.astype(np.int64), (7, 7))
-    gaps = np.stack([cells[..., 3 + dy, 3 + dx] - cells[..., 3, 3] for dy, dx in RING])
-    arcs = [np.roll(sign * gaps, i, 0)[:9].min(0) for i in range(16) for sign in (1, -1)]
-    contrast = np.max(arcs, 0)
-    marks = np.where(contrast > threshold, contrast, 0).astype(image.dtype)
-    points, strengths = listed(peaks(marks, "valid") if suppress else marks, 3 + suppress)
-    return points, strengths - (not is_float)
 
 
 def assert_corners(got, want):

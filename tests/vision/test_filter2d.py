@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import support
-from numpy.lib.stride_tricks import sliding_window_view
+from image_references.filters import filtered
 from support import assert_same, assert_within, crossing, guarded, random_array
 
 import lanewise as lw
@@ -26,15 +26,6 @@ REAL = [
 ]
 
 
-def correlated(image, taps, border="replicate", value=0):
-    if border != "valid":
-        widths = [(n // 2, n // 2) for n in taps.shape] + [(0, 0)] * (image.ndim - 2)
-        fill = {"constant_values": value} if border == "constant" else {}
-        image = np.pad(image, widths, border.replace("replicate", "edge"), **fill)
-    wide = np.int64 if "f" not in image.dtype.kind + taps.dtype.kind else np.float64
-    return (sliding_window_view(image, taps.shape, (0, 1)) * taps.astype(wide)).sum((-2, -1))
-
-
 def images(rng, form):
     shape, _, dtype, channels, _, border = form
     for size in SIZES:
@@ -51,7 +42,7 @@ def test_integers_are_exact(run, rng, form, rounding):
     for image in images(rng, form):
         for most, divisor in (1, 2), (9, 14), (3000, 3001), (np.iinfo(tap_type).max % 2**31, 2**16):
             taps = rng.integers(-most, most, shape, tap_type, endpoint=True)
-            want = whole(correlated(image, taps, border, 7).astype(object), divisor)
+            want = whole(filtered(image, taps, border, 7).astype(object), divisor)
             want = np.clip(want, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
             assert_same(run(lw.filter2d, image, taps, divisor=divisor, **options), want)
 
@@ -66,7 +57,7 @@ def test_configured(run, rng, device, shape):
     image, taps = random_array(rng, (9, 70), "uint8"), rng.integers(-1, 2, shape)
     kernel = lw.filter2d.configure(lw.TensorInfo(image.shape, "uint8"), taps, device=device)
     assert kernel.border_size == lw.BorderSize(shape[0] // 2, shape[1] // 2)
-    assert_same(run(kernel, image), np.uint8(np.clip(correlated(image, taps), 0, 255)))
+    assert_same(run(kernel, image), np.uint8(np.clip(filtered(image, taps), 0, 255)))
 
 
 def test_large_taps_that_cancel(run, rng):
@@ -80,8 +71,8 @@ def test_floats(run, rng, form):
     for image in images(rng, form):
         taps = random_array(rng, shape, tap_type)
         got = run(lw.filter2d, image, taps, divisor=1.5, dtype=dtype, border=border, value=7)
-        want = correlated(image, taps, border, 7) / 1.5
-        bound = 1e-6 * correlated(np.abs(image), np.abs(np.float64(taps)), border, 7)
+        want = filtered(image, taps, border, 7) / 1.5
+        bound = 1e-6 * filtered(np.abs(image), np.abs(np.float64(taps)), border, 7)
         if dtype == "uint8":
             want, bound = np.clip(want, 0, 255), bound + 0.5
         assert got.dtype == dtype
@@ -96,7 +87,7 @@ def test_nan_spreads_over_its_window_and_is_0_as_an_integer(run):
 
 def test_many_taps_over_several_blocks(run, rng):
     batch, taps = random_array(rng, (2, 203, 301, 1), "uint8"), rng.integers(-3, 4, (13, 11))
-    want = np.int32([correlated(image, taps) for image in batch])
+    want = np.int32([filtered(image, taps) for image in batch])
     for view in support.variants(batch):
         assert_same(run(lw.filter2d, view, np.asfortranarray(taps), dtype="int32"), want)
 
@@ -104,12 +95,12 @@ def test_many_taps_over_several_blocks(run, rng):
 def test_many_taps_keep_nan_and_infinity_in_their_windows(run, rng):
     image, taps = np.float32(rng.integers(9, size=(40, 600))), np.ones((13, 11), np.float32)
     image[3, 5], image[30, 580] = np.nan, np.inf
-    assert_same(run(lw.filter2d, image, taps), np.float32(correlated(image, taps)))
+    assert_same(run(lw.filter2d, image, taps), np.float32(filtered(image, taps)))
 
 
 def test_layouts_and_batches(run, rng):
     batch, taps = random_array(rng, (2, 9, 70, 3), "uint8"), rng.integers(-2, 3, (3, 3))
-    want = np.uint8([np.clip(correlated(image, taps), 0, 255) for image in batch])
+    want = np.uint8([np.clip(filtered(image, taps), 0, 255) for image in batch])
     for view in support.variants(batch):
         assert_same(run(lw.filter2d, view, taps), want)
     for view in support.variants(taps):
@@ -133,7 +124,7 @@ def test_inside_compile(run, rng):
     twice = lw.compile(lambda image, taps: lw.filter2d(lw.filter2d(image, fixed), taps))
     for size in SIZES[-2:]:
         image, taps = random_array(rng, size, "uint8"), rng.integers(-2, 3, (1, 3))
-        want = np.clip(correlated(np.clip(correlated(image, fixed), 0, 255), taps), 0, 255)
+        want = np.clip(filtered(np.clip(filtered(image, fixed), 0, 255), taps), 0, 255)
         assert_same(run(twice, image, taps), np.uint8(want))
 
 

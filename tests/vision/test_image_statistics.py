@@ -2,6 +2,14 @@
 
 import numpy as np
 import pytest
+from image_references.statistics import (
+    all_points,
+    check_extremes,
+    counted,
+    each_channel,
+    equalized,
+    integrated,
+)
 from support import assert_same, assert_within, crossing, guarded, random_array, variants
 
 import lanewise as lw
@@ -15,23 +23,6 @@ def images(rng, dtype, extreme=True):
     """Each number of channels is another kernel, so only bytes have them all."""
     shapes = GREY + (COLOUR if dtype == "uint8" else COLOUR[1:2] * (dtype == "float32"))
     return (random_array(rng, shape, dtype, extreme=extreme) for shape in shapes)
-
-
-def each_channel(function, image):
-    """The results of a function of (H, W) planes, along the image's batch and channel axes."""
-    if image.ndim == 2:
-        return np.asarray(function(image))
-    parts = image if image.ndim == 4 else np.moveaxis(image, 2, 0)
-    return np.array([each_channel(function, part) for part in parts])
-
-
-def counted(image, bins, low, high):
-    def count(plane):
-        inside = (plane >= low) & (plane <= high if plane.dtype.kind == "f" else plane < high)
-        index = (plane[inside].astype(np.float64) - low) * bins // (high - low)
-        return np.bincount(np.minimum(index, bins - 1).astype(int), minlength=bins)
-
-    return each_channel(count, image).astype(np.uint32)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -55,29 +46,11 @@ def test_histogram_of_a_large_image_with_flat_stretches(rng):
         assert_same(lw.histogram(view), counted(view, 256, 0, 256))
 
 
-def equalized(image):
-    def table(plane):
-        white = np.iinfo(plane.dtype).max
-        running = np.cumsum(np.bincount(plane.ravel(), minlength=white + 1))
-        first = running[plane.min()]
-        if first == plane.size:
-            return plane
-        return np.floor(white * (running[plane] - first) / (plane.size - first) + 0.5)
-
-    planes = each_channel(table, image).astype(image.dtype)
-    return planes if image.ndim == 2 else np.moveaxis(planes, -3, -1)
-
-
 @pytest.mark.parametrize("dtype", crossing(["uint8", "uint16"], "uint8"))
 def test_equalize_histogram(run, rng, dtype):
     for x in images(rng, dtype, extreme=False):
         for image in x, x // 9 + 40, np.full_like(x, 77):
             assert_same(run(lw.equalize_histogram, image), equalized(image))
-
-
-def integrated(image, dtype):
-    rows = int(image.ndim == 4)
-    return image.cumsum(rows, dtype).cumsum(rows + 1, dtype)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -109,20 +82,6 @@ def extremes_of(lw_result):
     return [np.asarray(x) for x in lw_result]
 
 
-def first_points(image, find):
-    def point(plane):
-        return np.unravel_index(find(plane), plane.shape)[::-1]
-
-    return each_channel(point, image).astype(np.int32)
-
-
-def check_extremes(got, x):
-    for value, extreme in zip(got[:2], (np.min, np.max)):
-        np.testing.assert_array_equal(value, each_channel(extreme, x), strict=True)
-    for point, find in zip(got[2:], (np.argmin, np.argmax)):
-        assert_same(point, first_points(x, find))
-
-
 @pytest.mark.parametrize("dtype", TYPES)
 def test_min_max_loc(device, rng, dtype):
     for x in *images(rng, dtype), *images(rng, dtype, extreme=False):
@@ -139,8 +98,7 @@ def test_all_locations(device, rng, dtype):
         found = extremes_of(lw.min_max_loc(lw.asarray(x, device), locations="all"))
         for value, points, want in zip(found[:2], found[2:], (x.min(), x.max())):
             np.testing.assert_array_equal(value, want)
-            where = np.isnan(x) if np.isnan(want) else x == want
-            assert_same(points, np.argwhere(where)[:, ::-1].astype(np.int32))
+            assert_same(points, all_points(x, want))
 
 
 @pytest.mark.parametrize("shape", [(9, 77), (140, 301, 3)])

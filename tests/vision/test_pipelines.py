@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import assert_same, crossing, guarded, random_array
+from fuzzing.checking import check
+from support import assert_same, crossing, random_array
 
 import lanewise as lw
 from lanewise.schedules.plan import Plan
 
-BORDERS = ["replicate", "constant", "reflect", "symmetric"]
 MEAN = np.float32([120, 110, 100])
 
 
@@ -76,44 +76,10 @@ def test_one_kernel_and_no_intermediate(function, monkeypatch):
     assert arena_bytes <= 1
 
 
-def random_step(rng):
-    """A function of two images of one size, and whether it keeps that size."""
-    border = {"border": str(rng.choice(BORDERS)), "value": int(rng.integers(256))}
-    size = tuple(rng.choice([1, 3, 3, 5, 13], 2).tolist())
-    shape = tuple(rng.integers(14, 200, 2).tolist())
-    method = str(rng.choice(["nearest", "bilinear", "bicubic", "area"]))
-    steps = [
-        lambda a, b: lw.box_blur(a, size, **border),
-        lambda a, b: lw.gaussian_blur(a, size, **border),
-        lambda a, b: lw.erode(a, size, **border),
-        lambda a, b: lw.median_blur(a, **border),
-        lambda a, b: lw.cast(lw.magnitude(*lw.sobel(a, **border), norm="l1"), "uint8"),
-        lambda a, b: lw.absdiff(a, b),
-        lambda a, b: lw.maximum(a, lw.dilate(b, **border)),
-        lambda a, b: lw.add(a[..., ::-1], np.uint8([1, 2, 3])),
-        lambda a, b: lw.resize(a, shape=shape, method=method, **border),
-        lambda a, b: lw.gaussian_pyramid(a, 2, **border)[1],
-        lambda a, b: lw.box_blur(a, border="valid") if min(a.shape[:2]) > 2 else a,
-    ]
-    return steps[rng.integers(len(steps))], int(rng.integers(100))
-
-
-def chain(steps, image):
-    made = [image]
-    for step, pick in steps:
-        alike = [x for x in made if x.shape == made[-1].shape]
-        made.append(step(made[-1], alike[pick % len(alike)]))
-    return made[-1]
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_random_chains(run, seed):
-    rng = np.random.default_rng(seed)
-    function = partial(chain, [random_step(rng) for _ in range(5)])
-    compiled = lw.compile(function)
-    for size in rng.integers(1, 12, 2), rng.integers(60, 140, 2), (rng.integers(99), 2500):
-        image = guarded(random_array(rng, (size[0] + 1, size[1], 3), "uint8"), "end")
-        assert_as_separate_calls(run, function, compiled, image)
+@pytest.mark.parametrize("structure", range(1, 9))
+def test_random_chains(device, structure):
+    for number in range(3):
+        check("image_pipeline", structure, number, [device])
 
 
 def test_a_frame_to_a_network_input(run, rng):

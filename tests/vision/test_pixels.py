@@ -2,15 +2,12 @@
 
 import numpy as np
 import pytest
+from image_references.pixels import clipped, looked_up, turns
 from support import assert_same, assert_within, crossing, guarded, padded, random_array, strided
 
 import lanewise as lw
 
 SHAPES = [(1, 1), (0, 4), (3, 63), (2, 65, 3), (2, 3, 33, 4), (67, 1025)]
-
-
-def clipped(values, dtype):
-    return np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
 
 
 def pairs(rng, first, second):
@@ -97,11 +94,6 @@ def test_float_magnitudes(run, rng):
     assert_within(run(lw.magnitude, dx, dy), np.hypot(dx, dy, dtype=np.float64), 1e-6)
 
 
-def turns(dx, dy, signed):
-    angle = np.arctan2(dy.astype(np.float64) + 0, dx.astype(np.float64) + 0) / (2 * np.pi)
-    return np.where(dy < 0, angle + (1 if signed else 0.5), angle)
-
-
 @pytest.mark.parametrize("dtype", crossing(["int16", "int32"], "int16"))
 def test_integer_phases_are_the_nearest(run, rng, dtype):
     for dx, dy in gradients(rng, dtype):
@@ -127,11 +119,6 @@ def test_formulas_fuse(rng, run, compiled):
     want = np.abs([dx, dy], dtype=np.int64).sum(0) > 20000
     assert_same(run(edges, dx, dy), want.astype(np.int16))
     assert len(compiled) == 1
-
-
-def looked_up(x, table, offset):
-    index = np.clip(x.astype(np.int64) + offset, 0, len(table) - 1)
-    return table[index] if table.ndim == 1 else table[index, np.arange(table.shape[1])]
 
 
 TABLES = [("uint8", "uint8"), ("uint8", "float32"), ("int16", "int16"), ("uint16", "uint8")]

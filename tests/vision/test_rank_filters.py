@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import support
-from numpy.lib.stride_tricks import sliding_window_view
+from image_references.filters import ranked
 from support import assert_same, crossing, guarded, random_array
 
 import lanewise as lw
@@ -45,16 +45,6 @@ MEDIANS = [
 
 def label(form):
     return "-".join(map(str, [*np.shape(form[0]), *form[2:]]))
-
-
-def ranked(image, cells, function, border="replicate", value=0):
-    if border != "valid":
-        widths = [(n // 2, n // 2) for n in np.shape(cells)] + [(0, 0)] * (image.ndim - 2)
-        fill = {"constant_values": value} if border == "constant" else {}
-        image = np.pad(image, widths, border.replace("replicate", "edge"), **fill)
-    pixels = np.sort(sliding_window_view(image, np.shape(cells), (0, 1))[..., np.bool_(cells)])
-    rank = {"min": 0, "median": pixels.shape[-1] // 2, "max": -1}[function]
-    return np.where(np.isnan(pixels[..., -1]), pixels[..., -1], pixels[..., rank])
 
 
 def check(run, rng, operator, function, form):

@@ -1,0 +1,1 @@
+"""Image operators in NumPy, with float64 or int64."""
