@@ -104,6 +104,11 @@ def integer(itemsize: int, signed: bool) -> DType:
     return _BY_NAME[f"{'int' if signed else 'uint'}{8 * itemsize}"]
 
 
+def index_type(largest: int) -> DType:
+    """int32, which takes half the vectors, unless that cannot count to `largest`."""
+    return i32 if largest <= i32.highest else i64
+
+
 def unsigned(dtype: DType) -> DType:
     """The unsigned integer type of the same size: what moves `dtype` without reading it."""
     return integer(dtype.itemsize, signed=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise import lang
 from lanewise.core import shapes
-from lanewise.core.dtypes import DType, as_dtype, f32, i32
+from lanewise.core.dtypes import DType, as_dtype, f32, i32, index_type
 from lanewise.core.errors import ValidationError
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.core.quantized_views import after_permuting, after_picking, after_reshaping
@@ -163,9 +163,9 @@ def windows(x: Array, axis: int, count: int, step: int, size: int, dilation: int
     return _view(x, shape, x.quantization, "windows", axis, count, step, size, dilation)
 
 
-def coordinates(length: int, dtype: DType = i32) -> Array:
+def coordinates(length: int, dtype: DType | None = None) -> Array:
     """0, 1, ... `length - 1`. A formula that uses them computes them in place."""
-    count = Array(nodes.Count((length,), dtype, ()))
+    count = Array(nodes.Count((length,), dtype or index_type(length), ()))
     return elementwise(lambda i: i, count)
 
 

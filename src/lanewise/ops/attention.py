@@ -25,7 +25,7 @@ from lanewise.graph.primitives import (
     reduce,
 )
 from lanewise.lang import Value, select
-from lanewise.ops.checks import as_flag, as_real, require_axes, require_float
+from lanewise.ops.checks import as_flag, as_real, require_axes, require_countable, require_float
 from lanewise.ops.quantized import converted
 from lanewise.ops.reducers import Peak
 from lanewise.ops.statistics import summed
@@ -72,6 +72,8 @@ def _attended(
     masks = [] if mask is None else [mask]
     places = []
     if first is not None:
+        require_countable("q", first + queries, "positions", i32)
+        require_countable("k", keys, "positions", i32)
         positions, of_keys = (Array(Count((n,), i32, ())) for n in (first + queries, keys))
         places = [indexed(positions, (slice(first, None), None)), indexed(of_keys, None)]
 

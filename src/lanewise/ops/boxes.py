@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, f64, i32
+from lanewise.core.dtypes import DType, f32, f64
 from lanewise.core.errors import as_integer, invalid
 from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import as_axis
@@ -130,7 +130,8 @@ def bbox_transform(
         )
     start, change = computable(boxes=boxes, deltas=deltas)
     [scale], trim = as_positives("scale", scale, 1), as_flag("correct_coords", correct_coords)
-    last = [math.floor(n / scale + 0.5) - 1 for n in as_sizes("image_shape", image_shape, 2)]
+    image = as_sizes("image_shape", image_shape, 2)
+    last = [max(math.floor(n / scale + 0.5) - 1, 0) for n in image]
     moved = decoded(
         _from_pixels,
         reshaped(change, (*deltas.shape[:-1], deltas.shape[-1] // 4, 4)),
@@ -153,7 +154,7 @@ def tiled(base: Array, height: int, width: int, steps: Sequence[float]) -> Array
         def shift(corner: Value, place: Value, cell: Value, step: Value) -> Value:
             return corner + lang.select((place & 1) == parity, lang.convert(cell, work) * step, 0)
 
-        places, cells = coordinates(boxes.size, i32), coordinates(count, i32)[:, None]
+        places, cells = coordinates(boxes.size), coordinates(count)[:, None]
         return elementwise(
             shift, reshaped(boxes, (boxes.size,)), places, cells, literal(step, work)
         )

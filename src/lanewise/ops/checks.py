@@ -37,6 +37,13 @@ def require_plain(argument: str, x: Array) -> None:
         raise invalid(argument, "is quantized", "a plain array, such as lw.dequantize gives")
 
 
+def require_countable(argument: str, count: int, what: str, dtype: DType) -> None:
+    """For operators that give positions or counts in a type narrower than 64 bits."""
+    if count > dtype.highest:
+        expected = f"at most {dtype.highest}, since they are counted in {dtype}"
+        raise invalid(argument, f"has {count} {what}", expected)
+
+
 def as_flag(argument: str, value: Any) -> bool:
     if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
         raise invalid(argument, f"is {value!r}", "True or False")

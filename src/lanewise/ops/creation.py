@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, as_dtype, f64, i32, i64, unsigned
+from lanewise.core.dtypes import DType, as_dtype, f64, i64, unsigned
 from lanewise.core.errors import invalid
 from lanewise.core.extents import Extent
 from lanewise.core.quantization import Quantization, fitted
@@ -74,7 +74,7 @@ def _as_number(argument: str, value: Any) -> Any:
 
 
 def _floats(start: Any, step: Any, length: int, dtype: DType) -> Array:
-    work, counts = dtype.arithmetic, coordinates(length, i32 if length <= i32.highest else i64)
+    work, counts = dtype.arithmetic, coordinates(length)
     numbers = literal(start, work), literal(step, work)
     return converted(
         elementwise(lambda i, a, d: a + lang.convert(i, work) * d, counts, *numbers), dtype

@@ -63,7 +63,7 @@ def _taps(low: Array, high: Array, extent: int, length: int) -> list[Array]:
             lang.clamp(lang.floor(edge * last + 0.5), -_FARTHEST, _FARTHEST) for edge in (low, high)
         )
         size = lang.absolute(end - first) + 1
-        position = convert(at, f32) * (size / length)
+        position = convert(at, f32) * size / length  # Divided last, a whole number stays whole.
         steps = [lang.floor(position), lang.floor(position) + 1]
         pixels = [select(end < first, first - step, first + step) for step in steps]
         inside = [(step < size) & (p >= 0) & (p <= last) for step, p in zip(steps, pixels)]
@@ -105,6 +105,8 @@ def crop_and_resize(
         raise invalid("batch_indices", f"has type {batch_indices.dtype}", "integers")
     if 0 in x.shape[:3]:
         raise invalid("x", f"has shape {x.shape}", "at least one pixel")
+    if max(x.shape[1:3]) > _FARTHEST:
+        raise invalid("x", f"has shape {x.shape}", f"at most {_FARTHEST} pixels along each axis")
     height, width = as_image_size("shape", shape)
     top, left, bottom, right = (indexed(converted(boxes, f32), (..., i, None)) for i in range(4))
     tables = *_taps(top, bottom, x.shape[1], height), *_taps(left, right, x.shape[2], width)

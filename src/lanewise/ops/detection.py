@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import lang
-from lanewise.core.dtypes import i64
+from lanewise.core.dtypes import i32, i64
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -37,7 +37,7 @@ from lanewise.ops.boxes import (
     stored_like,
     tiled,
 )
-from lanewise.ops.checks import as_flag, as_real, require_rank, require_shape
+from lanewise.ops.checks import as_flag, as_real, require_countable, require_rank, require_shape
 from lanewise.ops.quantized import converted
 from lanewise.ops.ranking import top_k as best_of
 from lanewise.ops.spatial import channels_last
@@ -92,6 +92,7 @@ def select_boxes(
         raise invalid("iou_threshold", f"is {iou_threshold}", "a number from 0 to 1")
     if math.isnan(as_real("score_threshold", least)):
         raise invalid("score_threshold", "is NaN", "a number")
+    require_countable("scores", count * classes, "scores in an image", i32)
     candidates = min(candidates, count)
     per_class = min(per_class, total, candidates)
     total = min(total, per_class * classes)

@@ -6,15 +6,23 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, indexed, literal, padded, windows
 from lanewise.lang import Value
+from lanewise.ops import reduction
 from lanewise.ops.checks import as_flag, as_real, require_axes, require_float
 from lanewise.ops.quantized import converted, real
 from lanewise.ops.statistics import channel_axis
 
+_MOST_UNROLLED = 32  # Taps.
+
 
 def _window_sums(x: Array, axis: int, size: int) -> Array:
     """The sum of `size` neighbours along `axis`, with zeros outside."""
-    widths = [((size - 1) // 2, size // 2) if i == axis else (0, 0) for i in range(x.ndim)]
-    taps = windows(padded(x, widths, "constant"), axis, x.shape[axis], 1, size)
+    before, after = (size - 1) // 2, size // 2
+    if size > _MOST_UNROLLED:  # A window that is longer than the axis adds only zeros.
+        before, after = min(before, x.shape[axis]), min(after, x.shape[axis])
+    widths = [(before, after) if i == axis else (0, 0) for i in range(x.ndim)]
+    taps = windows(padded(x, widths, "constant"), axis, x.shape[axis], 1, before + 1 + after)
+    if size > _MOST_UNROLLED:
+        return reduction.sum(taps, -1)  # type: ignore[no-any-return]
     total = indexed(taps, (..., 0))
     for tap in range(1, size):
         total = elementwise(Value.__add__, total, indexed(taps, (..., tap)))

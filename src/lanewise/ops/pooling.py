@@ -5,14 +5,14 @@ from functools import reduce
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import boolean, f32, u8, u32
+from lanewise.core.dtypes import boolean, f32, i32, u8, u32
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, convert
 from lanewise.ops import reduction
-from lanewise.ops.checks import as_flag, require_float
+from lanewise.ops.checks import as_flag, require_countable, require_float
 from lanewise.ops.pooling_windows import FirstLargest, Largest, Total, Windows
 from lanewise.ops.quantized import converted, quantized, real, require_no_quantization, to_steps
 from lanewise.ops.spatial import require_whole_channels
@@ -39,6 +39,7 @@ def _maxima(x: Array, windows: Windows, quantization: Any, return_indices: Any) 
         result = quantized(real(result), x.dtype, wanted)
     if not as_flag("return_indices", return_indices):
         return result
+    require_countable("x", math.prod(windows.extents), "pixels in an image", i32)
     fold = FirstLargest(work)
     return result, windows.folded(x, fold, x.dtype.lowest, finish=lambda _, at: convert(at, u32))
 

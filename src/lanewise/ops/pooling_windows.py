@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, i32
+from lanewise.core.dtypes import DType, i32, index_type
 from lanewise.core.errors import invalid
 from lanewise.graph import primitives
 from lanewise.graph.array import Array
@@ -129,9 +129,10 @@ class Windows:
         for i, (before, after) in enumerate(self.padding):
             low, high = (before, before) if exclude_padding else (0, before + after)
             numbers = self.sizes[i], self.strides[i], low, high + self.extents[i]
-            places = primitives.coordinates(self.counts[i])
+            wide = index_type(before + self.extents[i] + after + self.strides[i] + self.reaches[i])
+            places = primitives.coordinates(self.counts[i], wide)
             lengths = elementwise(
-                partial(length, self.dilations[i]), places, *(literal(n, i32) for n in numbers)
+                partial(length, self.dilations[i]), places, *(literal(n, wide) for n in numbers)
             )
             trailing = [1] * (len(self.axes) + 1 - self.axes[i])
             factors.append(primitives.reshaped(lengths, (self.counts[i], *trailing)))

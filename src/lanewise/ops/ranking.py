@@ -10,7 +10,13 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, elementwise, indexed, literal, permuted, table
 from lanewise.lang import Value
 from lanewise.ops import reduction
-from lanewise.ops.checks import as_flag, require_axes, require_plain, require_shape
+from lanewise.ops.checks import (
+    as_flag,
+    require_axes,
+    require_countable,
+    require_plain,
+    require_shape,
+)
 from lanewise.ops.quantized import converted, real
 from lanewise.schedules.sort import sort
 
@@ -40,8 +46,7 @@ def top_k(x: Array, k: int, axis: int = -1, *, largest: bool = True) -> tuple[Ar
     k = k if isinstance(k, Extent) else as_integer("k", k)
     if not 0 <= k <= x.shape[axis]:
         raise invalid("k", f"is {k}", f"0 to {x.shape[axis]}, the extent of axis {axis}")
-    if x.shape[axis] > i32.highest:
-        raise invalid("x", f"has shape {x.shape}", f"under 2**31 elements along axis {axis}")
+    require_countable("x", x.shape[axis], f"elements along axis {axis}", i32)
     if x.quantization is not None and x.quantization.axis == axis:
         raise invalid("x", f"has a scale for each index of axis {axis}", "one scale along it")
     rows = permuted(Array(x.node), [*range(axis), *range(axis + 1, x.ndim), axis])
@@ -67,7 +72,7 @@ def in_top_k(predictions: Array, targets: Array, k: int) -> Array:
         raise invalid("targets", f"has type {targets.dtype}", "an integer type")
     if predictions.shape[-1] == 0:
         raise invalid("predictions", f"has shape {predictions.shape}", "at least one class")
-    k, scores = min(as_integer("k", k, 0), i32.highest), real(_comparable(predictions))
+    k, scores = min(as_integer("k", k, 0), i64.highest), real(_comparable(predictions))
     own = real(elementwise(lang.lookup, table(_comparable(predictions), scores.ndim - 1), targets))
     above = elementwise(lambda p, t: lang.convert(p > t, i32), scores, indexed(own, (..., None)))
 

@@ -17,7 +17,7 @@ from lanewise.ops.boxes import as_positives, computable, stored_like
 from lanewise.ops.checks import as_flag, as_sizes
 from lanewise.ops.quantized import converted, real, require_no_quantization
 from lanewise.ops.spatial import channels_last, in_layout
-from lanewise.schedules.regions import pool_regions
+from lanewise.schedules.regions import MOST_SAMPLES, pool_regions
 
 
 def _regions(rois: Array, work: DType) -> Array:
@@ -95,4 +95,6 @@ def roi_align(
     """
     method = "aligned" if as_flag("aligned", aligned) else "mean"
     samples = as_integer("sampling_ratio", sampling_ratio, 0)
+    if samples > MOST_SAMPLES:
+        raise invalid("sampling_ratio", f"is {samples}", f"at most {MOST_SAMPLES}")
     return pooled_regions(x, rois, size, spatial_scale, layout, quantization, method, samples)

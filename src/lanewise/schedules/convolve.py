@@ -11,6 +11,7 @@ from lanewise.lang import Formula
 from lanewise.schedules import winograd
 from lanewise.schedules.choices import spelled
 from lanewise.schedules.contract import contract_into
+from lanewise.schedules.gpu.dividing import LIMIT
 from lanewise.schedules.gpu.staging import Frame
 from lanewise.schedules.map import dense
 from lanewise.schedules.operands import Operand, View
@@ -107,7 +108,8 @@ def convolve_into(
     extents, frames = image.shape[2:-1], []
     is_padded = any(geometry.before) or any(n > extent for n, extent in zip(reach, extents))
     takes_frames = plan.target.is_gpu and not terms.padding.word and not panels.packs_left
-    if is_padded and takes_frames and image.size:
+    is_short = max(*reach, *extents, *geometry.before) < LIMIT // 2  # Frames count in 32 bits.
+    if is_padded and takes_frames and is_short and image.size:
         frames = list(map(Frame, geometry.stride, geometry.dilation, geometry.before, extents))
         corner = -sum(n * stride for n, stride in zip(geometry.before, image.strides[2:]))
         image = image.restrided((*image.shape[:2], *reach, image.shape[-1]), image.strides, corner)

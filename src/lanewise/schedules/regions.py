@@ -14,7 +14,7 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units, with_dense_rows
 
 # These bound the work and the indices that a wild region causes.
-_MOST_SAMPLES, _FARTHEST = 1024, 2.0**30
+MOST_SAMPLES, _FARTHEST = 1024, 2.0**30
 _MAXIMA = ("max", "disjoint")
 
 
@@ -132,7 +132,7 @@ class _Bin:
             return
         whole = high - low if method == "aligned" else lang.at_least(high - low, 1)
         size = whole / lang.convert(bins, work)
-        fitting = lang.convert(lang.clamp(-lang.floor(-size), 0, _MOST_SAMPLES), i64)
+        fitting = lang.convert(lang.clamp(-lang.floor(-size), 0, MOST_SAMPLES), i64)
         self.count = lang.select(n > 0, n, fitting)
         self.start = (low - 0.5 if method == "aligned" else low) + lang.convert(i, work) * size
         self.step = size / lang.convert(self.count, work)

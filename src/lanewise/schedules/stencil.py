@@ -19,6 +19,7 @@ from lanewise.schedules.work import estimate, in_context, split_rows
 _FEW_CHANNELS = 7  # Up to here, a vector holds several pixels.
 _NARROWEST_BYTES = 128  # Of the channels that a task has.
 _WIDEST = 32  # The taps along a row are unrolled up to this many, and so is its padding.
+_LONGEST_ROW = 1 << 30  # For the kernel that counts columns in 32 bits.
 
 
 def stencil_into(
@@ -46,7 +47,7 @@ def stencil_into(
     lanes = _lanes(plan.target, stencil, source)
     is_tiled = max(across.size, across.stride) <= _WIDEST
     is_narrow = channels <= _FEW_CHANNELS and channels * across.size <= _WIDEST + _FEW_CHANNELS
-    if is_tiled and is_narrow and before[-1] <= _WIDEST:
+    if is_tiled and is_narrow and before[-1] <= _WIDEST and source.shape[-2] <= _LONGEST_ROW:
         if not is_packed(out):
             staged = plan.temporary(out.shape, out.dtype)
             stencil_into(plan, staged, stencil, source, before, fill, weights, extras)

@@ -7,14 +7,14 @@ from operator import add, mul
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import f32, u8
+from lanewise.core.dtypes import f32, i32, u8
 from lanewise.core.errors import as_integer, invalid
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import broadcast, custom, elementwise, literal, reshaped, trimmed
 from lanewise.graph.stages import Tap, looped
 from lanewise.lang import Formula, Value
-from lanewise.ops.checks import as_flag, as_real
+from lanewise.ops.checks import as_flag, as_real, require_countable
 from lanewise.ops.vision.arcs import RADIUS, Contrast
 from lanewise.ops.vision.gradients import sobel
 from lanewise.ops.vision.images import TYPES, WHITE, require_image
@@ -135,6 +135,7 @@ def harris_corners(
     [[4, 4], [9, 9]]
     """
     image, least = _as_grey(image), literal(as_level("threshold", threshold), f32)
+    require_countable("image", image.size, "pixels", i32)
     response = harris_response(
         image,
         sensitivity=sensitivity,

@@ -14,7 +14,7 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import coordinates, custom, elementwise, literal
 from lanewise.lang import Formula, Value, convert, select
 from lanewise.ops import reduction
-from lanewise.ops.checks import as_real
+from lanewise.ops.checks import as_real, require_countable
 from lanewise.ops.cumulative import cumsum
 from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
@@ -59,6 +59,7 @@ def _as_range(given: Any, dtype: DType) -> tuple[Any, Any]:
 
 
 def _counts(image: Array, shape: Shape, low: Any, high: Any) -> Array:
+    require_countable("image", math.prod(extents(image)[1:3]), "pixels", u32)
     dtype, bins = image.dtype, shape[-1]
     body: Any
     if dtype.is_float:

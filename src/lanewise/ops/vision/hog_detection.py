@@ -27,7 +27,7 @@ from lanewise.graph.primitives import (
 from lanewise.graph.trace import as_array
 from lanewise.lang import Value
 from lanewise.ops import reduction
-from lanewise.ops.checks import as_real, as_sizes, require_float, require_rank
+from lanewise.ops.checks import as_real, as_sizes, require_countable, require_float, require_rank
 from lanewise.ops.convolution import conv2d
 from lanewise.ops.quantized import converted
 from lanewise.ops.vision.hog import Describer
@@ -204,6 +204,7 @@ def _least(threshold: float) -> Array:
 
 def _ranked(searches: Sequence[_Search], threshold: float, margin: int = 0) -> _Ranking:
     scores = concatenated([reshaped(x.scores, (x.scores.size,)) for x in searches], 0)
+    require_countable("image", scores.size, "windows", i32)
     if scores.size == 0:  # Sorting needs an element, and NaN is above no threshold.
         scores = constant(np.full(1, math.nan, np.float32))
     order, count = custom(sort, [scores, _least(threshold)], [(scores.shape, i32), ((), i32)], True)

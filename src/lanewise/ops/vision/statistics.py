@@ -29,6 +29,7 @@ from lanewise.graph.primitives import (
     trimmed,
 )
 from lanewise.lang import Value, bitcast, convert, select
+from lanewise.ops.checks import require_countable
 from lanewise.ops.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares
 from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
@@ -174,6 +175,8 @@ def min_max_loc(image: Array, *, locations: str = "first") -> Extremes:
     require_choice("locations", locations, ("first", "all"))
     if locations == "all" and image.ndim != 2:
         raise invalid("image", f"has shape {image.shape}", '(H, W), or locations="first"')
+    for extent in extents(image)[1:3]:
+        require_countable("image", extent, "pixels along an axis", i32)
     plain, locating = (
         tuple(kind(image.dtype, largest) for largest in (False, True))
         for kind in (Extreme, FirstExtreme)

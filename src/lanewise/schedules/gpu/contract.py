@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from lanewise.core.errors import Error
 from lanewise.lang import Formula
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.gpu import dividing, wide
+from lanewise.schedules.gpu import dividing, places, wide
 from lanewise.schedules.gpu.contract_kernels import WIDEST, Form, add_parts, contract_on_gpu
 from lanewise.schedules.gpu.dividing import divisors
 from lanewise.schedules.gpu.staging import Frame, Sizes
@@ -74,7 +74,7 @@ def launch(
         left=left,
         panels=panels,
         extras=others,
-        grid=divisors(grid),
+        grid=places.divisors(grid),
         sizes=Sizes(rows, columns, depth, *inner, frames),
         share=ceil_div(depth, splits * tiling.depth(terms.dtype)),
     )
@@ -87,7 +87,7 @@ def launch(
             out=out,
             parts=sums,
             extras=extras,
-            shape=divisors(out.shape),
+            shape=places.divisors(out.shape),
             counts=(splits, out.size),
         )
 
