@@ -56,3 +56,13 @@ def test_a_quantized_stem_and_its_pooling(rng, banded):
 
     assert_as_layers(layers, random_quantized(rng, (2, 131, 20, 3), "int8"))
     assert banded == [True]
+
+
+def test_a_softmax_of_a_block(rng):
+    x, weights = (random_array(rng, shape, "float32") for shape in [(1, 9, 8, 4), (5, 1, 1, 4)])
+
+    def layers(x):
+        mixed = lw.conv2d(lw.max_pool2d(x, 3), weights)
+        return mixed, lw.softmax(mixed)
+
+    assert_as_layers(layers, x)

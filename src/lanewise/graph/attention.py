@@ -9,7 +9,7 @@ from lanewise.core.dtypes import DType
 from lanewise.graph.array import Array
 from lanewise.graph.chains import Chain
 from lanewise.graph.fusion import fuse
-from lanewise.graph.nodes import Fusable, Input, MatMul, Node, Step, cropped, in_order
+from lanewise.graph.nodes import Fusable, Input, MatMul, Step, cropped, in_order
 from lanewise.lang import Formula
 from lanewise.schedules.attend import Work, attend_into
 from lanewise.schedules.gpu import attend as gpu
@@ -25,14 +25,8 @@ _FEW_QUERIES, _MANY_KEYS = 12, 256
 class Attention(Chain):
     """The operands are q, k.T and v, and then what the scores take besides the products."""
 
-    stand_ins: Sequence[Node]
-    """What the members read in place of the operands, which passes are free to replace."""
     diagonal: int | None
     """If given, query i gives no weight to the keys after i + diagonal."""
-
-    @property
-    def sources(self) -> Sequence[Node]:
-        return self.stand_ins
 
     def run(self, step: Step) -> None:
         plan, (q, k, v, *others) = step.plan, step.operands
@@ -62,7 +56,7 @@ class Attention(Chain):
     def _work(self, step: Step) -> Work:
         scores, rows = self._scores, step.window.bounds[:-1]
         *batch, queries, keys = shape = step.sizes.of(scores.shape)
-        given = dict(zip(self.stand_ins, step.operands))
+        given = dict(zip(self.sources, step.operands))
         extras = [cropped(given[x].broadcast(shape), rows) for x in scores.extras]
         q, k, v = step.operands[:3]
         q = cropped(q.broadcast((*batch, queries, q.shape[-1])), rows)
@@ -93,4 +87,6 @@ def as_attention(
     [result] = fuse([formula(*map(Array, stand_ins)).node])
     members = [node for node in in_order([result]) if isinstance(node, Fusable)]
     inputs, depth = tuple(x.node for x in operands), len(result.shape) - 1
-    return Array(Attention(result.shape, result.dtype, inputs, members, depth, stand_ins, diagonal))
+    return Array(
+        Attention(result.shape, result.dtype, inputs, members, depth, diagonal, sources=stand_ins)
+    )

@@ -7,7 +7,7 @@ written as several primitives. A GPU keeps each row in registers instead: see `r
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lanewise.core.layout import dense_strides
@@ -54,11 +54,8 @@ class Chain(Computed):
 
     members: Sequence[Fusable]
     depth: int
-
-    @property
-    def sources(self) -> Sequence[Node]:
-        """Each operand, as the members know it."""
-        return self.operands
+    sources: Sequence[Node] = field(default=(), kw_only=True)
+    """What the members read in place of the operands, which passes are free to replace."""
 
     def hull(self, window: Window, shape: Shape) -> Window:
         return Window(*window.bounds[: self.depth], *Window.covering(shape[self.depth :]))
@@ -235,7 +232,10 @@ def chain(outputs: Sequence[Node]) -> list[Node]:
     for c in kept.values():
         inputs = (x for m in c.members for x in m.inputs if x not in c.members)
         c.operands, c.is_fixed = tuple(dict.fromkeys(inputs)), c.members[-1].is_fixed
-    return replace_all({**kept}, order, outputs)
+    outputs = replace_all({**kept}, order, outputs)
+    for c in kept.values():
+        c.sources = c.operands
+    return outputs
 
 
 def _own_depth(node: Fusable) -> int:
