@@ -6,8 +6,8 @@ from typing import Literal, get_args, get_origin
 
 import onnx
 
+from lanewise.formats.limits import MOST_ROUNDS
 from lanewise.formats.onnx import registry
-from lanewise.formats.onnx.operators.control import MOST_ROUNDS
 from lanewise.formats.onnx.tensors import TYPES
 from lanewise.formats.values import Known
 

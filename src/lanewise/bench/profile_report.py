@@ -6,6 +6,7 @@ from typing import Any
 
 from lanewise.bench.profile import Layer, Profile
 from lanewise.bench.samples import written
+from lanewise.core.text import visible
 
 _HEADINGS = f"{'us':>9} {'time':>6} {'GOP/s':>6} {'GB/s':>6} {'of limit':>10}"
 
@@ -97,8 +98,7 @@ def dot(profile: Profile, name: str) -> str:
 def _label(*lines: str) -> str:
     """Quoted so that no name from a model is taken for DOT's syntax, escapes or entities."""
 
-    def escaped(c: str) -> str:
-        visible = c if c.isprintable() else c.encode("unicode_escape").decode()
-        return visible.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    def escaped(line: str) -> str:
+        return visible(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
 
-    return '"' + "\\n".join("".join(map(escaped, line)) for line in lines) + '"'
+    return '"' + "\\n".join(map(escaped, lines)) + '"'

@@ -78,6 +78,9 @@ def _check_destination(path: Path, outputs: int, replaces: bool) -> None:
 def _write(path: Path, outputs: dict[str, NDArray[Any]], replaces: bool) -> None:
     # NumPy's files have no bfloat16, and float32 holds it exactly.
     arrays = {k: x.astype(np.float32) if x.dtype.kind == "V" else x for k, x in outputs.items()}
+    for name in arrays if path.suffix == ".npz" else ():
+        if "\0" in name or ".." in name.replace("\\", "/").split("/"):
+            raise lw.Error(f"cannot write {path}: the name {name!r} is not safe in an archive")
     with open(path, "wb" if replaces else "xb") as file:
         if path.suffix == ".npy":
             np.save(file, next(iter(arrays.values())))

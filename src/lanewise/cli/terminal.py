@@ -2,12 +2,13 @@
 
 import sys
 
+from lanewise.core.text import visible
+
 
 def printable(text: str) -> str:
     """`text` on one line, with escapes for control characters and what the output cannot encode."""
-    plain = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return plain.encode(encoding, "backslashreplace").decode(encoding)
+    return visible(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def complain(message: str) -> None:

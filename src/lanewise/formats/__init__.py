@@ -8,6 +8,7 @@ from pathlib import Path
 from lanewise.backends import DEVICES, backend_for
 from lanewise.core.dtypes import PRECISIONS
 from lanewise.core.errors import Error, invalid, require_choice
+from lanewise.core.text import visible
 from lanewise.formats.model import Model
 from lanewise.formats.network import Network
 from lanewise.passes import compile_for
@@ -23,7 +24,7 @@ def read(path: str | os.PathLike[str]) -> Network:
         # Each format's package is slow to import.
         network: Network = importlib.import_module(f"{__name__}.{kind}").read(Path(path))
     except OSError as error:
-        raise Error(f"cannot read {path}: {error.strerror or error}") from error
+        raise Error(visible(f"cannot read {path}: {error.strerror or error}")) from error
     return network
 
 

@@ -1,12 +1,17 @@
 """Goes through a network's steps while it is traced."""
 
+import math
 from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from lanewise.core.errors import Error, ValidationError
+from lanewise.core.text import visible
+from lanewise.formats import limits
 from lanewise.formats.network import ABSENT, Network, Step
+from lanewise.formats.refusal import MISFITS
 from lanewise.formats.segments import data_values, wanted_by_value
 from lanewise.formats.values import Known, from_numbers, known, pinned, traced
 from lanewise.graph.array import Array
@@ -25,6 +30,7 @@ class Evaluator:
         }
         self._wanted = wanted_by_value(network, data) - data
 
+    @limits.tallying()
     def __call__(
         self,
         steps: Iterable[Step],
@@ -41,20 +47,26 @@ class Evaluator:
             ]
             try:
                 made = self._outputs(step, given)
+                for x in made:
+                    if x is not None:
+                        limits.require_modest(x.shape, x.dtype.itemsize)
                 values.update((x, made[i]) for i, x in enumerate(step.outputs) if x != ABSENT)
             except Error as error:
-                raise type(error)(f"{step.title}: {error}") from None
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+                raise type(error)(visible(f"{step.title}: {error}")) from None
+            except MISFITS as error:
                 came = ", ".join(str(getattr(x, "shape", None)) for x in given)
-                raise ValidationError(f"{step.title} cannot take shapes {came}: {error}") from error
+                problem = visible(f"{step.title} cannot take shapes {came}: {error}")
+                raise ValidationError(problem) from error
         return [traced(values[x], self._index_type) for x in results]
 
     def _outputs(self, step: Step, given: list[Any]) -> list[Any]:
         numbers = [known(x) for x in given]
         is_wanted = not step.reads_shape and not self._wanted.isdisjoint(step.outputs)
+        if step.on_host and is_wanted:
+            limits.require_few_numbers(_most_made(numbers))
         if step.on_host and (is_wanted or self._is_foldable(step, given, numbers)):
             with np.errstate(all="ignore"):
-                return [from_numbers(x) for x in _listed(step.on_host(*numbers))]
+                return _counted([from_numbers(x) for x in _listed(step.on_host(*numbers))])
         if is_wanted:  # Its own kernels can work it out, for these very sizes.
             given = numbers = [x if x is None else pinned(x) for x in numbers]
 
@@ -69,7 +81,9 @@ class Evaluator:
                 )
             )
 
-        return [np.asarray(x) for x in Function(convert)()] if is_wanted else convert()
+        if is_wanted:
+            return [np.asarray(x) for x in Function(lambda: _counted(convert()))()]
+        return convert()
 
     @staticmethod
     def _is_foldable(step: Step, given: list[Any], numbers: list[Known | None]) -> bool:
@@ -78,8 +92,25 @@ class Evaluator:
         for x, n in present:
             if n is None or n.size > _SMALL or getattr(x, "quantization", None):
                 return False
+        if _most_made(numbers) > _SMALL**2:
+            return False
         has_extents = any(n is not None and n.dtype == object for _, n in present[step.picks :])
         return not has_extents and (step.picks or not step.by_value)
+
+
+def _most_made(numbers: list[Known | None]) -> int:
+    """How many elements these operands give if they are joined, or broadcast together."""
+    arrays = [x for x in numbers if x is not None]
+    axes = zip_longest(*(x.shape[::-1] for x in arrays), fillvalue=1)
+    return max(sum(x.size for x in arrays), math.prod(map(max, axes)))
+
+
+def _counted(results: list[Any]) -> list[Any]:
+    """They are held in memory until the trace ends."""
+    for x in results:
+        limits.require_few_numbers(*x.shape)
+        limits.tally().add_bytes(int(x.size) * x.dtype.itemsize)
+    return results
 
 
 def _listed(result: Any) -> list[Any]:

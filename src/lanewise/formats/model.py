@@ -10,6 +10,7 @@ from lanewise.core.dtypes import as_dtype
 from lanewise.core.errors import Error, ValidationError, invalid
 from lanewise.core.info import TensorInfo
 from lanewise.core.tensor import Tensor, host_array
+from lanewise.core.text import visible
 from lanewise.formats.evaluation import Evaluator
 from lanewise.formats.network import Network
 from lanewise.formats.segments import Segment, cut
@@ -47,8 +48,9 @@ class Model:
         name: str = "model",
         compiler: Callable[[Callable[..., Any]], Function] = compile,
     ) -> None:
-        if network.unsupported:
-            raise Error(f"{name} needs what Lanewise lacks: {'; '.join(network.unsupported)}")
+        name = visible(str(name))
+        if lacking := visible("; ".join(network.unsupported)):
+            raise Error(f"{name} needs what Lanewise lacks: {lacking}")
         network.check_order()
         self.inputs, self.outputs, self.device = network.inputs, network.outputs, device
         self._network, self._name, self._compiler = network, name, compiler
@@ -134,6 +136,7 @@ class Model:
         return self._with_defaults[more]
 
     def _checked(self, name: str, given: Any, info: TensorInfo) -> Any:
+        name = visible(name)
         x = given if isinstance(given, Tensor) else host_array(given, name)
         fits = x.shape == info.shape or (
             x.ndim == info.ndim and all(n in (None, m) for n, m in zip(info.shape, x.shape))
@@ -141,7 +144,8 @@ class Model:
         is_alike = getattr(x, "quantization", None) in (None, info.quantization)
         if x.dtype != info.dtype or not fits or not is_alike:
             came = x.info if isinstance(x, Tensor) else TensorInfo(x.shape, as_dtype(x.dtype))
-            raise ValidationError(f"{self._name}: {invalid(name, f'has {came}', str(info))}")
+            problem = invalid(name, f"has {came}", str(info))
+            raise ValidationError(f"{self._name}: {problem}")
         return x if self.device == "cpu" and not isinstance(x, Tensor) else asarray(x, self.device)
 
     def __repr__(self) -> str:

@@ -67,5 +67,5 @@ class Network:
             if again := [x for x in step.outputs if x in known and x != ABSENT]:
                 raise Error(f"{step.title} makes {again[0]!r}, which exists already")
             known.update(step.outputs)
-        if missing := [x for x in self.outputs if x not in known]:
+        if missing := [x for x in self.outputs if x not in known or x == ABSENT]:
             raise Error(f"nothing makes the output {missing[0]!r}")

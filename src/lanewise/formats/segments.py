@@ -6,6 +6,7 @@ A segment is compiled as a whole. The next one binds once its inputs' sizes are 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lanewise.formats import limits
 from lanewise.formats.network import ABSENT, Network, Step
 
 
@@ -59,7 +60,9 @@ def cut(network: Network) -> list[Segment]:
     # Values that are no data cost nothing to work out again in each segment that needs them.
     due = {x: max(made.get(x, ready.get(x, 0)), 0) for x in network.outputs}
     segments: list[Segment] = []
-    for level in range(max(due.values(), default=0), -1, -1):
+    last = max(due.values(), default=0)
+    limits.require_at_most(last + 1, limits.MOST_SEGMENTS, "segments")
+    for level in range(last, -1, -1):
         results = [x for x, when in due.items() if when == level]
         earlier = {x for x, when in made.items() if when < level}
         steps = network.needed_steps(results, earlier.__contains__)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lanewise.core.dtypes import DType, as_dtype
 from lanewise.core.extents import Extent
 from lanewise.core.tensor import Tensor
+from lanewise.formats import limits
 from lanewise.graph.array import Array
 from lanewise.graph.nodes import Constant, Literal
 from lanewise.graph.primitives import concatenated, literal, reshaped
@@ -35,6 +36,11 @@ def pinned(x: Known) -> Known:
     return np.array([int(n) for n in x.flat], np.int64).reshape(x.shape) if x.dtype == object else x
 
 
+def taken(x: Known, indices: Known, axis: int) -> Any:
+    limits.require_few_numbers(x.size // (x.shape[axis] or 1), indices.size)
+    return np.take(x, pinned(indices), axis)
+
+
 def known(x: Any) -> Known | None:
     """The stored values of a traced array, if it is a constant."""
     if not isinstance(x, Array):
@@ -55,6 +61,7 @@ def traced(x: Array | Tensor | Known, index_type: DType) -> Array:
         return x
     data, quantization = (x.numpy(), x.quantization) if isinstance(x, Tensor) else (x, None)
     if data.dtype == object:
+        limits.require_few_nodes(data.size)
         numbers = [literal(n, index_type) for n in data.flat]
         if not data.ndim:
             return numbers[0]

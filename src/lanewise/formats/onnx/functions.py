@@ -9,9 +9,11 @@ from typing import Any
 
 import onnx
 import onnx.inliner
+from onnx.shape_inference import InferenceError
 
 from lanewise.core.errors import Error
 from lanewise.formats.onnx import registry
+from lanewise.formats.onnx.growth import require_modest_growth
 
 _DOMAIN = "lanewise.expanded"
 
@@ -19,16 +21,18 @@ _DOMAIN = "lanewise.expanded"
 def inlined(model: Any) -> Any:
     """`model` itself is left as it is."""
     try:
+        require_modest_growth(model)
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
         while any(_schema(node, model) for _, node in _nodes(model.graph)):
             try:
                 model = onnx.shape_inference.infer_shapes(model)  # A body may depend on types.
-            except onnx.shape_inference.InferenceError:  # The reader will list what is amiss.
+            except InferenceError:  # The reader will list what is amiss.
                 break
             if not _define_functions(model):
                 break
+            require_modest_growth(model)
             model = onnx.inliner.inline_local_functions(model)
-    except (RuntimeError, onnx.checker.ValidationError) as error:
+    except (RuntimeError, onnx.checker.ValidationError, InferenceError) as error:
         raise Error(f"cannot expand the model's functions: {error}") from error
     return model
 

@@ -12,16 +12,19 @@ from onnx import AttributeProto
 from lanewise.core.dtypes import boolean
 from lanewise.core.errors import Error, invalid
 from lanewise.core.info import TensorInfo
+from lanewise.core.text import visible
 from lanewise.formats.converter import Unsupported, noting
 from lanewise.formats.network import ABSENT, Network, Step
 from lanewise.formats.onnx import registry
 from lanewise.formats.onnx.branches import add_branch
+from lanewise.formats.onnx.external import Folder
 from lanewise.formats.onnx.functions import inlined
 from lanewise.formats.onnx.narrow_shapes import with_host_copies
 from lanewise.formats.onnx.ordering import in_order
 from lanewise.formats.onnx.sequences import with_parts_of_splits
 from lanewise.formats.onnx.subgraphs import Subgraph
 from lanewise.formats.onnx.tensors import array_of, dense_of, info_of
+from lanewise.formats.refusal import reading
 from lanewise.formats.segments import data_values
 
 _GRAPHS = "then_branch", "else_branch", "body"
@@ -31,19 +34,20 @@ def read(path: Path) -> Network:
     try:
         model = onnx.load_model(path, format="protobuf", load_external_data=False)
     except DecodeError as error:
-        raise Error(f"{path} is neither an ONNX nor a TFLite file: {error}") from error
+        raise Error(visible(f"{path} is neither an ONNX nor a TFLite file: {error}")) from error
     if not model.HasField("graph"):
-        raise Error(f"{path} is neither an ONNX nor a TFLite file: it has no graph")
-    return from_proto(model, path.resolve().parent)
+        raise Error(visible(f"{path} is neither an ONNX nor a TFLite file: it has no graph"))
+    return from_proto(model, path.resolve().parent, path)
 
 
-def from_proto(model: Any, folder: Path | None = None) -> Network:
+def from_proto(model: Any, folder: Path | None = None, subject: object = "the model") -> Network:
     """`folder` holds any external data. Nothing in the result refers to `model`."""
     if not isinstance(model, onnx.ModelProto) or not model.HasField("graph"):
         raise invalid("model", f"is a {type(model).__name__}", "a ModelProto with a graph")
-    model = inlined(model)
-    reader = _Reader(list(model.opset_import), folder)
-    network = reader.graph(model.graph)
+    with reading(subject, "ONNX model"):
+        model = inlined(model)
+        reader = _Reader(list(model.opset_import), Folder(folder))
+        network = reader.graph(model.graph)
     if reader.narrowed:
         network.steps = with_host_copies(network, reader.narrowed)
     network.unsupported = list(reader.unsupported)
@@ -51,7 +55,7 @@ def from_proto(model: Any, folder: Path | None = None) -> Network:
 
 
 class _Reader:
-    def __init__(self, opsets: list[Any], folder: Path | None) -> None:
+    def __init__(self, opsets: list[Any], folder: Folder) -> None:
         self.opsets, self.folder = opsets, folder
         self.unsupported: dict[str, None] = {}
         self.narrowed: set[str] = set()
@@ -67,6 +71,8 @@ class _Reader:
         return network
 
     def graph(self, graph: Any) -> Network:
+        if not all(isinstance(x.name, str) for x in (*graph.input, *graph.output)):
+            raise ValueError("the name of an input or an output is not UTF-8")
         network = self.with_constants(graph)
         for value in graph.input:
             with noting(self.unsupported):

@@ -16,6 +16,7 @@ Whatever else can be refused at load is left to the function given as `limits`.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
@@ -73,9 +74,22 @@ class Converter(converter.Converter):
             array = array if array.size else array.astype(np.int64)
             return array if is_annotated(parameter, Known) else traced(array, i64)
         self.checked(name, value)
+        if not _is_of_kind(value, parameter.annotation):
+            raise Unsupported(f"the attribute {name} of another type")
         if parameter.annotation == DType | None and value == 0:  # ONNX's number for no type.
             return None
         return dtype_of(value) if is_annotated(parameter, DType) else value
+
+
+def _is_of_kind(value: Any, annotation: Any) -> bool:
+    """A float in place of an integer, say, would go far into a kernel before it showed."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is UnionType:
+        return any(_is_of_kind(value, x) for x in parts)
+    if origin in (list, Sequence):
+        return isinstance(value, list) and all(_is_of_kind(x, parts[0]) for x in value)
+    kinds = {int: int, DType: int, float: (int, float), str: str, NoneType: NoneType}
+    return isinstance(value, kinds.get(annotation, object))  # type: ignore[arg-type]
 
 
 _CONVERTERS: dict[str, list[Converter]] = {}

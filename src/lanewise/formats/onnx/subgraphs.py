@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
+from lanewise.formats import limits
 from lanewise.formats.converter import Unsupported
 from lanewise.formats.evaluation import Evaluator
 from lanewise.formats.network import ABSENT, Network, Step
@@ -51,6 +52,7 @@ class Subgraph:
         self._evaluator = Evaluator(network)
 
     def _traced(self, outer: Mapping[str, Any], *inputs: Any) -> list[Array]:
+        limits.tally().add_nodes(len(self._steps) or 1)
         values = {**outer, **dict(zip(self._parameters, inputs, strict=True))}
         made = self._evaluator(self._steps, values, {}, self._results)
         for i in self._counters:

@@ -1,6 +1,5 @@
 """From TFLite's flatbuffer to a `Network`."""
 
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,29 +8,28 @@ import numpy as np
 import tflite
 
 from lanewise.core.dtypes import i32
-from lanewise.core.errors import Error
 from lanewise.core.info import TensorInfo
+from lanewise.formats import limits
 from lanewise.formats.converter import Unsupported, noting
 from lanewise.formats.network import ABSENT, Network, Step
+from lanewise.formats.refusal import reading
 from lanewise.formats.tflite import schema
 from lanewise.formats.tflite.dilation import with_dilations
 from lanewise.formats.tflite.registry import converters
-from lanewise.formats.tflite.schema import Operation, at, numbers, tables
+from lanewise.formats.tflite.schema import Operation, at, numbers, tables, text
 from lanewise.formats.tflite.steps import ACTIVATION, step_of
 from lanewise.formats.tflite.tensors import constant_of, info_of, is_packed
 from lanewise.formats.tflite.unsigned import as_unsigned
 from lanewise.formats.values import Known
 
-# Nothing verifies a flatbuffer's offsets, so a bad one shows only where it is followed.
-_DAMAGE = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+_COMPOSITE = "STABLEHLO_COMPOSITE"
 
 
 def read(path: Path) -> Network:
-    content = path.read_bytes()
-    try:
+    with reading(path, "TFLite file"):
+        content = path.read_bytes()
+        limits.tally().allow_for_file(len(content))
         return _Reader(content).network()
-    except (Error, struct.error, *_DAMAGE) as error:
-        raise Error(f"{path} is a damaged TFLite file: {error}") from error
 
 
 class _Reader:
@@ -44,12 +42,14 @@ class _Reader:
         self.tensors: dict[str, Any] = {}
         self.infos: dict[str, TensorInfo] = {}
         self.constants: dict[str, Any] = {}
+        self.measures: dict[Any, tuple[int, int]] = {}
         self.unsupported: dict[str, None] = {}
 
     def network(self) -> Network:
         if (version := self.model.Version()) != 3:
             self.unsupported[f"version {version} of the schema"] = None
         graph = at(self.graphs, 0)
+        self.measure(graph)
         names = self.names(graph, self.signature())
         inputs, outputs = _named(graph, "Inputs", names), _named(graph, "Outputs", names)
         operations = list(self.operations(graph, names))
@@ -71,35 +71,55 @@ class _Reader:
             index_type=i32,
         )
 
-    def signature(self) -> dict[int, bytes]:
+    def measure(self, graph: Any, *callers: Any) -> tuple[int, int]:
+        """Its nodes and depth once composites are spelt out. Too much is refused before any is."""
+        if graph in callers:
+            raise ValueError("a composite operator contains itself")
+        limits.require_shallow(len(callers))
+        if graph not in self.measures:
+            limits.require_few_nodes(nodes := graph.OperatorsLength())
+            inner = [
+                self.measure(self.decomposition(x), graph, *callers)
+                for x in tables(graph, "Operators")
+                if at(self.codes, x.OpcodeIndex()) == _COMPOSITE
+            ]
+            depth = max((n + 1 for _, n in inner), default=0)
+            self.measures[graph] = nodes + sum(n for n, _ in inner), depth
+        nodes, depth = self.measures[graph]
+        limits.require_few_nodes(nodes)
+        limits.require_shallow(depth)
+        return nodes, depth
+
+    def decomposition(self, composite: Any) -> Any:
+        options = schema.member(composite, "BuiltinOptions2", tflite.BuiltinOptions2)
+        return at(self.graphs, options.DecompositionSubgraphIndex())
+
+    def signature(self) -> dict[int, str]:
         """The names that the author chose for inputs and outputs."""
         return {
-            x.TensorIndex(): x.Name()
+            x.TensorIndex(): text(x.Name())
             for signature in reversed(tables(self.model, "SignatureDefs"))
             if signature.SubgraphIndex() == 0
             for x in tables(signature, "Outputs") + tables(signature, "Inputs")
         }
 
-    def names(self, graph: Any, chosen: dict[int, bytes]) -> list[str]:
+    def names(self, graph: Any, chosen: dict[int, str]) -> list[str]:
         """Give each tensor a name of its own. Inputs and outputs have the first choice."""
         tensors, names = tables(graph, "Tensors"), {}
         ends = numbers(graph, "Inputs") + numbers(graph, "Outputs")
         for i in dict.fromkeys([*ends, *range(len(tensors))]):
-            name = (chosen.get(i) or at(tensors, i).Name() or b"").decode(errors="replace")
+            name = chosen.get(i) or text(at(tensors, i).Name())
             while name == ABSENT or name in self.tensors:
                 name += f"#{len(self.tensors)}"
             names[i], self.tensors[name] = name, at(tensors, i)
         return [names[i] for i in range(len(tensors))]
 
-    def operations(self, graph: Any, names: list[str], *callers: Any) -> Iterator[Operation]:
-        if graph in callers:
-            raise ValueError("a composite operator contains itself")
+    def operations(self, graph: Any, names: list[str]) -> Iterator[Operation]:
         for operator in tables(graph, "Operators"):
             name, options = at(self.codes, operator.OpcodeIndex()), {}
             inputs, outputs = _named(operator, "Inputs", names), _named(operator, "Outputs", names)
-            if name == "STABLEHLO_COMPOSITE":
-                inner = self.spelt_out(operator, inputs + outputs)
-                yield from self.operations(*inner, graph, *callers)
+            if name == _COMPOSITE:
+                yield from self.operations(*self.spelt_out(operator, inputs + outputs))
                 continue
             if name == "UNIDIRECTIONAL_SEQUENCE_LSTM":  # Its states are variables that start at 0.
                 inputs[18:20] = ABSENT, ABSENT
@@ -109,8 +129,7 @@ class _Reader:
 
     def spelt_out(self, composite: Any, ends: list[str]) -> tuple[Any, list[str]]:
         """The subgraph that it stands for, and names for that subgraph's tensors."""
-        options = schema.member(composite, "BuiltinOptions2", tflite.BuiltinOptions2)
-        graph = at(self.graphs, options.DecompositionSubgraphIndex())
+        graph = self.decomposition(composite)
         outer = dict(zip(numbers(graph, "Inputs") + numbers(graph, "Outputs"), ends, strict=True))
         return graph, [outer.get(i, name) for i, name in enumerate(self.names(graph, {}))]
 

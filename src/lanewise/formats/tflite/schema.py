@@ -1,5 +1,6 @@
 """Plain values from the tables of the `tflite` package."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -7,6 +8,11 @@ from typing import Any
 import tflite
 from flatbuffers import flexbuffers
 from flatbuffers.number_types import Int32Flags
+
+from lanewise.formats import limits
+
+# Many tables may point at one vector, so each reading counts: about the bytes of Python's objects.
+_NUMBER_BYTES, _TABLE_BYTES = 32, 512
 
 
 @dataclass
@@ -31,13 +37,22 @@ def name_in(enumeration: type, code: int) -> str:
 
 def numbers(table: Any, field: str) -> list[Any]:
     """A vector of numbers, which is empty if it is left out."""
-    return (
-        getattr(table, f"{field}AsNumpy")().tolist() if getattr(table, f"{field}Length")() else []
-    )
+    if not getattr(table, f"{field}Length")():
+        return []
+    vector = getattr(table, f"{field}AsNumpy")()
+    limits.tally().add_bytes(len(vector) * _NUMBER_BYTES)
+    return list(vector.tolist())
 
 
 def tables(table: Any, field: str) -> list[Any]:
-    return [getattr(table, field)(i) for i in range(getattr(table, f"{field}Length")())]
+    length = getattr(table, f"{field}Length")()
+    limits.tally().add_bytes(length * _TABLE_BYTES)
+    return [getattr(table, field)(i) for i in range(length)]
+
+
+def text(content: bytes | None) -> str:
+    limits.tally().add_bytes(len(content or b""))
+    return (content or b"").decode(errors="replace")
 
 
 def member(table: Any, field: str, union: type) -> Any:
@@ -61,7 +76,7 @@ def operator_name(code: Any) -> str:
     # The package's own accessor ignores the newer field wherever the older could hold its value.
     newer = code._tab.GetSlot(10, 0, Int32Flags)
     name = name_in(tflite.BuiltinOperator, max(newer, code.DeprecatedBuiltinCode()))
-    return (code.CustomCode() or b"").decode(errors="replace") if name == "CUSTOM" else name
+    return text(code.CustomCode()) if name == "CUSTOM" else name
 
 
 _ENUMERATIONS = {
@@ -72,11 +87,22 @@ _ENUMERATIONS = {
 }
 
 
+def _scalars(packed: bytes, wanted: list[str]) -> dict[str, Any]:
+    """From a flexbuffer's map. A vector or a map inside it could contain itself."""
+    entries, found = flexbuffers.GetRoot(packed).AsMap, {}
+    for name in wanted:
+        with suppress(KeyError):
+            if not ((entry := entries[name]).IsNumeric or entry.IsBool):
+                raise ValueError(f"the option {name} is no number")
+            found[name] = entry.Value
+    return found
+
+
 def options_of(operator: Any, name: str, wanted: list[str]) -> dict[str, Any]:
     """Those that it has, by their names in the schema. An enumeration's value is in lower case."""
     if not hasattr(tflite.BuiltinOperator, name):
         packed = bytes(numbers(operator, "CustomOptions"))
-        return {"packed": packed} if "packed" in wanted else dict(flexbuffers.Loads(packed))
+        return {"packed": packed} if "packed" in wanted else _scalars(packed, wanted)
     table = member(operator, "BuiltinOptions", tflite.BuiltinOptions)
     found: dict[str, Any] = {}
     for option in wanted:

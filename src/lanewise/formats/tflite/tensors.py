@@ -10,6 +10,7 @@ from lanewise.core.dtypes import ALL, DType, i8
 from lanewise.core.info import TensorInfo
 from lanewise.core.quantization import Quantization
 from lanewise.core.tensor import Tensor
+from lanewise.formats import limits
 from lanewise.formats.converter import Unsupported
 from lanewise.formats.tflite.schema import member, name_in, numbers
 from lanewise.formats.values import Known
@@ -44,6 +45,7 @@ def _quantization_of(tensor: Any, dtype: DType, rank: int) -> Quantization | Non
 
 def info_of(tensor: Any) -> TensorInfo:
     dtype, shape = _dtype_of(tensor), numbers(tensor, "ShapeSignature") or numbers(tensor, "Shape")
+    limits.require_modest(shape, dtype.itemsize)
     quantization = _quantization_of(tensor, dtype, len(shape))
     return TensorInfo([None if n == -1 else n for n in shape], dtype, quantization)
 
@@ -55,6 +57,11 @@ def is_packed(tensor: Any) -> bool:
 def constant_of(tensor: Any, info: TensorInfo, data: Known) -> Known | Tensor:
     """`data` is the bytes of its buffer."""
     shape, sparsity = numbers(tensor, "Shape"), tensor.Sparsity()
+    limits.require_modest(shape, info.dtype.itemsize)
+    if sparsity is not None:
+        limits.tally().add_bytes(math.prod(shape) * info.dtype.itemsize)
+    if is_packed(tensor) or not data.view(info.dtype).flags.aligned:
+        limits.tally().add_bytes(2 * len(data))
     if is_packed(tensor):  # Two to a byte, the low half first.
         halves = np.stack([data << 4, data], axis=-1).view(np.int8) >> 4
         data = halves.ravel()[: 2 * len(data) - math.prod(shape) % 2]
@@ -66,6 +73,7 @@ def constant_of(tensor: Any, info: TensorInfo, data: Known) -> Known | Tensor:
 def _dense(values: Known, shape: list[int], sparsity: Any) -> Known:
     """A sparse tensor is a tree with a level for each axis, and then one for each block's axis."""
     order, blocked = numbers(sparsity, "TraversalOrder"), numbers(sparsity, "BlockMap")
+    limits.require_at_most(len(order), 2 * limits.MOST_AXES, "levels in a sparse tensor")
     places: dict[int, Known] = {}
     """Along each axis so far, the index of each node of this level."""
     count, sizes = 1, {}
@@ -75,6 +83,7 @@ def _dense(values: Known, shape: list[int], sparsity: Any) -> Known:
             sizes[axis] = about.DenseSize()
             if count * sizes[axis] > math.prod(shape):
                 raise ValueError("a sparse tensor has more elements than its shape")
+            limits.tally().add_bytes(count * sizes[axis] * 8 * (level + 1))  # The indices.
             children, indices = sizes[axis], np.tile(np.arange(sizes[axis]), count)
         else:
             segments, indices = (
@@ -84,6 +93,8 @@ def _dense(values: Known, shape: list[int], sparsity: Any) -> Known:
             if segments[-1] != len(indices):
                 raise ValueError("a sparse tensor's segments do not cover its indices")
             children = np.diff(segments)
+            if segments[0]:
+                raise ValueError("a sparse tensor's segments do not start at 0")
         places = {a: np.repeat(x, children) for a, x in places.items()} | {axis: indices}
         count = len(indices)
     for inner, axis in enumerate(blocked, len(shape)):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import lanewise as lw
 from lanewise.core.dtypes import DType, boolean
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 from lanewise.ops.checks import require_rank
@@ -31,7 +32,7 @@ def _visible(
     queries: int, keys: int, offset: Any, lengths: Array | None, left: int, right: int
 ) -> Any:
     """Which keys lie within reach of each query. None if all do."""
-    key, query = lw.arange(keys), lw.arange(queries)[:, None] + offset
+    key, query = fills.arange(keys), fills.arange(queries)[:, None] + offset
     conditions = [] if lengths is None else [key < lengths]
     if left >= 0:
         conditions.append(key >= query - left)

@@ -3,21 +3,21 @@
 A condition or a count that depends on data ends a segment, and each value gets its own trace.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import lanewise as lw
-from lanewise.core.errors import ValidationError, invalid
+from lanewise.core.errors import invalid
 from lanewise.core.shapes import as_axis
+from lanewise.formats import limits
 from lanewise.formats.onnx.operators.movement import along
 from lanewise.formats.onnx.registry import converts, on_host
 from lanewise.formats.onnx.subgraphs import Body
 from lanewise.formats.values import Known, known
 from lanewise.graph.array import Array
-
-MOST_ROUNDS = 4096
 
 
 @converts("If")
@@ -28,9 +28,16 @@ def branch(condition: Known, *results: Any, then_branch: None, else_branch: None
     return results[:half] if condition.item() else results[half:]
 
 
-def _require_few(rounds: int) -> None:
-    if rounds > MOST_ROUNDS:
-        raise ValidationError(f"it takes over {MOST_ROUNDS} rounds, which are too many to unroll")
+def _rounds(count: int | None, may_stop: bool = False) -> Iterator[int]:
+    """The number of each round. A loop that is sure to be too long is refused after its first."""
+    tally, is_sure = limits.tally(), count is not None and not may_stop
+    before = tally.nodes
+    for number in itertools.count() if count is None else range(count):
+        least = count if count and is_sure else number + 1
+        limits.require_few_rounds(least)
+        if number == 1:
+            limits.require_few_nodes(before + least * (tally.nodes - before))
+        yield number
 
 
 @converts("Loop")
@@ -43,10 +50,12 @@ def loop(
 
     carried, rounds = list(state), list[list[Array]]()
     goes_on = condition is None or bool(condition.item())
-    while goes_on and (count is None or len(rounds) < count.item()):
-        goes_on, carried, collected = round_of(len(rounds), carried)
+    most = None if count is None else count.item()
+    for number in _rounds(most if goes_on else 0, may_stop=condition is not None):
+        goes_on, carried, collected = round_of(number, carried)
         rounds.append(collected)
-        _require_few(len(rounds))
+        if not goes_on:
+            break
     if not rounds:  # A round whose results are dropped shows their shapes.
         return carried + [x[None][:0] for x in round_of(0, carried)[2]]
     return carried + [lw.stack(parts) for parts in zip(*rounds)]
@@ -74,8 +83,7 @@ def scan(
     length, *others = lengths = [x.shape[axis] for x, axis in sequences]
     if length == 0 or any(other != length for other in others):
         raise invalid("scan_inputs", f"have lengths {lengths}", "one length, of at least 1")
-    _require_few(length)
-    for i in range(length):
+    for i in _rounds(length):
         made = body(*carried, *(along(x, {axis: i}) for x, axis in sequences))
         carried = made[:held]
         rounds.append(made[held:])

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import lanewise as lw
+from lanewise.formats import fills
 from lanewise.formats.onnx.operators.windows import (
     AutoPad,
     Ints,
@@ -127,12 +128,12 @@ def col2im(
 
     # The flat place in the padded image of each tap of each block.
     steps = [math.prod(padded[axis + 1 :]) for axis in range(rank)]
-    places = lw.full((), 0)
+    places = fills.full((), 0)
     for count, gap, step in zip([*taps, *counts], [*dilations, *strides], steps * 2):
-        places = lw.reshape(lw.expand_dims(places, -1) + lw.arange(count) * (gap * step), -1)
+        places = lw.reshape(lw.expand_dims(places, -1) + fills.arange(count) * (gap * step), -1)
     planes = x.shape[0] * channels
     updates = lw.transpose(lw.reshape(x, (planes, places.size)))
-    zeros = lw.full((math.prod(padded), planes), 0, dtype=x.dtype)
+    zeros = fills.full((math.prod(padded), planes), 0, dtype=x.dtype)
     sums = lw.scatter_nd(zeros, places[:, None], updates, "add", overflow="wrap")
     images = lw.reshape(lw.transpose(sums), (x.shape[0], channels, *padded))
     return images[(..., *(slice(before, before + n) for n, (before, _) in zip(extents, widths)))]

@@ -7,9 +7,10 @@ import numpy as np
 import lanewise as lw
 from lanewise.core.dtypes import DType, i64
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills
 from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.registry import converts
-from lanewise.formats.values import Known, traced
+from lanewise.formats.values import Known
 from lanewise.graph.array import Array
 
 ZERO = np.zeros(1, np.float32)
@@ -17,7 +18,7 @@ ZERO = np.zeros(1, np.float32)
 
 @converts("ConstantOfShape")
 def constant_of_shape(shape: Known, *, value: Any = ZERO) -> Any:
-    return lw.full(shape.tolist(), value.item(), value.dtype)
+    return fills.full(shape.tolist(), value.item(), value.dtype)
 
 
 def range_type(*numbers: Known) -> Any:
@@ -26,12 +27,13 @@ def range_type(*numbers: Known) -> Any:
 
 @converts("Range")
 def arange(start: Known, limit: Known, delta: Known, *, stash_type: Literal[1] = 1) -> Any:
-    return lw.arange(start.item(), limit.item(), delta.item(), range_type(start, limit, delta))
+    dtype = range_type(start, limit, delta)
+    return fills.arange(start.item(), limit.item(), delta.item(), dtype=dtype)
 
 
 def places(length: int, axis: int, ndim: int) -> Any:
     """0, 1, ... `length - 1` along one of `ndim` axes."""
-    counted = traced(lw.arange(length), i64)
+    counted = fills.arange(length)
     return counted[(slice(None), *[None] * (ndim - 1 - as_axis(axis, ndim)))]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
+from lanewise.formats import fills
 from lanewise.formats.onnx.operators.convolution import convolved
 from lanewise.formats.onnx.operators.sampling import sampled
 from lanewise.formats.onnx.operators.windows import Ints, reaches, window_options
@@ -41,7 +42,7 @@ def deformable_conv(
     places = []
     for axis, tap in enumerate(np.indices(taps)):
         first = tap.reshape(count, *[1] * rank) * dilations[axis] - padding[axis][0]
-        steps = lw.reshape(lw.arange(sizes[axis]), (sizes[axis], *[1] * (rank - 1 - axis)))
+        steps = lw.reshape(fills.arange(sizes[axis]), (sizes[axis], *[1] * (rank - 1 - axis)))
         places.append(lw.cast(steps * strides[axis] + first, work) + shifts[:, :, axis])
     rows = count * sizes[0]  # The taps lie one below another, since a grid has the image's rank.
     grid = lw.reshape(lw.stack(places[::-1], -1), (images, rows, *sizes[1:], rank))

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import lanewise as lw
 from lanewise.core.dtypes import boolean, i64, integer, u8
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills
 from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.operators.creation import places
 from lanewise.formats.onnx.operators.movement import along
 from lanewise.formats.onnx.registry import converts
-from lanewise.formats.values import known, traced
+from lanewise.formats.values import known
 from lanewise.graph.array import Array
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
@@ -47,7 +48,7 @@ def reverse_sequence(
 
 def _scattered_mean(data: Array, indices: Array, updates: Array) -> Any:
     """Each element counts once beside its updates. Integers round down."""
-    ones = [traced(lw.full(x.shape, 1, i64), i64) for x in (data, updates)]
+    ones = [fills.full(x.shape, 1, i64) for x in (data, updates)]
     counts = lw.scatter_nd(ones[0], indices, ones[1], "add")
     divisors = lw.gather_nd(counts, indices)
 
@@ -71,7 +72,7 @@ def scatter_nd(
     data: Array, indices: Array, updates: Array, *, reduction: Reduction = "none"
 ) -> Any:
     if indices.shape[-1] == 0:  # Each update is for the whole array.
-        firsts = traced(lw.full((*indices.shape[:-1], 1), 0, i64), i64)
+        firsts = fills.full((*indices.shape[:-1], 1), 0, i64)
         return scatter_nd(data[None], firsts, updates, reduction=reduction)[0]
     if reduction == "none":
         return lw.scatter_nd(data, indices, updates)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import lanewise as lw
 from lanewise import lang
+from lanewise.formats import fills
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -30,7 +31,7 @@ def negative_log_likelihood(
 ) -> Any:
     require_shape("target", target, (x.shape[0], *x.shape[2:]))
     work = x.dtype.arithmetic
-    weights = lw.full(target.shape, 1) if weight is None else lw.take(weight, target, 0)
+    weights = fills.full(target.shape, 1) if weight is None else lw.take(weight, target, 0)
     weights = lw.cast(weights, work)
     losses = -weights * _of_class(x, target)
     if ignore_index is not None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import lanewise as lw
 from lanewise.core.dtypes import f32, i32
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.converter import Unsupported
 from lanewise.formats.onnx.operators import normalization
 from lanewise.formats.onnx.operators.attention import joined_heads, split_heads
@@ -45,7 +46,7 @@ def skip_rms_normalization(
     squares = lw.sum_squares(lw.cast(total, f32), -1, keepdims=True)
     scale = lw.rsqrt(squares / total.shape[-1] + epsilon)
     y = normalization.rms_normalization(total, gamma, epsilon=epsilon)
-    return y, lw.full(scale.shape, 0, dtype=f32), scale, total
+    return y, fills.full(scale.shape, 0, dtype=f32), scale, total
 
 
 @converts("com.microsoft:EmbedLayerNormalization")
@@ -68,14 +69,14 @@ def embed_layer_normalization(
         positions[: ids.shape[1]] if position_ids is None else lw.take(positions, position_ids, 0),
         None if segments is None else lw.take(segments, segment_ids, 0),
     )
-    lengths = lw.full(ids.shape[:1], 0) if mask is None else lw.sum(mask == 1, 1)
+    lengths = fills.full(ids.shape[:1], 0) if mask is None else lw.sum(mask == 1, 1)
     return lw.layer_norm(total, gamma, beta, epsilon=epsilon), lw.cast(lengths, ids.dtype), total
 
 
 def _key_bias(mask: Array, batch: int, keys: int, hidden: float) -> Any:
     """What a mask adds to the scores. It holds lengths, or is 0 where a key is hidden."""
     if mask.shape == (batch,):
-        mask = lw.arange(keys) < mask[:, None]
+        mask = fills.arange(keys) < mask[:, None]
     if mask.ndim not in (2, 3):
         raise invalid(
             "mask", f"has shape {mask.shape}", "a length for each sequence, or 2 or 3 axes"

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import lanewise as lw
 from lanewise.core import shapes
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.onnx.sequences import PART_OF_A_SPLIT
 from lanewise.formats.values import Known
@@ -40,8 +41,12 @@ def sliced(
     return along(data, items)
 
 
-def cuts(extent: int, split: Known | None, count: int) -> list[int]:
+def cuts(extent: int, split: Known | None, stated: int | None, count: int) -> list[int]:
     """Where each part but the first starts. Without sizes, only the last may be smaller."""
+    if stated and stated != count:
+        raise invalid("num_outputs", f"is {stated}", f"the node's {count} outputs")
+    if split is not None and split.size > count:
+        raise invalid("split", f"has {split.size} sizes", f"one for each of {count} outputs")
     if split is None or not split.size:
         return [(extent + (count - 1)) // count * i for i in range(1, count)]
     sizes = split.tolist()
@@ -60,7 +65,7 @@ def split(
     outputs: int,
 ) -> Any:
     extent = x.shape[shapes.as_axis(axis, x.ndim)]
-    return lw.split(x, cuts(extent, split, num_outputs or outputs), axis)
+    return lw.split(x, cuts(extent, split, num_outputs, outputs), axis)
 
 
 @converts(PART_OF_A_SPLIT, since=11)
@@ -109,7 +114,7 @@ def _resized(x: Any, margins: dict[int, tuple[int, int]], mode: str, value: Any 
     pairs = [margins.get(axis, (0, 0)) for axis in range(x.ndim)]
     shape = tuple(n + before + after for n, (before, after) in zip(x.shape, pairs))
     if crops and mode == "constant" and any(min(pairs[a]) < -x.shape[a] for a in crops):
-        return lw.full(shape, value or 0, x.dtype)  # Nothing of `x` is left.
+        return fills.full(shape, value or 0, x.dtype)  # Nothing of `x` is left.
     x = along(x, crops) if crops else x
     widths = [(max(before, 0), max(after, 0)) for before, after in pairs]
     if all(pair == (0, 0) for pair in widths):
@@ -118,7 +123,7 @@ def _resized(x: Any, margins: dict[int, tuple[int, int]], mode: str, value: Any 
         return lw.pad(x, widths, mode, constant_values=value if mode == "constant" else None)
     for axis, (before, after) in enumerate(widths):
         if before or after:
-            x = lw.take(x, lw.arange(-before, x.shape[axis] + after) % x.shape[axis], axis)
+            x = lw.take(x, fills.arange(-before, x.shape[axis] + after) % x.shape[axis], axis)
     return x
 
 

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from lanewise.core.dtypes import DType
+from lanewise.formats import fills, limits
 from lanewise.formats.onnx.operators import creation, movement, reductions, shapes
 from lanewise.formats.onnx.registry import on_host
-from lanewise.formats.values import Known, from_numbers, pinned
+from lanewise.formats.values import Known, from_numbers, pinned, taken
 
 
 def _is_integer(x: Known) -> bool:
@@ -48,7 +49,6 @@ _plain("Where", np.where)
 _plain("Max", lambda *inputs: reduce(lambda a, b: from_numbers(np.maximum(a, b)), inputs))
 _plain("Min", lambda *inputs: reduce(lambda a, b: from_numbers(np.minimum(a, b)), inputs))
 _plain("Expand", lambda x, shape: np.broadcast_to(x, movement.expanded_shape(x.shape, shape)))
-_plain("Tile", lambda x, repeats: np.tile(x, pinned(repeats)))
 on_host("Slice")(movement.sliced)
 
 
@@ -86,7 +86,13 @@ def cast(x: Known, *, to: DType, saturate: int = 1, round_mode: str = "up") -> A
 
 @on_host("Gather")
 def gather(data: Known, indices: Known, *, axis: int = 0) -> Any:
-    return np.take(data, pinned(indices), axis)
+    return taken(data, indices, axis)
+
+
+@on_host("Tile")
+def tile(x: Known, repeats: Known) -> Any:
+    limits.require_few_numbers(x.size, *repeats.flat)
+    return np.tile(x, pinned(repeats))
 
 
 @on_host("Concat")
@@ -103,7 +109,7 @@ def split(
     num_outputs: int | None = None,
     outputs: int,
 ) -> Any:
-    return np.split(x, movement.cuts(x.shape[axis], split, num_outputs or outputs), axis)
+    return np.split(x, movement.cuts(x.shape[axis], split, num_outputs, outputs), axis)
 
 
 @on_host("Reshape")
@@ -128,12 +134,14 @@ def transpose(data: Known, *, perm: list[int] | None = None) -> Any:
 
 @on_host("ConstantOfShape")
 def constant_of_shape(shape: Known, *, value: Any = creation.ZERO) -> Any:
+    limits.require_few_numbers(*shape.flat)
     return np.full(pinned(shape), value.reshape(()))
 
 
 @on_host("Range")
 def arange(start: Known, limit: Known, delta: Known, *, stash_type: int = 1) -> Any:
     numbers = [pinned(x).item() for x in (start, limit, delta)]
+    limits.require_few_numbers(fills.length_of_range(*numbers))
     return np.arange(*numbers).astype(creation.range_type(start, limit, delta))
 
 

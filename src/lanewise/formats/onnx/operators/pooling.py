@@ -5,6 +5,7 @@ from typing import Any
 
 import lanewise as lw
 from lanewise.core.dtypes import i64
+from lanewise.formats import fills
 from lanewise.formats.onnx.operators.windows import (
     AutoPad,
     Ints,
@@ -41,7 +42,7 @@ def rounds_up(ceil_mode: int, auto_pad: AutoPad) -> bool:
 
 def _plane_starts(shape: tuple[int, ...]) -> Any:
     """The flat index of each channel's first element."""
-    planes = lw.arange(shape[0] * shape[1], dtype=i64)
+    planes = fills.arange(shape[0] * shape[1], dtype=i64)
     return lw.reshape(planes, (*shape[:2], *[1] * len(shape[2:]))) * math.prod(shape[2:])
 
 
@@ -166,5 +167,5 @@ def max_unpool(
     axes = zip(x.shape[2:], strides or [1] * rank, kernel_shape, pairs(pads, rank), strict=True)
     least = [(n - 1) * stride + size - sum(pair) for n, stride, size, pair in axes]
     shape = [*x.shape[:2], *least] if output_shape is None else output_shape.tolist()
-    zeros = lw.full(math.prod(shape), 0, dtype=x.dtype)
+    zeros = fills.full(math.prod(shape), 0, dtype=x.dtype)
     return lw.reshape(lw.scatter_nd(zeros, indices[..., None], x), shape)

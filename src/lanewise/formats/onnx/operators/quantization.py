@@ -14,6 +14,7 @@ from lanewise.core.dtypes import DType, f32, u8
 from lanewise.core.errors import ValidationError, invalid
 from lanewise.core.quantization import fitted
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import known
 from lanewise.graph.array import Array
@@ -55,7 +56,7 @@ def _spread(parameter: Array | None, x: Array, axis: int, block_size: int) -> An
     if parameter.shape != expected:
         raise invalid("scale", f"or the zero point has shape {parameter.shape}", str(expected))
     if block_size:
-        return lw.take(parameter, lw.arange(x.shape[axis]) // block_size, axis)
+        return lw.take(parameter, fills.arange(x.shape[axis]) // block_size, axis)
     return lw.reshape(parameter, (*expected, *[1] * (x.ndim - 1 - axis)))
 
 

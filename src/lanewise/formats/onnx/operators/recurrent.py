@@ -11,6 +11,7 @@ import lanewise as lw
 from lanewise import lang
 from lanewise.core.dtypes import f32
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.converter import Unsupported
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
@@ -152,7 +153,7 @@ def _layer(
 
     def widened(y: Array | None, *shape: int, axis: int = -1) -> Any:
         """In `shape` and in the type of the sums, with whole blocks of cells along `axis`."""
-        y = lw.full(shape, 0, dtype=work) if y is None else lw.cast(lw.reshape(y, shape), work)
+        y = fills.full(shape, 0, dtype=work) if y is None else lw.cast(lw.reshape(y, shape), work)
         widths = [(0, 0)] * len(shape)
         widths[axis] = 0, blocks * BLOCK - depth
         return lw.pad(y, widths) if depth % BLOCK else y
@@ -173,7 +174,7 @@ def _layer(
         lw.transpose(lw.reshape(r, (directions, gates, blocks, BLOCK, depth)), (0, 2, 4, 1, 3)),
         vectors,
         lw.stack([widened(y, directions, batch, depth) for y in states]),
-        lw.full((batch,), steps) if lengths is None else lengths,
+        fills.full((batch,), steps) if lengths is None else lengths,
     ]
     y, last = (lw.cast(z[..., :depth], dtype) for z in _recurrence(operands, cells))
     if layout:

@@ -7,6 +7,7 @@ from typing import Any
 import lanewise as lw
 from lanewise.core.dtypes import f64
 from lanewise.core.shapes import as_axes
+from lanewise.formats import fills
 from lanewise.formats.formulas import truncated_quotient
 from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.registry import converts
@@ -87,7 +88,7 @@ def _log_sum(x: Array, axes: Axes, keepdims: bool) -> Any:
 
 def _of_nothing(x: Array, axes: Axes, keepdims: bool, value: Any) -> Any:
     shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
-    return lw.full(shape, value, x.dtype)
+    return fills.full(shape, value, x.dtype)
 
 
 @_reduces("ReduceMax")

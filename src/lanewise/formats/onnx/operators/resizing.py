@@ -11,6 +11,7 @@ from lanewise.core.dtypes import f32, f64
 from lanewise.core.errors import invalid
 from lanewise.core.extents import Extent
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills, limits
 from lanewise.formats.onnx.operators.windows import Ints
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
@@ -67,6 +68,7 @@ class _Filter:
 
     def _places(self, line: _Line, scale: Any, old: int, new: int) -> Any:
         """Where each new pixel lies among the old, in the type of `scale`."""
+        limits.require_few_numbers(new)
         at = np.arange(new, dtype=scale.dtype)
         if self.grid in ("align_corners", "tf_crop_and_resize"):
             if new == 1 and self.grid == "tf_crop_and_resize":
@@ -97,6 +99,7 @@ class _Filter:
             stretch = max(1 / float(scale), 1) if self.antialias else 1
             radius = _TAPS[self.mode] / 2 * stretch
             first = np.floor(places - radius) + 1
+            limits.require_few_numbers(new, math.ceil(2 * radius))
             pixels = first + np.arange(math.ceil(2 * radius))[:, None]
             gaps = np.abs(pixels - places) / stretch
             weights = (
@@ -129,7 +132,7 @@ def _whole_factor(line: _Line, old: int, new: int) -> int | None:
 
 def _resized(x: Array, shape: list[int], lines: list[_Line], how: _Filter) -> Any:
     if 0 in shape:
-        return lw.full(shape, 0, dtype=x.dtype)
+        return fills.full(shape, 0, dtype=x.dtype)
     if 0 in x.shape:
         raise invalid("X", f"has shape {x.shape}", "at least one pixel")
     if how.mode != "nearest" and not x.dtype.is_float:

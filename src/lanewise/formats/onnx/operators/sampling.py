@@ -7,6 +7,7 @@ import lanewise as lw
 from lanewise import lang
 from lanewise.core.dtypes import f32, i32, promote
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
@@ -95,7 +96,7 @@ def affine_grid(theta: Array, size: Known, *, align_corners: int = 0) -> Any:
     columns = lw.reshape(lw.cast(theta, work), (batch, *[1] * rank, rank, rank + 1))
     grid = columns[..., rank]
     for axis, extent in enumerate(extents):
-        twice = lw.cast(lw.arange(extent), work) * 2
+        twice = lw.cast(fills.arange(extent), work) * 2
         places = twice / max(extent - 1, 1) - 1 if align_corners else (twice + 1) / extent - 1
         grid += columns[..., rank - 1 - axis] * lw.reshape(places, (extent, *[1] * (rank - axis)))
     return lw.cast(grid, theta.dtype)

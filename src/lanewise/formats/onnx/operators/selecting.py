@@ -9,6 +9,7 @@ from typing import Any
 import lanewise as lw
 from lanewise.core.dtypes import i64
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills, limits
 from lanewise.formats.formulas import flat_nonzero
 from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.operators.creation import places
@@ -19,7 +20,7 @@ from lanewise.graph.array import Array
 @converts("NonZero", after=lambda x: flat_nonzero(x))
 def nonzero(kept: Array, x: Array) -> Any:
     if not x.ndim:
-        return lw.full((0, kept.size), 0, i64)
+        return fills.full((0, kept.size), 0, i64)
     return lw.stack([kept // math.prod(x.shape[i + 1 :]) % n for i, n in enumerate(x.shape)])
 
 
@@ -38,6 +39,7 @@ def _sorted_items(x: Array, axis: int | None) -> tuple[Any, Any]:
     items = x.reshape(x.size) if axis is None else x.transpose(_first(axis, x.ndim))
     rows = items.reshape(items.shape[0], math.prod(items.shape[1:]))
     count, width = rows.shape
+    limits.require_few_rounds(width)
     order = counted = places(count, 0, 1)
     for column in reversed(range(width)):  # Equal keys keep their order.
         keys = lw.take(rows[:, column], order)

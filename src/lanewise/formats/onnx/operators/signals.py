@@ -5,6 +5,7 @@ from typing import Any
 import lanewise as lw
 from lanewise.core.errors import invalid
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills, limits
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
@@ -27,7 +28,7 @@ def _forward(x: Array, length: int, axis: int, onesided: int) -> Any:
 def _real_inverse(half: Array, length: int, axis: int) -> Any:
     """A frequency whose mirror image is left out adds as much again to the real part."""
     half = _first(half, axis, length // 2 + 1)
-    frequency = lw.reshape(lw.arange(half.shape[axis]), (-1, *[1] * (half.ndim - 1 - axis)))
+    frequency = lw.reshape(fills.arange(half.shape[axis]), (-1, *[1] * (half.ndim - 1 - axis)))
     is_alone = (frequency == 0) | (frequency * 2 == length)
     return lw.ifft(lw.where(is_alone, half, half * 2), length, axis)[..., :1]
 
@@ -45,6 +46,7 @@ def dft(
     along = as_axis((1 if opset < 20 else -2) if axis is None else axis.item(), x.ndim)
     length = 2 * (x.shape[along] - 1) if inverse and onesided else x.shape[along]
     length = length if dft_length is None else dft_length.item()
+    limits.require_few_numbers(length)  # A transform has tables of that length.
     if not inverse:
         return _forward(x, length, along, onesided)
     return (_real_inverse if onesided else lw.ifft)(_complex(x), length, along)
@@ -66,6 +68,6 @@ def stft(
     if step < 1 or not 0 < length <= samples:
         came = f"is {length}, with a step of {step}"
         raise invalid("frame_length", came, f"positive numbers, and at most {samples} samples")
-    starts = lw.arange((samples - length) // step + 1) * step
-    frames = lw.take(signal, starts[:, None] + lw.arange(length), 1)
+    starts = fills.arange((samples - length) // step + 1) * step
+    frames = lw.take(signal, starts[:, None] + fills.arange(length), 1)
     return _forward(frames if window is None else frames * window[:, None], length, 2, onesided)

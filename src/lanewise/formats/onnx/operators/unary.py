@@ -9,6 +9,7 @@ import lanewise as lw
 from lanewise import lang
 from lanewise.core.dtypes import DType, boolean
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.onnx.operators.arithmetic import as_type, widened
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
@@ -168,4 +169,4 @@ def dropout(
     """Outside training it drops nothing."""
     if outputs == 1:
         return data
-    return data, lw.full(data.shape, 1, boolean if opset >= 10 else data.dtype)
+    return data, fills.full(data.shape, 1, boolean if opset >= 10 else data.dtype)

@@ -6,6 +6,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.core.errors import invalid
+from lanewise.formats import fills
 from lanewise.formats.converter import Unsupported
 from lanewise.formats.formulas import untrimmed
 from lanewise.formats.tflite.operators.conversions import real
@@ -19,7 +20,7 @@ def _filled(found: Array, length: int) -> Any:
     """The rows that an operator has `trimmed`, and then zeros."""
     rows, count = untrimmed(found)
     others = rows.ndim - 1
-    is_real = lw.arange(rows.shape[0])[(..., *[None] * others)] < count
+    is_real = fills.arange(rows.shape[0])[(..., *[None] * others)] < count
     return lw.pad(lw.where(is_real, rows, 0), [(0, length - rows.shape[0]), *[(0, 0)] * others])
 
 
@@ -101,4 +102,4 @@ def suppression_with_scores(
     if sigma != 0:  # An input of the model, which was not known at load.
         raise invalid("sigma", f"is {sigma}", "0, since soft suppression is not supported")
     indices, count = suppression(boxes, scores, most, iou, least)
-    return indices, lw.where(lw.arange(most.item()) < count, lw.take(scores, indices), 0), count
+    return indices, lw.where(fills.arange(most.item()) < count, lw.take(scores, indices), 0), count

@@ -7,10 +7,11 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.core.shapes import as_axis
+from lanewise.formats import fills, limits
 from lanewise.formats.formulas import flat_nonzero, untrimmed
 from lanewise.formats.tflite.operators.conversions import real_weights
 from lanewise.formats.tflite.registry import Out, converts
-from lanewise.formats.values import Known, known, pinned
+from lanewise.formats.values import Known, known, taken
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import trimmed
@@ -24,7 +25,8 @@ def _before(vector: Array, count: int) -> Any:
 def _gather_on_host(x: Known, indices: Known, *, axis: int = 0, batch_dims: int = 0) -> Any:
     axis, batch = as_axis(axis, x.ndim), batch_dims + indices.ndim * (batch_dims < 0)
     if not batch:
-        return np.take(x, pinned(indices), axis)
+        return taken(x, indices, axis)
+    limits.require_few_numbers(x.size // (math.prod(x.shape[:batch]) * x.shape[axis]), indices.size)
     each = [_gather_on_host(*pair, axis=axis - 1, batch_dims=batch - 1) for pair in zip(x, indices)]
     return np.array(each)
 
@@ -64,13 +66,13 @@ def embedding_lookup(indices: Array, rows: Array, *, out: Out) -> Any:
 @converts("ONE_HOT")
 def one_hot(indices: Array, depth: Known, on: Array, off: Array, *, axis: int = -1) -> Any:
     axis = as_axis(axis, indices.ndim + 1)
-    classes = _before(lw.arange(depth.item(), dtype=indices.dtype), indices.ndim - axis)
+    classes = _before(fills.arange(depth.item(), dtype=indices.dtype), indices.ndim - axis)
     return lw.where(lw.expand_dims(indices, axis) == classes, on, off)
 
 
 @converts("SCATTER_ND")
 def scatter_nd(indices: Array, updates: Array, shape: Known) -> Any:
-    zeros, stored = lw.full(shape.tolist(), 0, updates.dtype), Array(updates.node)
+    zeros, stored = fills.full(shape.tolist(), 0, updates.dtype), Array(updates.node)
     reduction = "max" if updates.dtype.kind == "b" else "add"
     return lw.scatter_nd(zeros, indices, stored, reduction, overflow="wrap")
 
@@ -89,7 +91,7 @@ def where(x: Array) -> Any:
 
 @converts("REVERSE_SEQUENCE")
 def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int = 0, batch_dim: int = 0) -> Any:
-    steps = _before(lw.arange(x.shape[seq_dim], dtype=lengths.dtype), x.ndim - seq_dim - 1)
+    steps = _before(fills.arange(x.shape[seq_dim], dtype=lengths.dtype), x.ndim - seq_dim - 1)
     ends = _before(lengths, x.ndim - batch_dim - 1)
     places = lw.where(steps < ends, ends - 1 - steps, steps)
     return lw.take_along_axis(Array(x.node), places[(None,) * (x.ndim - places.ndim)], seq_dim)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 import lanewise as lw
+from lanewise.core.errors import invalid
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.tflite.unsigned import with_sign_of
 from lanewise.formats.values import Known
@@ -23,9 +24,11 @@ def pack(*parts: Array, axis: int = 0, out: Out) -> Any:
     return lw.stack(parts, axis, quantization=out.get("quantization"))
 
 
-@converts("UNPACK", on_host=lambda x, *, axis=0: list(np.moveaxis(x, axis, 0)))
-def unpack(x: Array, *, axis: int = 0) -> Any:
-    return lw.unstack(x, axis)
+@converts("UNPACK", on_host=True)
+def unpack(x: Array, *, axis: int = 0, outputs: int) -> Any:
+    if x.shape[axis] != outputs:
+        raise invalid("x", f"has shape {x.shape}", f"{outputs} parts along axis {axis}")
+    return list(np.moveaxis(x, axis, 0)) if isinstance(x, np.ndarray) else lw.unstack(x, axis)
 
 
 @converts("SPLIT", on_host=lambda axis, x, *, outputs: np.split(x, outputs, axis.item()))

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import lanewise as lw
+from lanewise.formats import fills, limits
 from lanewise.formats.tflite.operators.conversions import real_weights
 from lanewise.formats.tflite.registry import converts
 from lanewise.graph.array import Array
@@ -38,7 +39,8 @@ def lstm(
     }
     axis = 0 if time_major else 1
     batch, (cells, outputs) = x.shape[1 - axis], others[5].shape
-    h, c = lw.full((batch, outputs), 0, dtype), lw.full((batch, cells), 0, dtype)
+    h, c = fills.full((batch, outputs), 0, dtype), fills.full((batch, cells), 0, dtype)
+    limits.require_few_rounds(x.shape[axis])
     states = []
     for item in lw.unstack(x, axis):
         h, c = lw.lstm_cell(item, h, c, weights, recurrent, bias, **how)

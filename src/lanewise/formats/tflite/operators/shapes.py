@@ -8,6 +8,7 @@ import lanewise as lw
 from lanewise.core import shapes
 from lanewise.core.dtypes import i32
 from lanewise.core.errors import ValidationError
+from lanewise.formats import fills
 from lanewise.formats.tflite.registry import converts
 from lanewise.formats.values import Known, from_numbers, traced
 from lanewise.graph.array import Array
@@ -69,9 +70,9 @@ def fill(shape: Known, value: Array) -> Any:
 
 @converts("ZEROS_LIKE")
 def zeros_like(x: Array) -> Any:
-    return lw.full(x.shape, 0, x.dtype)
+    return fills.full(x.shape, 0, x.dtype)
 
 
 @converts("RANGE")
 def arange(start: Known, limit: Known, delta: Known, *, dtype: Any) -> Any:
-    return lw.arange(start.item(), limit.item(), delta.item(), dtype)
+    return fills.arange(start.item(), limit.item(), delta.item(), dtype=dtype)
