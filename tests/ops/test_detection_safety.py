@@ -65,6 +65,28 @@ def test_wild_boxes_suppress_nothing(run):
     assert_same(run(lw.nms, boxes, scores, 0.5), np.arange(5))
 
 
+@pytest.mark.parametrize("corner", range(4))
+def test_a_box_with_a_nan_corner_overlaps_nothing(run, corner):
+    boxes = np.float32([[0, 0, 4, 4]] * 2)
+    boxes[0, corner] = np.nan
+    for scores in np.float32([[2, 1], [1, 2]]):
+        assert len(run(lw.nms, boxes, scores, 0.5)) == 2
+        faded = run(lw.box_nms_limit, boxes[None], scores[None, :, None], method="linear")[1]
+        assert_same(faded, np.float32([2, 1]))
+
+
+def test_an_image_scaled_below_a_pixel_keeps_one(run):
+    box = np.float32([[0, 0, 4, 4]])
+    assert_same(run(lw.bbox_transform, box, box, image_shape=9, scale=100), 0 * box)
+
+
+@pytest.mark.parametrize(("width", "length"), [(14, 46), (26, 22), (30, 58)])
+def test_a_crop_sampled_at_the_start_of_a_pixel_takes_that_pixel(run, width, length):
+    x, box = np.arange(width, dtype="f").reshape(1, 1, -1, 1), np.float32([[0, 0, 0, 1]])
+    got = run(lw.crop_and_resize, x, box, np.int32([0]), shape=(1, length), method="nearest")
+    assert_same(got.ravel(), np.float32(np.arange(length) * width // length))
+
+
 def test_hostile_deltas_stay_inside_the_image(run, rng):
     got = run(lw.bbox_transform, hostile(rng, (99, 4)), hostile(rng, (99, 4)), image_shape=9)
     assert ((got >= 0) & (got <= 8)).all()

@@ -73,14 +73,17 @@ def suppress(
 
 
 def _overlap(a: Sequence[Value], b: Sequence[Value], extra: Value) -> Value:
-    """Intersection over union. A side is `extra` longer than the distance of its ends."""
+    """Intersection over union. A side is `extra` longer than the distance of its ends.
+
+    A NaN corner makes its box's area NaN, so that the box overlaps nothing.
+    """
 
     def area(box: Sequence[Value]) -> Value:
-        width, height = (lang.at_least(box[i + 2] - box[i] + extra, 0) for i in (0, 1))
+        width, height = (lang.at_least(0, box[i + 2] - box[i] + extra) for i in (0, 1))
         return width * height
 
     shared = area([*map(lang.at_least, a[:2], b[:2]), *map(lang.at_most, a[2:], b[2:])])
-    return lang.at_least(shared / (area(a) + area(b) - shared), 0)  # 0 / 0 counts as 0.
+    return lang.at_least(shared / (area(a) + area(b) - shared), 0)  # NaN counts as 0.
 
 
 def _candidate(
