@@ -45,28 +45,29 @@ def lstm(x, h, c, weights, recurrent, bias, **options):
     biases = dict(zip(names, np.split(bias, len(names))))
     peepholes = dict(zip(names.replace("g", ""), options.get("peephole", ())))
     gains = dict(zip(names, options.get("layer_norm", ())))
+    activation = getattr(np, options.get("activation", "tanh"))
 
     def gate(name, cell):
         v = sums[name] + peepholes.get(name, 0) * cell
         if gains:
             v = v - v.mean(-1, keepdims=True)
             v = v / np.sqrt((v * v).mean(-1, keepdims=True) + 1e-8) * gains[name]
-        return (np.tanh if name == "g" else sigmoid)(v + biases[name])
+        return (activation if name == "g" else sigmoid)(v + biases[name])
 
     def clipped(v, name):
         return np.clip(v, -options.get(name, np.inf), options.get(name, np.inf))
 
     admit = gate("i", c) if "i" in names else 1 - gate("f", c)
     c = clipped(gate("f", c) * c + admit * gate("g", c), "cell_clip")
-    h = gate("o", c) * np.tanh(c)
+    h = gate("o", c) * activation(c)
     if "projection" in options:
         h = clipped(h @ options["projection"].T + options["projection_bias"], "projection_clip")
     return h, c
 
 
 def real_cell(rng, size, variant):
-    """The arrays and the options of a cell, in float64."""
-    (batch, inputs, cells), wanted = size, VARIANTS[variant]
+    """The arrays and the options of a cell, in float64. `variant` is a name, or its options."""
+    (batch, inputs, cells), wanted = size, VARIANTS.get(variant, variant)
     gates, outputs = 4 - ("coupled_input_gate" in wanted), cells + 2 * ("projection" in wanted)
 
     def drawn(*shape, size=1.0):
