@@ -125,14 +125,22 @@ def test_an_exit_handler_may_wait_for_a_thread_that_calls():
 
 @pytest.mark.opencl
 @pytest.mark.cross_section
-def test_opencl_reads_no_pickle_and_exits_with_work_enqueued(opencl, tmp_path):
+def test_opencl_reads_no_pickle_and_exits_with_work_going_on(opencl, tmp_path):
     code = """
-        import sys
+        import sys, threading
         events = set()
         sys.addaudithook(lambda event, _: events.add(event))
         x = lw.asarray(np.ones(100_000, "float32"), "opencl")
         for _ in range(100):
             x = lw.add(x, x)
+
+        def read():
+            while True:
+                lw.add(x, x).numpy()
+
+        threading.Thread(target=read, daemon=True).start()
+        lw.synchronize("opencl")
+        lw.negative(x)
         print(bool(events & {"pickle.find_class", "sqlite3.connect"}))
     """
     # Without its cache, PoCL goes on compiling in its own threads after a launch.

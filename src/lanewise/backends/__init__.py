@@ -3,12 +3,11 @@
 import os
 import threading
 
-from lanewise.backends.exiting import after_exit_handlers
+from lanewise.backends.exiting import PATIENCE_SECONDS, after_exit_handlers
 from lanewise.backends.interface import Backend
 from lanewise.core.errors import Error, require_choice
 
 DEVICES = ("cpu", "opencl")
-_LONGEST_COMPILATION_SECONDS = 30
 
 _opened: dict[str, Backend] = {}
 
@@ -50,4 +49,4 @@ os.register_at_fork(
     after_in_child=compiler_lock.release,
 )
 # A daemon thread must not be inside a compiler when that is destroyed.
-after_exit_handlers(lambda: compiler_lock.acquire(timeout=_LONGEST_COMPILATION_SECONDS))
+after_exit_handlers(lambda: compiler_lock.acquire(timeout=PATIENCE_SECONDS))

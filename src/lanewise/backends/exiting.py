@@ -3,6 +3,9 @@
 import atexit
 from collections.abc import Callable
 
+PATIENCE_SECONDS = 10
+"""How long an exit waits for a daemon thread."""
+
 
 def after_exit_handlers(action: Callable[[], object]) -> None:
     """Run `action` after every `atexit` handler, since those may still use us or wait for threads.

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 
 from lanewise.backends.cpu.native import python_api
-from lanewise.backends.exiting import after_exit_handlers
+from lanewise.backends.exiting import PATIENCE_SECONDS, after_exit_handlers
 from lanewise.backends.opencl import entry
 from lanewise.core.errors import Error, OutOfMemoryError
 
@@ -54,18 +55,29 @@ class Queue:
         state[entry.SET_ARGUMENT] = _address("clSetKernelArg")
         state[entry.ENQUEUE] = _address("clEnqueueNDRangeKernel")
         os.register_at_fork(after_in_child=lambda: state.put(entry.QUEUE, 0))
-        self._why_closed = "OpenCL does not survive a fork; start the process with 'spawn'"
+        self._is_exiting = False
+        self._borrowers: list[None] = []
+        """An item for each use of pyopencl that is going on. Threads need no lock for a list."""
         after_exit_handlers(self._close)
 
     def _close(self) -> None:
-        """A driver's threads crash if they are still at work when its libraries are destroyed."""
+        """Let all work end before Python does.
+
+        A driver's threads crash if its libraries are destroyed under them, and pyopencl aborts if
+        Python stops a daemon thread inside it.
+        """
         if not self.state[entry.QUEUE]:
             return
-        acquire = ctypes.CDLL(None).PyThread_acquire_lock  # Through this handle, without the GIL.
-        acquire(ctypes.c_void_p(int(self.state[entry.LOCK])), 1)  # Daemon threads launch no more.
+        self._is_exiting, self.state[entry.QUEUE] = True, 0
+        lock = ctypes.c_void_p(int(self.state[entry.LOCK]))
+        without_gil = ctypes.CDLL(None)
+        without_gil.PyThread_acquire_lock(lock, 1)  # Waits for a list that is being enqueued.
+        without_gil.PyThread_release_lock(lock)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._borrowers and time.monotonic() < deadline:
+            time.sleep(0.001)
         with suppress(cl.Error):
             self._queue.finish()
-        self.state[entry.QUEUE], self._why_closed = 0, "OpenCL is closed, since Python is exiting"
 
     @cached_property
     def timing(self) -> Any:
@@ -76,25 +88,28 @@ class Queue:
     @contextmanager
     def using(self, activity: str) -> Iterator[Any]:
         """Lend pyopencl's queue, and say what was going on if the driver fails."""
-        self._require_open()
+        self._borrowers.append(None)
         try:
+            self._require_open()
             yield self._queue
         except cl.Error as error:
             if error.code in _SHORTAGES:
                 self.make_room()
             raise self._explained(activity, error.code, str(error)) from error
+        finally:
+            self._borrowers.pop()
 
     def persistently(self, activity: str, action: Callable[[Any], T]) -> T:
         """Like `using`, for an action on the queue that may be repeated once there is room.
 
         Waiting is no such action: it may be reporting work that has been lost.
         """
-        self._require_open()
-        while True:
-            try:
-                return action(self._queue)
-            except cl.Error as error:
-                self.recover(activity, error.code)
+        with self.using(activity) as queue:
+            while True:
+                try:
+                    return action(queue)
+                except cl.Error as error:
+                    self.recover(activity, error.code)
 
     def recover(self, activity: str, status: int) -> None:
         """Raise the error for a status, unless it is a lack of memory and some could be freed."""
@@ -108,8 +123,10 @@ class Queue:
             queue.finish()
 
     def _require_open(self) -> None:
+        if self._is_exiting:
+            raise SystemExit  # This ends a daemon thread quietly.
         if not self.state[entry.QUEUE]:
-            raise Error(self._why_closed)
+            raise Error("OpenCL does not survive a fork; start the process with 'spawn'")
 
     def _explained(self, activity: str, status: int, detail: str) -> Error:
         name = self.device.name
