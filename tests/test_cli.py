@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from safetensors.numpy import save_file
+from test_cli_models import save
 
 import lanewise as lw
 from lanewise.backends.cpu.targets import host_target, runnable_targets
@@ -59,7 +61,8 @@ def test_classify_prints_five_probabilities(colours, tmp_path, device, capsys):
 def test_bad_files_are_named_and_the_rest_go_on(colours, tmp_path, capsys):
     (text := tmp_path / "text.png").write_text("no photo")
     (cut := tmp_path / "cut.png").write_bytes(CAT.read_bytes()[:5000])
-    bad = [str(path) for path in (text, cut, tmp_path, tmp_path / "missing\x1b[0m\n.png")]
+    Image.new("1", (2**22 + 1, 1)).save(wide := tmp_path / "too wide to resize.png")
+    bad = [str(path) for path in (text, cut, wide, tmp_path, tmp_path / "missing\x1b[0m\n.png")]
     assert main(["classify", *bad, str(CAT), "--weights", colours, "--threads", "1"]) == 1
     out, err = capsys.readouterr()
     assert all(printable(path) in line for path, line in zip(bad, err.splitlines(), strict=True))
@@ -87,35 +90,95 @@ def test_a_photo_is_resized_and_then_cropped():
     assert np.abs(pixels.round() - expected).max() <= 1
 
 
+def exif(orientation):
+    tags = Image.Exif()
+    tags[0x0112] = orientation
+    return {"exif": tags}
+
+
+def deep(image, factor):
+    return Image.fromarray(np.array(image) * factor)
+
+
+def turned(image):
+    """As it is stored under orientation 6, to be shown a quarter turn clockwise."""
+    return image.transpose(Image.Transpose.ROTATE_90)
+
+
+# Orientation 6, and then a resolution that is text.
+ODD_EXIF = b"Exif\0\0II*\0" + struct.pack("<IHHHIIHHI4sI", 8, 2, 274, 3, 1, 6, 282, 2, 3, b"ab", 0)
+# For each file: the plain form's mode, what is made of that, and the options for saving it.
+FORMS = {
+    "grey.png": ("L", lambda x: x, {}),
+    "grey and alpha.png": ("L", lambda x: x.convert("LA"), {}),
+    "palette.png": ("P", lambda x: x, {}),
+    "palette.gif": ("P", lambda x: x, {}),
+    "alpha.png": ("RGB", lambda x: x.convert("RGBA"), {}),
+    "cmyk.tiff": ("RGB", lambda x: x.convert("CMYK"), {}),
+    "16 bits.png": ("L", lambda x: deep(x, np.uint16(257)), {}),
+    "16 bits.pgm": ("L", lambda x: deep(x, np.uint16(257)), {}),
+    "floats.tiff": ("L", lambda x: deep(x, np.float32(1 / 255)), {}),
+    "turned.png": ("RGB", turned, exif(6)),
+    "mirrored.png": ("RGB", lambda x: x.transpose(Image.Transpose.TRANSPOSE), exif(5)),
+    "turned grey.tiff": ("L", turned, exif(6)),
+    "turned 16 bits.tiff": ("L", lambda x: deep(turned(x), np.uint16(257)), exif(6)),
+    "turned with an odd tag.png": ("RGB", turned, {"exif": ODD_EXIF}),
+    "damaged exif.png": ("RGB", lambda x: x, {"exif": b"Exif\0\0junk"}),
+}
+
+
+def save_forms(name, folder):
+    """Return the paths of a photo in one of the `FORMS`, and in its plain form."""
+    mode, change, options = FORMS[name]
+    with Image.open(CAT) as cat:
+        image = cat.reduce(4).convert(mode)
+    change(image).save(other := folder / name, **options)
+    image.convert("RGB").save(plain := folder / f"plain {mode}.png")
+    return str(other), str(plain)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_other_forms_read_like_their_plain_ones(name, tmp_path):
+    np.testing.assert_array_equal(*map(read_photo, save_forms(name, tmp_path)))
+
+
+def test_other_forms_classify_like_their_plain_ones(colours, tmp_path, capsys):
+    paths = [path for name in FORMS for path in save_forms(name, tmp_path)]
+    assert main(["classify", *paths, "--weights", colours]) == 0
+    answers = [part.splitlines()[1:] for part in capsys.readouterr().out.split("\n\n")[1:]]
+    assert len(answers) == len(paths)
+    assert answers[::2] == answers[1::2]
+
+
+def test_other_forms_run_like_their_plain_ones(tmp_path):
+    model = save(tmp_path / "model.onnx", [("Neg", ["x"], "y")], {"x": [1, 3, 20, 30]}, ["y"])
+    out = tmp_path / "y.npy"
+
+    def output(path):
+        assert main(["run", model, path, "--force", "--out", str(out)]) == 0
+        return np.load(out)
+
+    for name in FORMS:
+        np.testing.assert_array_equal(*map(output, save_forms(name, tmp_path)), name)
+
+
 @pytest.mark.parametrize(
-    ("mode", "plain", "suffix"),
+    ("name", "greys", "options", "expected"),
     [
-        ("L", "L", "png"),
-        ("LA", "L", "png"),
-        ("P", "P", "png"),
-        ("RGBA", "RGB", "png"),
-        ("CMYK", "RGB", "tiff"),
-        ("I;16", "L", "png"),
-        ("I;16", "L", "pgm"),
-        ("F", "L", "tiff"),
+        ("dark.pgm", np.uint16([0, 100, 255]), {}, [0, 0, 1]),
+        ("clear.png", np.uint16([0, 1000, 2570]), {"transparency": 1000}, [0, 255, 10]),
+        ("highlights.tiff", np.float32([0.2, 1.1, np.inf, np.nan]), {}, [51, 255, 255, 0]),
     ],
 )
-def test_other_modes_read_like_their_plain_forms(mode, plain, suffix, tmp_path):
-    with Image.open(CAT) as cat:
-        image = cat.reduce(4).convert(plain)
-    image.convert("RGB").save(tmp_path / "plain.png")
-    deep = {"I;16": np.uint16(257), "F": np.float32(1 / 255)}
-    other = Image.fromarray(np.array(image) * deep[mode]) if mode in deep else image.convert(mode)
-    other.save(path := tmp_path / f"other.{suffix}")
-    np.testing.assert_array_equal(read_photo(path), read_photo(tmp_path / "plain.png"))
+def test_the_white_of_deep_greys(name, greys, options, expected, tmp_path):
+    Image.fromarray(greys[None]).save(tmp_path / name, **options)
+    assert read_photo(tmp_path / name)[0, :, 0].tolist() == expected
 
 
-def test_a_photo_is_turned_upright(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6  # To be shown a quarter turn clockwise.
-    with Image.open(CAT) as cat:
-        cat.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
-    np.testing.assert_array_equal(read_photo(tmp_path / "turned.png"), read_photo(CAT))
+def test_postscript_is_not_run(tmp_path):
+    Image.new("RGB", (3, 3)).save(tmp_path / "photo.jpg", "EPS")
+    with pytest.raises(lw.Error, match=r"photo\.jpg: it is a PostScript program"):
+        read_photo(tmp_path / "photo.jpg")
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 60000)])

@@ -49,16 +49,21 @@ def run(arguments: argparse.Namespace) -> int:
     name = printable(arguments.weights or arguments.model)
     print(f"{name} on {device}: compiled in {time.perf_counter() - start:.2f} s")
 
-    for path in arguments.photos:
-        try:
-            pixels = photos.read_photo(path)
-        except lw.Error as error:
-            complain(str(error))
-            status = 1
-            continue
+    def report(path: str) -> None:
+        pixels = photos.read_photo(path)
         start = time.perf_counter()
-        probabilities = classify(pixels)
+        try:
+            probabilities = classify(pixels)
+        except lw.Error as error:
+            raise lw.Error(f"cannot classify {path}: {error}") from error
         print(f"\n{printable(path)}: inference in {(time.perf_counter() - start) * 1e3:.1f} ms")
         for i in np.argsort(-probabilities, kind="stable")[:_LABELS]:
             print(f"{probabilities[i]:8.1%}  {printable(model.labels[i])}", flush=True)
+
+    for path in arguments.photos:
+        try:
+            report(path)
+        except lw.Error as error:
+            complain(str(error))
+            status = 1
     return status

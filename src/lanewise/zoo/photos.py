@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,13 @@ DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 def read_photo(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     """A photo, upright, as RGB bytes."""
     try:
-        with Image.open(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
+        # Given a path, Pillow maps a TIFF's pixels to memory, and garbles those of a turned one.
+        with open(path, "rb") as file, Image.open(file) as image:
+            if image.format == "EPS":  # Pillow would have Ghostscript run it.
+                raise ValueError("it is a PostScript program")
+            image.load()
+            with suppress(Exception):  # Damaged EXIF data does not spoil the pixels.
+                ImageOps.exif_transpose(image, in_place=True)
             return np.asarray(_as_rgb(image))
     except UnidentifiedImageError as error:
         raise Error(f"cannot read {path}: it is in no known image format") from error
@@ -60,11 +66,19 @@ def classifier(network: Callable[[Any], Any]) -> Function:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):  # Pillow would clip deep greys to 255, not scale them.
-        grey = np.nan_to_num(np.asarray(image, np.float32))
-        # Only 16-bit modes say what white is. For the others, take the first usual value that fits.
-        whites = [65535] if image.mode.startswith("I;16") else [1, 255, 65535]
-        white = next((x for x in whites if grey.max() <= x), grey.max())
-        image = Image.fromarray(np.rint(grey.clip(0) * (255 / white)).astype(np.uint8))
+        image = _as_bytes(image)
     if image.has_transparency_data:  # The colours under clear pixels are arbitrary.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _as_bytes(image: Image.Image) -> Image.Image:
+    grey = np.nan_to_num(np.asarray(image, np.float32))
+    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
+        white = 65535
+    else:  # The file does not say what white is. Filters leave highlights a little above it.
+        top = grey.max(initial=0, where=np.isfinite(np.asarray(image)))
+        white = next((x for x in (1, 255, 65535) if top <= 1.5 * x), top)
+    if "transparency" in image.info:
+        grey[grey == image.info["transparency"]] = white
+    return Image.fromarray(np.rint(grey.clip(0, white) * (255 / white)).astype(np.uint8))
