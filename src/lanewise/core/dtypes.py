@@ -89,7 +89,7 @@ def as_dtype(spelling: Any, argument: str = "dtype") -> DType:
     expected = "one of " + ", ".join(_BY_NAME)
     try:
         numpy_type = np.dtype(spelling)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, SyntaxError):
         raise invalid(argument, f"is {spelling!r}", expected) from None
     found = _BY_NUMPY.get(numpy_type) or _BY_NAME.get(numpy_type.name)
     if numpy_type.kind == "c":

@@ -10,6 +10,8 @@ from lanewise.core.dtypes import as_dtype
 from lanewise.core.errors import as_integer, invalid
 from lanewise.core.quantization import Quantization, fitted
 
+_MOST_AXES = 64  # As in NumPy.
+
 
 @dataclass(frozen=True, init=False)
 class TensorInfo:
@@ -26,6 +28,8 @@ class TensorInfo:
         if not isinstance(shape, tuple | list):
             raise invalid("shape", f"is {shape!r}", "a tuple of integers")
         extents = tuple(n if n is None else as_integer("shape", n, minimum=0) for n in shape)
+        if len(extents) > _MOST_AXES:
+            raise invalid("shape", f"has {len(extents)} axes", f"at most {_MOST_AXES}")
         element = as_dtype(dtype)
         if math.prod(extent or 1 for extent in extents) * element.itemsize >= 2**62:
             raise invalid("shape", f"is {extents}", "a tensor of fewer than 2**62 bytes")

@@ -44,12 +44,28 @@ def host_array(data: Any, argument: str = "data") -> NDArray[Any]:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         came = f"is a {type(data).__name__} that cannot be read ({error})"
         raise invalid(argument, came, "an array in host memory") from error
-    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+    if _is_masked(data):
         raise invalid(argument, "is a masked array", "a plain one, such as its .filled(value)")
     dtype = as_dtype(array.dtype, argument)
     if not array.dtype.isnative or any(stride % dtype.itemsize for stride in array.strides):
         return np.array(array, dtype.dtype, order="C")
     return array
+
+
+def _is_masked(data: Any) -> bool:
+    if isinstance(data, tuple | list):  # NumPy drops the masks of arrays that it stacks.
+        return any(map(_is_masked, data))
+    return isinstance(data, np.ndarray) and hasattr(data, "mask")
+
+
+def as_tensor(data: Any, argument: str) -> Tensor:
+    """Return `data` as it is now: the array inside a Tensor may have been given another type."""
+    if not isinstance(data, Tensor):
+        return Tensor(host_array(data, argument))
+    if data.device != "cpu":
+        return data
+    now = Tensor(host_array(data.memory, argument), data.quantization)
+    return data if now.memory is data.memory and now.element is data.element else now
 
 
 class Tensor:
@@ -111,7 +127,7 @@ class Tensor:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.element.dtype
+        return self.element.dtype if self._layout else np.dtype(self.memory.dtype)
 
     @property
     def device(self) -> str:
@@ -119,7 +135,7 @@ class Tensor:
 
     @property
     def info(self) -> TensorInfo:
-        return TensorInfo(self.shape, self.element, self.quantization)
+        return TensorInfo(self.shape, self.dtype, self.quantization)
 
     def numpy(self) -> NDArray[Any]:
         """Return the stored values: the array itself on the CPU, else a copy of the device's."""

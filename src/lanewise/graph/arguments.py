@@ -50,6 +50,10 @@ def structure(item: Any, name: str, describe: Callable[[Any, str], Hashable]) ->
         return type(item), repr(item)  # Unlike the values, this tells 0.0 from -0.0.
     if is_array(item):
         return describe(item, name)
-    if not isinstance(item, Hashable):
-        raise invalid(name, f"is a {type(item).__name__}", "an array, or a hashable value")
+    try:
+        hash(item)
+    except (TypeError, ValueError):  # The latter is a writeable memoryview's.
+        raise invalid(
+            name, f"is a {type(item).__name__}", "an array, or a hashable value"
+        ) from None
     return type(item), item

@@ -22,8 +22,9 @@ class ComplexOperator(Operator):
 
 
 def _is_complex(item: Any) -> bool:
-    return isinstance(item, np.ndarray) and item.dtype.kind == "c"
+    """Masked arrays are left as they are, to be refused."""
+    return isinstance(item, np.ndarray) and item.dtype.kind == "c" and not hasattr(item, "mask")
 
 
 def _as_pairs(item: Any) -> Any:
-    return item[..., None].view(item.real.dtype) if _is_complex(item) else item
+    return np.asarray(item)[..., None].view(item.real.dtype) if _is_complex(item) else item

@@ -12,7 +12,7 @@ from lanewise.core.errors import ValidationError, invalid, require_choice
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
-from lanewise.core.tensor import Tensor, host_array
+from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.graph.arguments import is_array, is_traced, leaves, mapped, structure
 from lanewise.graph.array import Array
 from lanewise.graph.kernel import Kernel
@@ -118,7 +118,7 @@ class Function(Runner):
             def describe(item: Any, name: str) -> Hashable:
                 if isinstance(item, Tensor):
                     explicit.setdefault(item.device, name)
-                x = item if isinstance(item, Tensor) else Tensor(host_array(item, name))
+                x = as_tensor(item, name)
                 given.append(item)
                 inputs.append(x)
                 return x.element, x.ndim, x.quantization

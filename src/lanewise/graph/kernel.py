@@ -8,7 +8,7 @@ from lanewise.core.errors import ValidationError, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.layout import Layout, dense_strides
-from lanewise.core.tensor import Tensor, host_array
+from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.core.window import Window
 from lanewise.graph.arguments import is_traced, leaves
 from lanewise.graph.binding import Arrangement, is_parallelisable
@@ -76,7 +76,7 @@ class Kernel(Runner):
             raise invalid(
                 name, "is traced", "an array; inside lw.compile, call the operator itself"
             )
-        x = given if isinstance(given, Tensor) else Tensor(host_array(given, name))
+        x = as_tensor(given, name)
         quantization = x.quantization or info.quantization  # A plain array holds stored values.
         if (x.shape, x.dtype, quantization) != (info.shape, info.dtype, info.quantization):
             raise invalid(name, f"has {x.info}", f"{info}, as configured")

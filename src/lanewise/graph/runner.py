@@ -16,7 +16,7 @@ from lanewise.core.errors import OutOfMemoryError, ValidationError, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
-from lanewise.core.tensor import Tensor, host_array
+from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.core.window import Window
 from lanewise.graph.arguments import is_array
 from lanewise.graph.binding import Arrangement, bind, is_parallelisable
@@ -160,12 +160,12 @@ def _is_used_as_it_is(given: Any, x: Tensor) -> bool:
     return given is x or given is x.memory
 
 
-def _new_output(info: TensorInfo, device: str, as_tensor: bool) -> Any:
+def _new_output(info: TensorInfo, device: str, is_tensor: bool) -> Any:
     dtype, quantization = as_dtype(info.dtype), info.quantization
     if device != "cpu":
         return Tensor(backend_for(device).empty(info.shape, dtype), quantization)
     array = new_result(info.shape, info.dtype)
-    return Tensor.over(array, dtype, quantization) if as_tensor or quantization else array
+    return Tensor.over(array, dtype, quantization) if is_tensor or quantization else array
 
 
 def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor:
@@ -173,8 +173,9 @@ def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor
         is_array(given) and hasattr(given, "__dlpack__")
     ):
         raise invalid(name, f"is a {type(given).__name__}", f"an array to write to, with {info}")
-    out = given if isinstance(given, Tensor) else Tensor(host_array(given, name))
-    if isinstance(given, np.ndarray) and given.size and not np.may_share_memory(given, out.memory):
+    out = as_tensor(given, name)
+    own = given.memory if isinstance(given, Tensor) else given
+    if isinstance(own, np.ndarray) and own.size and not np.may_share_memory(own, out.memory):
         raise invalid(
             name, "is byte-swapped or packed", "native byte order and whole-element strides"
         )
