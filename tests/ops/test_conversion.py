@@ -70,6 +70,12 @@ def test_quantize_divides(run, dtype):
     assert_same(run(lw.quantize, x, lw.Quantization(scale, 3), dtype).numpy(), want)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int32"])
+def test_quantize_takes_nan_to_the_lowest_value(run, dtype):
+    got = run(lw.quantize, np.float32([np.nan, 2]), lw.Quantization(1, 3), dtype)
+    assert got.numpy().tolist() == [np.iinfo(dtype).min, 5]
+
+
 @pytest.mark.parametrize("axis", [0, 2])
 def test_per_channel(run, rng, axis):
     x = random_array(rng, (3, 21, 3), "float32")

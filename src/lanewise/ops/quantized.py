@@ -45,7 +45,7 @@ def to_steps(steps: Value, zero: Value, dtype: DType, fits: bool = False) -> Val
     if fits and dtype.bits < 32:
         return lang.saturate(lang.nearest_int32(steps) + lang.convert(zero, i32), dtype)
     if dtype.bits >= 32:
-        return lang.saturate(lang.rint(steps) + zero, dtype)
+        return lang.saturate(lang.at_least(lang.rint(steps) + zero, float(dtype.lowest)), dtype)
     # The addition rounds, and leaves the integer in the low bits: the rest needs no float unit.
     rounder = lang.constant(1.5 * 2**23, f32)
     bits = lang.bitcast(lang.at_least(steps, -(2.0**22)) + rounder, i32)
