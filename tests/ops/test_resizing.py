@@ -227,6 +227,15 @@ def test_letterbox(run, rng, method):
         assert_same(got, np.full((*new, 3), 114, np.uint8))
 
 
+@pytest.mark.parametrize("method", ["bicubic", "area"])
+def test_the_bars_beside_floats_are_exactly_their_value(run, rng, method):
+    for value in 114 / 255, np.inf:
+        for shape, bars in ((7, 30), np.s_[:4]), ((30, 7), np.s_[:, :4]):
+            x = random_array(rng, shape, "float32")
+            got = run(lw.letterbox, x, shape=(23, 23), method=method, value=value)
+            assert (got[bars] == np.float32(value)).all()
+
+
 def test_the_corners_of_a_region_within_a_pixel_coincide():
     image, region = np.arange(81, dtype=np.float32).reshape(9, 9), (4, 4, 4.25, 4.25)
     assert lw.resize(image, shape=(2, 2), grid="corners", region=region).tolist() == [[40, 40]] * 2

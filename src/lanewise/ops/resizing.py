@@ -66,6 +66,9 @@ def _resized(
     if rounds_twice:
         goes_down_first = old[0] > size[0] and old[0] - size[0] > 2 * (old[1] - size[1])
         rounding = "half_up" if rounding == "nearest" else rounding
+    elif how.keeps_aspect and how.fixed_taps != 1 and dtype.is_float and fill != 0:
+        # The axis with the bars comes last, since a weighted sum of their value would round it.
+        goes_down_first = size[0] * old[1] < size[1] * old[0]
     options = border, fill, rounding, method == "bicubic", goes_down_first, rounds_twice
     y = Array(Resampling(how.taps, how.fixed_taps, *options)(x, size, dtype).node, q)
     return quantized(real(y), x.dtype, quantization) if rescales else y
