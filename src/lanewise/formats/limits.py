@@ -53,9 +53,7 @@ def require_shallow(depth: int) -> None:
 
 
 def require_few_numbers(*shape: Any) -> None:
-    require_at_most(
-        elements(shape), MOST_NUMBERS, "numbers in a value made while tracing"
-    )
+    require_at_most(elements(shape), MOST_NUMBERS, "numbers in a value made while tracing")
 
 
 def require_modest(shape: Sequence[Any], itemsize: int) -> None:

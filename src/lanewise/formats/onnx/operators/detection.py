@@ -10,7 +10,7 @@ from lanewise.formats.values import Known
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import trimmed
-from lanewise.ops.checks import require_rank, require_shape
+from lanewise.ops.checks import require_float, require_rank, require_shape
 from lanewise.ops.detection import score_above, select_boxes
 from lanewise.ops.regions import pooled_regions
 
@@ -45,6 +45,8 @@ def non_max_suppression(
     *,
     center_point_box: Literal[0, 1] = 0,
 ) -> Any:
+    require_float("boxes", boxes)
+    require_float("scores", scores)
     require_rank("scores", scores, 3)
     require_shape("boxes", boxes, (scores.shape[0], scores.shape[2], 4))
     a, b = boxes[..., :2], boxes[..., 2:]

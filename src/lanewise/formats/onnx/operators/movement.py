@@ -41,7 +41,7 @@ def sliced(
     return along(data, items)
 
 
-def cuts(extent: int, split: Known | None, stated: int | None, count: int) -> list[int]:
+def cuts(extent: int, split: Known | None, count: int, stated: int | None = None) -> list[int]:
     """Where each part but the first starts. Without sizes, only the last may be smaller."""
     if stated and stated != count:
         raise invalid("num_outputs", f"is {stated}", f"the node's {count} outputs")
@@ -65,7 +65,7 @@ def split(
     outputs: int,
 ) -> Any:
     extent = x.shape[shapes.as_axis(axis, x.ndim)]
-    return lw.split(x, cuts(extent, split, num_outputs, outputs), axis)
+    return lw.split(x, cuts(extent, split, outputs, num_outputs), axis)
 
 
 @converts(PART_OF_A_SPLIT, since=11)

@@ -109,7 +109,7 @@ def split(
     num_outputs: int | None = None,
     outputs: int,
 ) -> Any:
-    return np.split(x, movement.cuts(x.shape[axis], split, num_outputs, outputs), axis)
+    return np.split(x, movement.cuts(x.shape[axis], split, outputs, num_outputs), axis)
 
 
 @on_host("Reshape")
