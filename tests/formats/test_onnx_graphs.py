@@ -1,5 +1,6 @@
 """ONNX models that the conformance cases lack: old opsets, free sizes, segments and bad files."""
 
+import os
 import runpy
 from pathlib import Path
 
@@ -7,14 +8,11 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from onnx_texts import ints, parsed, scalar, untyped
 
 import lanewise as lw
 from lanewise import onnx_backend
 from lanewise.graph.trace import Program
-
-
-def parsed(text, opset=18):
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> model {text}')
 
 
 def peer(proto):
@@ -32,22 +30,6 @@ def assert_agrees(proto, *calls, device="cpu"):
         for got, want in zip(model.run(feed).values(), session.run(None, feed), strict=True):
             np.testing.assert_allclose(got, want, 1e-5, 1e-6, strict=True)
     return model
-
-
-def untyped(nodes, opset, inputs="float[2, 3, 4] x"):
-    """A model of some nodes, whose outputs are whatever the last one makes."""
-    proto = parsed(f"({inputs}) => () {{ {nodes} }}", opset)
-    last = proto.graph.node[-1].output
-    proto.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, last))
-    return proto
-
-
-def ints(name, *numbers):
-    return scalar(name, ", ".join(map(str, numbers)), f"int64[{len(numbers)}]")
-
-
-def scalar(name, number, kind="int64"):
-    return f"{name} = Constant <value = {kind} {{{number}}}> ()\n"
 
 
 def floats(rng, *shape):
@@ -249,21 +231,28 @@ def saved_with_external_data(folder, **entries):
 
 @pytest.fixture
 def folder(tmp_path):
-    """It has a file of five floats, and a link to another beside it."""
+    """It has a file of five floats, a pipe, and links: to a file beside it, and to others."""
     inside = tmp_path / "model"
     inside.mkdir()
     for path in inside / "weights", tmp_path / "outside":
         np.arange(5, dtype=np.float32).tofile(path)
-    (inside / "link").symlink_to(tmp_path / "outside")
+    targets = {"link": tmp_path / "outside", "up": "..", "loop": "loop", "alias": "weights"}
+    for name, target in targets.items():
+        (inside / name).symlink_to(target)
+    os.mkfifo(inside / "pipe")
     return inside
 
 
-def test_external_data(folder):
-    model = lw.load(saved_with_external_data(folder, location="weights", offset=8, length=12))
+@pytest.mark.parametrize("location", ["weights", "alias"])
+def test_external_data(folder, location):
+    model = lw.load(saved_with_external_data(folder, location=location, offset=8, length=12))
     assert model.run({"x": np.ones(3, np.float32)})["y"].tolist() == [3, 4, 5]
 
 
-@pytest.mark.parametrize("location", ["../outside", "{parent}/outside", "link", "missing", ""])
+LEADING_OUT = ["../outside", "{parent}/outside", "link", "up/outside", "loop/../link"]
+
+
+@pytest.mark.parametrize("location", [*LEADING_OUT, "pipe", "loop", "missing", "", "weights\0"])
 def test_external_data_stays_in_the_folder(folder, location):
     path = saved_with_external_data(folder, location=location.format(parent=folder.parent))
     with pytest.raises(lw.Error, match="is no file inside"):

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, field
 
-import flatbuffers
 import numpy as np
 import pytest
+import tflite_tables as schema
 from flatbuffers import flexbuffers
+from tflite_tables import packed
 
 import lanewise as lw
-
-schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
-litert = pytest.importorskip("ai_edge_litert.interpreter")
 
 SAME, VALID = 0, 1
 RELU, RELU_N1_TO_1, RELU6, TANH = 1, 2, 3, 4
@@ -89,12 +87,6 @@ def model_of(*steps):
     return model, {f"t{i}": x for i, x in feeds.items()}
 
 
-def packed(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
-
-
 def loaded(content, folder, device="cpu"):
     (path := folder / "model.tflite").write_bytes(content)
     return lw.load(path, device)
@@ -102,6 +94,7 @@ def loaded(content, folder, device="cpu"):
 
 def interpreted(content, inputs, kernels="BUILTIN_REF"):
     """LiteRT after a run. With the reference kernels, every tensor is still there."""
+    litert = pytest.importorskip("ai_edge_litert.interpreter")
     interpreter = litert.Interpreter(
         model_content=content,
         experimental_op_resolver_type=litert.OpResolverType[kernels],
