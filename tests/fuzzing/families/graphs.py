@@ -18,6 +18,7 @@ from fuzzing.cases import Case, draws
 
 TYPES = "float32", "float32", "float32", "float16", "float64", "int32", "int16", "uint8"
 SEEDS = range(1 << 16)
+BANK = np.random.default_rng(0).integers(-1, 2, 1 << 16).astype("float32")  # Of constants.
 
 
 def _along(x, axis, item):
@@ -93,7 +94,47 @@ def _taken(pick, x, y):
     return lw.take(x, lw.cast(lw.reshape(y, -1)[:5], "int32"), axis)
 
 
+def _constant(pick, x):
+    """A row that broadcasts against `x`, and is captured or made from numbers."""
+    count = x.shape[-1]
+    row = pick([lambda: np.resize(BANK, int(count)), lambda: lw.arange(count, dtype="int32")])
+    return lw.cast(row(), x.dtype)
+
+
+def _term(x):
+    return _summable(lw.cast(x, "float32"))
+
+
+def _product(pick, x, y):
+    left, right = (
+        _along(_term(v), v.ndim - 1, slice(min(x.shape[-1], y.shape[-1]))) for v in (x, y)
+    )
+    return lw.matmul(left, lw.reshape(right, (-1, right.shape[-1]))[:21].T)
+
+
+def _image(x):
+    """Its elements, or some of them, as (N, H, W, C) with few channels."""
+    x = lw.reshape(x, (-1, *(1, 1, *x.shape)[-3:])) if x.ndim != 4 else x
+    x = x if x.shape[-1] <= 24 else lw.transpose(x, (0, 3, 2, 1))[..., :24]
+    return x if str(x.dtype) == "float32" else lw.cast(x, "float32")
+
+
+def _convolved(pick, x, y):
+    x, side = _summable(_image(x)), pick([1, 1, 3])
+    depth = int(x.shape[-1])
+    count, groups = pick([(5, 1), (16, 1), (depth, depth)])
+    weights = np.resize(BANK, (count, side, side, depth // groups))
+    return lw.conv2d(x, weights, padding=side // 2, groups=groups, method="direct")
+
+
+def _resized(pick, x, y):
+    x, halves = _image(x), pick([1, 3, 4])
+    shape = tuple((n * halves + 1) // 2 for n in x.shape[1:3])
+    return lw.resize(x, shape=shape, method="nearest")
+
+
 MAPS = [
+    lambda pick, x, y: pick([lw.add, lw.multiply])(x, _constant(pick, x)),
     *[_binary] * 4,
     _where,
     lambda pick, x, y: pick([lw.abs, lw.negative, lw.relu, lw.floor, lw.copy])(x),
@@ -120,8 +161,17 @@ JOINS = [
 REDUCTIONS = [_reduced, _reduced, _centred, _centred]
 IRREGULAR = [
     _taken,
+    _product,
     lambda pick, x, y: lw.cumsum(_summable(x), _axis(pick, x)),
     lambda pick, x, y: lw.top_k(x, 1, _axis(pick, x))[pick([0, 1])],
+]
+IMAGES = [
+    lambda pick, x, y: pick([lw.dilate, lw.erode])(
+        _image(x), 3, border=pick(["replicate", "constant"])
+    ),
+    lambda pick, x, y: lw.max_pool2d(_image(x), 3, stride=pick([1, 2]), padding=1),
+    _convolved,
+    _resized,
 ]
 # The steps of each kind of graph, and the most outputs.
 KINDS = {
@@ -129,6 +179,8 @@ KINDS = {
     "graph_of_reductions": (MAPS + REDUCTIONS * 3 + VIEWS[:3], 2),
     "graph_of_joins": (MAPS + JOINS * 2 + VIEWS, 2),
     "graph_of_shared_values": (MAPS * 2 + VIEWS + REDUCTIONS + JOINS + IRREGULAR, 4),
+    "graph_of_products": (MAPS + REDUCTIONS + VIEWS[:3] + [_product] * 7, 2),
+    "graph_of_images": (MAPS + IMAGES * 5 + REDUCTIONS + VIEWS[:3] + JOINS[2:], 3),
 }
 
 
@@ -157,9 +209,6 @@ def graph(draw, name):
     shapes = shape, draw.choice(shape, shape[::-1], shape[-1:])
     inputs = [draw.array(own, dtype, extreme=draw.rng.random() < 0.2) for own in shapes]
     return _case(_graph, (name, draw.choice(*SEEDS)), tuple(inputs))
-
-
-BANK = np.random.default_rng(0).integers(-1, 2, 1 << 16).astype("float32")
 
 
 class Network:
