@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 from shared_data import pixels, shared_file
-from tflite_files import assert_close, interpreted, loaded, packed, schema
+from tflite_files import assert_close, interpreted, loaded, packed
 
 import lanewise as lw
 
@@ -29,6 +29,7 @@ def answer(name, photo, device):
 
 def taken_apart(content):
     """A file in which no operator feeds another, and the tensor that each input stands for."""
+    schema = pytest.importorskip("ai_edge_litert.schema_py_generated")  # Ours only writes.
     model = schema.ModelT.InitFromPackedBuf(content)
     [graph], model.signatureDefs = model.subgraphs, None
     outputs = [int(i) for x in graph.operators for i in x.outputs]

@@ -158,6 +158,8 @@ def _layer(
         widths[axis] = 0, blocks * BLOCK - depth
         return lw.pad(y, widths) if depth % BLOCK else y
 
+    if b is None:  # Plain zeros are laid out at once, which leaves nothing to do at binding.
+        b = lw.full(directions * 2 * gates * depth, 0, work)
     own, recurrent = lw.unstack(widened(b, directions, 2, gates, depth), 1)
     vectors = widened(peepholes, directions, 3, depth)
     if gates == 3:  # A GRU may reset its last gate's recurrent bias, so the cell adds that.
