@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lanewise.backends.cpu import threads
 from lanewise.backends.cpu.memory import new_result
 from lanewise.backends.interface import MOST_RESULTS, Executable
 from lanewise.core.dtypes import as_dtype
-from lanewise.core.errors import OutOfMemoryError, ValidationError, invalid
+from lanewise.core.errors import Error, OutOfMemoryError, ValidationError, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
@@ -53,7 +53,7 @@ class Runner:
         self._forget_bindings()
 
     def _forget_bindings(self) -> None:
-        self.__call__ = self._call
+        self.__call__ = _weak_call(self)
         self._bindings: Lru[tuple[Executable, list[TensorInfo]]] = Lru(256)
         self._shortcuts: Any = None
 
@@ -137,9 +137,21 @@ class Runner:
             return
         with compiler_lock:
             if self._shortcuts is None:
-                self._shortcuts = backend_for("cpu").shortcuts(self._call)  # type: ignore[attr-defined]
+                self._shortcuts = backend_for("cpu").shortcuts(_weak_call(self))  # type: ignore[attr-defined]
                 self.__call__ = self._shortcuts.entry
             self._shortcuts.remember(request.call, executable, given, outputs, arrange)
+
+
+def _weak_call(runner: Runner) -> Callable[..., Any]:
+    """`runner._call`, without a cycle that would keep its weights until a full collection."""
+    find = ref(runner)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if (found := find()) is None:
+            raise Error("this `__call__` has outlived its function; keep the function itself")
+        return found._call(*args, **kwargs)
+
+    return call
 
 
 _bound: WeakSet[Runner] = WeakSet()

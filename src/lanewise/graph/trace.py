@@ -55,7 +55,7 @@ class Captures:
             place = original.ctypes.data, original.shape, original.strides, original.dtype
         key = id(owner), place
         if key not in entries:
-            entries[key] = weakref.ref(owner, lambda _: entries.pop(key, None)), []
+            entries[key] = weakref.ref(owner, self._forgetter(key)), []
         copies, use = entries[key][1], uses[key]
         uses[key] += 1
         if use == len(copies):
@@ -63,6 +63,15 @@ class Captures:
             unchanged = copies and copies[-1].data.tobytes() == data.tobytes()
             copies.append(copies[-1] if unchanged else primitives.constant(data).node)  # type: ignore[arg-type]
         return copies[use]
+
+    def _forgetter(self, key: Any) -> Callable[[Any], None]:
+        me = weakref.ref(self)  # A cycle would keep the copies until a full collection.
+
+        def forget(_: Any) -> None:
+            if (captures := me()) is not None:
+                captures._copies.pop(key, None)
+
+        return forget
 
 
 @dataclass
