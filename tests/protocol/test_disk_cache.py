@@ -1,5 +1,6 @@
 """Whatever is wrong with the cache costs only time."""
 
+import dataclasses
 import os
 import resource
 
@@ -7,6 +8,10 @@ import pytest
 from support import output_of, run_python, start_python
 
 from lanewise.backends import cache
+from lanewise.backends.cpu import jit
+from lanewise.backends.cpu.module import Module
+from lanewise.backends.cpu.targets import host_target
+from lanewise.lang import building
 
 PROGRAM = "print(lw.squared_difference(np.int16([1, 7]), 3))"
 ANSWER = "[ 4 16]"
@@ -152,3 +157,14 @@ def test_a_full_disk_leaves_no_part_of_an_entry(folder):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert content == bytes(1000) and not entries(folder)
+
+
+def test_another_processors_entry_is_not_used(folder):
+    target, module = host_target(), Module()
+    with building("nothing", target) as kernel:
+        pass
+    module.add_kernel(kernel)
+    lesser = dataclasses.replace(target, features=())
+    for each in target, lesser, target:
+        jit.load(module, each, ["nothing"])
+    assert len(entries(folder)) == len({target.features, lesser.features})

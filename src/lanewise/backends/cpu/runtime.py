@@ -30,7 +30,7 @@ _VALUE_TYPES = frozenset(
 class Runtime:
     def __init__(self, target: CpuTarget) -> None:
         self._state = aligned_bytes(8 * pool.STATE_WORDS).view(np.int64)
-        self._reset(threading.main_thread().ident)
+        self._reset(threading.main_thread().ident or 0)
         # A key of thread-local storage, which is set in the threads that may take shortcuts.
         self._deep = python_api("PyThread_tss_alloc", ctypes.c_void_p)()
         python_api("PyThread_tss_create", None, ctypes.c_void_p)(self._deep)
@@ -60,7 +60,7 @@ class Runtime:
         """Let this thread take shortcuts, if kernels can run on its own stack."""
         self._set_key(self._deep, int(stacks.own.is_deep))
 
-    def _reset(self, main_thread: int | None) -> None:
+    def _reset(self, main_thread: int) -> None:
         """Begin with no workers, as a forked child must too."""
         self._state[:] = 0
         self._state[pool.MAIN_THREAD] = main_thread
