@@ -24,6 +24,7 @@ import numpy as np
 from support import operators
 
 import lanewise as lw
+from lanewise.backends import backend_for
 from lanewise.graph.arguments import is_array, mapped
 from lanewise.graph.array import Array
 
@@ -129,6 +130,7 @@ def _sweep_here(name, arguments, done, pipe):
             validate(name, call)
         else:
             getattr(lw, name)(**{"device": arguments.device} | call)
+            backend_for(arguments.device).synchronize()
 
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     warnings.simplefilter("error")

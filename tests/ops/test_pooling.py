@@ -182,6 +182,6 @@ def test_ceil_mode_allows_a_window_larger_than_the_image():
     assert lw.avg_pool2d(x, 3, stride=2, ceil_mode=True).tolist() == [[[[2.5]]]]
 
 
-def test_an_enormous_stride_is_refused():
-    with pytest.raises(lw.ValidationError, match="avg_pool2d"):
-        lw.avg_pool2d(np.ones((1, 8, 8, 2)), 2, stride=2**40, ceil_mode=True)
+def test_a_stride_beyond_32_bits(run):
+    x = np.arange(16, dtype="float32").reshape(1, 4, 4, 1)
+    assert run(lw.avg_pool2d, x, 2, stride=2**40, ceil_mode=True).tolist() == [[[[2.5]]]]

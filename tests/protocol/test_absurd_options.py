@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from absurd_options import faults, validate
-from support import assert_same, operators
+from support import operators
 
 import lanewise as lw
 
@@ -26,12 +26,6 @@ def test_roi_align_bounds_its_samples():
     x, rois = np.ones((1, 4, 4, 1), "float32"), np.float32([[0, 0, 0, 2, 2]])
     with pytest.raises(lw.ValidationError, match="`sampling_ratio` is 1025; expected at most 1024"):
         lw.roi_align(x, rois, 2, sampling_ratio=1025)
-
-
-def test_a_pooling_stride_beyond_32_bits(run):
-    x = np.arange(16, dtype="float32").reshape(1, 4, 4, 1)
-    got = run(lw.avg_pool2d, x, 3, stride=2**32, padding=1, exclude_padding=True)
-    assert_same(got, x[:, :2, :2].mean((1, 2), keepdims=True))
 
 
 @pytest.mark.cross_section

@@ -71,6 +71,7 @@ TOO_MANY = {
     "max_pool2d": lambda: lw.max_pool2d(zeros(1, 2**16, 2**15, 1), 2, return_indices=True),
     "nms": lambda: lw.nms(zeros(2**31, 4, dtype="f"), zeros(2**31, dtype="f"), 0.5),
     "attention": lambda: lw.attention(*[zeros(2**31, 1, dtype="f")] * 3, causal=True),
+    "hog_detect": lambda: lw.hog_detect(**example_call("hog_detect") | {"block_stride": 2**32}),
     "crop_and_resize": lambda: lw.crop_and_resize(
         zeros(1, 1, 2**24 + 1, 1), zeros(1, 4, dtype="f"), zeros(1), shape=(1, 1)
     ),

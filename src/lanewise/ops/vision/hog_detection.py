@@ -168,6 +168,8 @@ def _search(descriptor: Array, model: HogModel, stride: Any) -> _Search:
     stride = gap if stride is None else as_sizes("stride", stride, 2)
     if any(pixels % unit for pixels, unit in zip(stride, gap)):
         raise invalid("stride", f"is {stride}", f"a multiple of `block_stride`, which is {gap}")
+    for blocks, unit, side in zip(descriptor.shape, gap, block):
+        require_countable("descriptor", (blocks - 1) * unit + side, "pixels along an axis", i32)
     steps = [pixels // unit for pixels, unit in zip(stride, gap)]
     window = tuple((n - 1) * unit + side for n, unit, side in zip(weights.shape, gap, block))
     bias = literal(as_real("bias", model.bias), f32)
