@@ -1,7 +1,7 @@
 """What the generators of image operators share."""
 
 import numpy as np
-from support import assert_within
+from support import assert_within, is_float
 
 import lanewise as lw
 from fuzzing.cases import Case
@@ -18,6 +18,8 @@ def image_shape(draw, channels=(1, 2, 3, 4), ranks=(2, 3, 4), least=(1, 1), size
     """`least` is the height and width to start from."""
     rank, count = draw.choice(*ranks), draw.choice(*channels)
     sides = draw.shape(2, size=size // (count if rank > 2 else 1) + 1)
+    if draw.rng.random() < 0.08:  # Kernels cut long rows into strips.
+        sides = draw.extent(1, 2 + size // 400), draw.extent(600, 3000)
     sides = [n + int(more) - 1 for n, more in zip(sides, least)]
     return (*[draw.extent(1, 3)] * (rank == 4), *sides, *[count] * (rank > 2))
 
@@ -28,7 +30,7 @@ def sides(image):
 
 def pixels(draw, shape, dtype):
     """Noise, stretches of the type's ends, or a few levels. Floats may have NaN or infinity."""
-    image, kind = draw.array(shape, dtype, extreme=dtype != "float32"), draw.rng.integers(6)
+    image, kind = draw.array(shape, dtype, extreme=not is_float(dtype)), draw.rng.integers(6)
     if kind == 0 and dtype == "float32":
         image.flat[draw.rng.integers(image.size, size=3)] = np.nan, np.inf, -np.inf
     elif kind == 0:
@@ -47,7 +49,7 @@ def sometimes_empty(draw, image):
 
 
 def bordered(draw, dtype, borders=(*BORDERS, "valid")):
-    value = draw.array((), dtype, extreme=dtype != "float32").item()
+    value = draw.array((), dtype, extreme=not is_float(dtype)).item()
     return {"border": draw.choice(*borders), "value": value}
 
 
@@ -73,7 +75,7 @@ def each_image(reference, image, *args, **options):
 def assert_rounded(got, exact, slack, dtype, rounding="nearest"):
     """`got` is what saturation and rounding make of a value within `slack` of `exact`."""
     assert got.dtype == dtype
-    if got.dtype.kind == "f":
+    if is_float(dtype):
         return assert_within(got, exact, slack)
     slack, info = np.nan_to_num(slack, posinf=0), np.iinfo(dtype)
     low, high = (np.clip(np.nan_to_num(exact + x), info.min, info.max) for x in (-slack, slack))

@@ -38,7 +38,7 @@ def to_resize(draw):
     shape = image_shape(draw, (1, 2, 3, 3, 4, 7, 20, 67), size=4000)
     new, first = draw.shape(2, size=2000), int(len(shape) == 4)
     if draw.choice(False, False, False, True):
-        new = shape[first : first + 2]
+        new = shape[first], min(shape[first + 1], 700)
         shape = (*shape[:first], 2 * new[0], 2 * new[1], *shape[first + 2 :])
     antialias = draw.flag() and method.startswith("bi")
     image = draw.array(shape, dtype, extreme=not is_float(dtype))
