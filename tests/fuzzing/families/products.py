@@ -182,7 +182,8 @@ def convolution(draw, name):
         return (rows @ weights.mT).swapaxes(0, 1).reshape(*cells.shape[:-2], groups * outputs)
 
     shapes = arranged(shape), arranged((groups * outputs, *windows.taps.tolist(), inputs))
-    is_tiled = rank == 2 and method != "direct" and (method != "auto" or min(inputs, outputs) >= 16)
+    is_wide = outputs >= 16 and (inputs >= 16 or windows.stride.min() == 2)
+    is_tiled = rank == 2 and method != "direct" and (method != "auto" or is_wide)
     product = Product(draw, name, shapes, sums, options, arranged)
     return product.case(kind, 0, types=types, is_tiled=is_tiled)
 
