@@ -122,6 +122,14 @@ def test_nan_positions_and_a_depth_of_zero_show_the_constant(run):
     assert (run(lw.warp_perspective, image, output_to_input=flat, **options) == 7).all()
 
 
+def test_infinity_and_nan_stay_where_they_have_weight(run, rng):
+    image = random_array(rng, (9, 40, 1), "float32")
+    image[[0, 4, 7, 8], [0, 20, 38, 39], 0] = np.inf, np.nan, -np.inf, np.inf
+    for matrix, want in (np.eye(2, 3), image), (np.eye(2, 3)[::-1], image.swapaxes(0, 1)):
+        options = {"output_to_input": np.float32(matrix), "shape": want.shape[:2]}
+        assert_same(run(lw.warp_affine, image, **options), want)
+
+
 def test_a_nan_border_leaves_the_inside_exact(run, rng):
     image, shift = random_array(rng, (9, 40, 3), "float32"), np.float32([[1, 0, 3], [0, 1, 0]])
     got = run(lw.warp_affine, image, output_to_input=shift, border="constant", value=np.nan)

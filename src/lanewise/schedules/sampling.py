@@ -108,7 +108,10 @@ class Sampling(NamedTuple):
 
     def _between(self, a: Value, b: Value, weight: Value) -> Value:
         """Integers must stay level where they are equal, and floats be exact at both ends."""
-        return a + (b - a) * weight if self.dtype.is_integer else a * (1 - weight) + b * weight
+        if self.dtype.is_integer:
+            return a + (b - a) * weight
+        # An infinity must not spread through a weight of 0.
+        return select(weight == 1, 0, a * (1 - weight)) + select(weight == 0, 0, b * weight)
 
 
 def _nearest_integer(x: Value, bits: int) -> Value:
