@@ -123,6 +123,8 @@ def declared(*shape):
     return single("NEG", [Value(data=floats(1), fields={"shape": list(shape)})], Value())
 
 
+SAME = 'auto_pad = "SAME_UPPER"'
+WIDE = {"strideH": 1, "strideW": 1, "filterHeight": 1 << 16, "filterWidth": 1 << 16}
 ONES = "<value = int64[1] {1}>"
 ROW = f"{ints('n', 1 << 20)} row = ConstantOfShape {ONES} (n) {ints('one', 1)}"
 HEAVY = helper.make_node("Constant", [], ["b"], value_floats=[0.0] * 50_000)
@@ -186,6 +188,12 @@ PAST = {
         "columns": graph("y = Unique <axis = 0> (x)", "float[2, 100000] x"),
         "counted": graph(f"{scalar('n', 1 << 62)} y = {loop('b = Neg (a)')}"),
         "endless": graph(scalar("c", 1, "bool") + "y = " + loop("b = Identity (a)", '"", c, x')),
+    },
+    "taps": {
+        "pooled": graph(
+            f"y = MaxPool <kernel_shape = [{1 << 30}], {SAME}> (x)", "float[1, 1, 9] x"
+        ),
+        "in TFLite": single("MAX_POOL_2D", [f32(1, 7, 7, 3)], Value(), "Pool2D", **WIDE),
     },
     "subgraphs": {"branches": repeated(branches(1), limits.MOST_SUBGRAPHS // 2)},
     "segments": {"in a row": graph(SEGMENTS, "float[2] x0")},

@@ -26,6 +26,8 @@ MOST_TENSOR_BYTES = 64 << 30
 """Of one tensor, whether the file declares it or an operator makes it."""
 MOST_NUMBERS = 1 << 24
 """In one value that is worked out while tracing, such as a shape or a table of places."""
+MOST_TAPS = 1 << 24
+"""Of a window. Each takes time, even in the padding of a tiny image."""
 SPARE_BYTES = 1 << 30
 """For all such values of a trace; and for what reading makes beyond `GROWTH` times the files."""
 GROWTH = 4
@@ -54,6 +56,10 @@ def require_shallow(depth: int) -> None:
 
 def require_few_numbers(*shape: Any) -> None:
     require_at_most(elements(shape), MOST_NUMBERS, "numbers in a value made while tracing")
+
+
+def require_few_taps(size: Sequence[int]) -> None:
+    require_at_most(elements(size), MOST_TAPS, "taps in a window")
 
 
 def require_modest(shape: Sequence[Any], itemsize: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from lanewise.core.errors import invalid
+from lanewise.formats import limits
 from lanewise.graph.array import Array
 from lanewise.ops.checks import require_rank
 from lanewise.ops.spatial import as_padding
@@ -33,6 +34,7 @@ def window_options(
     x: Array, taps: Ints, auto_pad: AutoPad, pads: Ints, strides: Ints, dilations: Ints
 ) -> dict[str, Any]:
     """The `stride`, `dilation`, `padding` and `layout` of our operators."""
+    limits.require_few_taps(taps)
     rank = spatial_rank(x)
     strides, dilations = tuple(strides or [1] * rank), tuple(dilations or [1] * rank)
     padding: Any

@@ -8,6 +8,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.core.dtypes import f32
 from lanewise.core.errors import invalid
+from lanewise.formats import limits
 from lanewise.formats.tflite.operators.conversions import real, real_weights
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.values import Known
@@ -159,6 +160,7 @@ def _pooling(name: str, function: Callable[..., Any], **how: bool) -> None:
         filter_width: int,
     ) -> Any:
         size, stride = (filter_height, filter_width), (stride_h, stride_w)
+        limits.require_few_taps(size)
         return function(x, size, stride=stride, padding=padding, **how)
 
 
