@@ -75,3 +75,13 @@ def test_a_gate_goes_to_the_weights_if_they_are_smaller(rng, layout, size, optio
     graph = program_of(lw.compile(body), x).nodes
     assert any(isinstance(node, nodes.MatMul) for node in graph) == is_moved
     assert_same_floats(body, x)
+
+
+def test_a_part_of_a_concatenation_is_also_flattened(rng):
+    def body(x):
+        part = lw.relu(x)
+        return lw.concatenate([part, x], 1), lw.reshape(part, -1)
+
+    x = floats(rng, 3, 20)
+    for got, want in zip(lw.compile(body)(x), body(x), strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)

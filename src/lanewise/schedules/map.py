@@ -129,12 +129,11 @@ def contiguous(plan: Plan, source: View) -> View:
 def reshaped(plan: Plan, source: View, shape: Shape, home: View | None = None) -> View:
     """`source` in another shape, copied only if its strides cannot express that.
 
-    The copy goes to `home` if there is one. Otherwise that of a constant is made once.
+    The copy goes to `home` if that can. Otherwise that of a constant is made once.
     """
     view = source.reshaped(shape)
-    if view is None and home is not None:
+    if view is None and home is not None and (view := home.reshaped(shape)) is not None:
         copy(plan, home, source)
-        view = home.reshaped(shape)
     elif view is None:
         view = contiguous(plan, source).reshaped(shape)
     assert view is not None
