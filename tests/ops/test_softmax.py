@@ -107,3 +107,8 @@ def test_a_row_does_not_depend_on_its_neighbours_or_on_out(rng):
 def test_a_result_that_outgrows_the_cache(rng):
     rows = random_array(rng, (5, 1001), "float32")
     assert_same(lw.softmax(np.tile(rows, (1000, 1))), np.tile(lw.softmax(rows), (1000, 1)))
+
+
+def test_a_result_beyond_all_memory_is_refused():
+    with pytest.raises(lw.Error, match="softmax"):
+        lw.softmax(np.broadcast_to(np.float32(1), (2**25, 2**30)))

@@ -41,6 +41,7 @@ _SHARED_BAND_BYTES = 16 << 20  # Where all threads work on one band, for the las
 # Whole batches of a reduction, and whole tiles of a product.
 _BAND_ROWS, _PRODUCT_BAND_ROWS, _FEWEST_PRODUCT_ROWS = 8, 24, 6
 _SHORT_ROW = 128  # In place, a row's first load would wait for the last store of the one before.
+_MOST_TURNS = 1024  # Each is bound in Python.
 _MOST_MEMBERS = 64  # Longer chains save nothing more, and take quadratic time to bind.
 
 Bounds = Sequence[tuple[int, int, int]]
@@ -110,6 +111,7 @@ class Chain(Computed):
     def _run_in_turn(self, step: Step, given: Given, wanted: int) -> None:
         """Launch the members anew for each band. This bounds the memory, if nothing more."""
         counts = step.window.shape[: self.depth]
+        wanted = max(wanted, ceil_div(math.prod(counts), _MOST_TURNS))
         axis, length = _cut(counts, wanted, _PRODUCT_BAND_ROWS)
         spacing = [1] * axis + [length] * (axis >= 0)
         for corner in itertools.product(*(range(0, n, s) for n, s in zip(counts, spacing))):

@@ -112,7 +112,7 @@ def lut(draw, name):
     image = any_image(draw, draw.choice("uint8", "uint8", "uint16", "int16"))
     info = np.iinfo(image.dtype)
     entries = draw.choice(2**info.bits, 2**info.bits, draw.extent(1, 400))
-    columns = image.shape[2:][-1:] if draw.flag() else ()
+    columns = image.shape[2:][-1:] if draw.flag() and image.shape[-1] <= 4 else ()
     entry = draw.choice("uint8", "uint8", "int8", "int16", "float16", "float32", "int64")
     table = draw.array((entries, *columns), entry, extreme=True)
     offset = draw.choice(None, None, int(draw.rng.choice([0, 44, -9, 300, 65535, -65535])))
