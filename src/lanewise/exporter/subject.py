@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from lanewise.core.errors import Error, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
+from lanewise.core.text import visible
 from lanewise.formats.model import Model
 from lanewise.formats.segments import Segment
 from lanewise.graph.arguments import leaves
@@ -89,10 +90,10 @@ def _of_model(model: Model, given: Any) -> Subject:
     if not model.segments:
         raise Error("the model cannot be exported: it has no output")
     (segment, function), *later = model.segments
-    title = function.__name__
+    title = model.name
     if later or segment.numbers:
         cause = next(_causes([x for x, _ in model.segments]))
-        raise Error(f"{title} cannot be exported with fixed sizes: {cause}")
+        raise Error(visible(f"{title} cannot be exported with fixed sizes: {cause}"))
     infos = {name: _fixed(name, info, given.get(name)) for name, info in model.inputs.items()}
     program, sizes, _ = function.traced([infos[name] for name in segment.arrays], {})
     positions = {name: position for position, name in enumerate(segment.arrays)}

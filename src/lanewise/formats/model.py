@@ -48,7 +48,7 @@ class Model:
         name: str = "model",
         compiler: Callable[[Callable[..., Any]], Function] = compile,
     ) -> None:
-        name = visible(str(name))
+        self.name, name = str(name), visible(str(name))  # The second is for messages.
         if lacking := visible("; ".join(network.unsupported)):
             raise Error(f"{name} needs what Lanewise lacks: {lacking}")
         network.check_order()
@@ -132,7 +132,7 @@ class Model:
             constants = {name: x for name, x in network.constants.items() if name not in more}
             described = self.inputs | {name: network.defaults[name] for name in more}
             network = replace(network, inputs=described, constants=constants)
-            self._with_defaults[more] = Model(network, self.device, self._name, self._compiler)
+            self._with_defaults[more] = Model(network, self.device, self.name, self._compiler)
         return self._with_defaults[more]
 
     def _checked(self, name: str, given: Any, info: TensorInfo) -> Any:
