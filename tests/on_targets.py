@@ -30,14 +30,14 @@ OPERATORS = [
 ]
 
 
-def passes(target, *options):
+def passes(target, *options, chosen=OPERATORS):
     environment, python, quicker = {"LANEWISE_TARGET": target}, sys.executable, []
     if target not in runnable_targets():
         environment["QEMU_CPU"] = QEMU_PROCESSORS[target]
         python = os.environ["LANEWISE_AARCH64_PYTHON"]
         quicker = [f"--native-compiler={sys.executable}"]
     # The networks go through the emulated process's own LLVM.
-    for tests in NETWORKS, OPERATORS + quicker:
+    for tests in NETWORKS, chosen + quicker:
         done = subprocess.run(
             [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options, *tests],
             cwd=Path(__file__).parent,
@@ -57,6 +57,7 @@ def main():
     best, runnable = host_target().name, runnable_targets()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET")
+    parser.add_argument("--fuzz", action="store_true", help="run the quick fuzzer on each instead")
     usual = [name for name in (*QEMU_PROCESSORS, *OLDER_X86) if name != best]
     possible = {*runnable, *QEMU_PROCESSORS}
     targets = parser.parse_args().targets or [name for name in usual if name in possible]
@@ -64,6 +65,8 @@ def main():
         parser.error(f"the targets that can run here are {', '.join(sorted(possible))}")
     if set(targets) - set(runnable) and not os.environ.get("LANEWISE_AARCH64_PYTHON"):
         parser.error("LANEWISE_AARCH64_PYTHON is not set")
+    if parser.parse_args().fuzz:
+        return all([passes(x, chosen=["fuzzing", "-k", "on_the_cpu"]) for x in targets])
     with TemporaryDirectory() as folder, ThreadPoolExecutor(processors()) as pool:
         if not passes(best, f"--record-integers={folder}"):
             return False

@@ -175,3 +175,8 @@ def test_transposed_constant_weights_are_packed_once(monkeypatch, rng):
     layer = lw.conv_transpose2d.configure(lw.Tensor(x).info, weights, stride=2)
     assert [buffer.derived is not None for buffer in targets] == [True]  # A constant, not scratch.
     np.testing.assert_array_equal(layer(x), scatter_taps(x, weights, (2, 2), [(0, 0)] * 2, (0, 0)))
+
+
+def test_groups_of_one_channel_with_no_outputs(run):
+    x, weights = np.ones((2, 5, 3), "float32"), np.ones((0, 2, 1), "float32")
+    assert run(lw.conv1d, x, weights, groups=3).shape == (2, 4, 0)

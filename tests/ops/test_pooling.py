@@ -185,3 +185,10 @@ def test_ceil_mode_allows_a_window_larger_than_the_image():
 def test_a_stride_beyond_32_bits(run):
     x = np.arange(16, dtype="float32").reshape(1, 4, 4, 1)
     assert run(lw.avg_pool2d, x, 2, stride=2**40, ceil_mode=True).tolist() == [[[[2.5]]]]
+
+
+def test_the_index_of_a_dilated_window_is_one_of_its_own_cells(run):
+    x = np.zeros((1, 1, 3, 1), "uint8")  # Each equals the padding.
+    options = {"size": (1, 2), "stride": 1, "dilation": (1, 2), "padding": (0, 1)}
+    _, indices = run(lw.max_pool2d, x, **options, return_indices=True)
+    assert indices.ravel().tolist() == [1, 0, 1]

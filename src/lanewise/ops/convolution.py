@@ -68,7 +68,7 @@ def _sums(
         if x.dtype is not f32 or any(taps not in winograd.TAPS for taps in weights.shape[1:-1]):
             came = f"is 'winograd' for {x.dtype} and {weights.shape[1:-1]} taps"
             raise invalid("method", came, f"at most 32 bits, and taps among {winograd.TAPS}")
-    if groups > 1 and weights.shape[-1] == 1:
+    if groups > 1 and weights.shape[-1] == 1 and weights.shape[0] > 0:
         filters = permuted(indexed(weights, (..., 0)), [*range(1, rank + 1), 0])
         return depthwise_sums(product, filters, stride, widths, dilation)
     before = tuple(pair[0] for pair in widths)

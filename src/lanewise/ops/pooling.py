@@ -96,7 +96,8 @@ def max_pool2d(
     Without `size` the window is the whole image, and `stride` is by default the size. A window's
     cells lie `dilation` apart.
     `quantization` is the output's, by default the input's. With `return_indices`, a second result
-    holds `row * width + column` of each window's first maximum, as uint32.
+    holds `row * width + column` of each window's first maximum, as uint32. A dilated window that
+    misses the image has 2**32 - 1.
 
     >>> lw.max_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([5., 7.])

@@ -91,6 +91,11 @@ class Stencil(NamedTuple):
     spans: tuple[Span, ...]
     epilogue: Formula
 
+    @property
+    def may_read_padding(self) -> bool:
+        """An unrolled tap there has the nearest pixel's position, which must be in its window."""
+        return not self.fold.locates or all(span.dilation == 1 for span in self.spans)
+
     def name(self, out: View) -> str:
         """As a problem has it."""
         size, stride, dilation = (spelled(x) for x in zip(*self.spans))

@@ -45,7 +45,7 @@ def stencil_into(
         return
     channels, across = out.shape[-1], stencil.spans[-1]
     lanes = _lanes(plan.target, stencil, source)
-    is_tiled = max(across.size, across.stride) <= _WIDEST
+    is_tiled = max(across.size, across.stride) <= _WIDEST and stencil.may_read_padding
     is_narrow = channels <= _FEW_CHANNELS and channels * across.size <= _WIDEST + _FEW_CHANNELS
     if is_tiled and is_narrow and before[-1] <= _WIDEST and source.shape[-2] <= _LONGEST_ROW:
         if not is_packed(out):

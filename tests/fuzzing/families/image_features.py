@@ -74,7 +74,7 @@ def harris_corners(draw, name):
 
     def verify(got):
         response = lw.harris_response(lw.asarray(image, draw.device), **options).numpy()
-        marks = features.peaks(response, **border)
+        marks = features.peaks(response, border["border"])  # Beyond the edge it is 0.
         want = features.strongest(marks, threshold, distance, (len(image) - len(marks)) // 2)
         each_of(*map(same_as, want))(got)
 

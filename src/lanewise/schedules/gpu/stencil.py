@@ -69,8 +69,7 @@ def _choose(
     spans = stencil.spans[-2:]
     while math.prod(span.size for span in spans) > _MOST_UNROLLED:
         spans = spans[1:]
-    # An unrolled tap in the padding reads the nearest pixel, which must be one of its window's.
-    if source.size == 0 or (stencil.fold.locates and any(span.dilation > 1 for span in spans)):
+    if source.size == 0 or not stencil.may_read_padding:
         spans = ()
     block = (1,) * len(spans)
     if spans and out.size >= LARGE:
