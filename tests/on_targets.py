@@ -66,7 +66,7 @@ def main():
     if set(targets) - set(runnable) and not os.environ.get("LANEWISE_AARCH64_PYTHON"):
         parser.error("LANEWISE_AARCH64_PYTHON is not set")
     if parser.parse_args().fuzz:
-        return all([passes(x, chosen=["fuzzing", "-k", "on_the_cpu"]) for x in targets])
+        return all(passes(x, chosen=["fuzzing", "-k", "on_the_cpu"]) for x in targets)
     with TemporaryDirectory() as folder, ThreadPoolExecutor(processors()) as pool:
         if not passes(best, f"--record-integers={folder}"):
             return False
