@@ -78,3 +78,14 @@ def test_integer_division_does_not_trap(run):
     assert_same(run(lw.remainder, a, b), np.zeros_like(a))
     a[a == 6] = -7  # ONNX's Div rounds toward zero, and wraps.
     assert_same(run(truncated_quotient, a, b), placed([0, -(2**31)], -3, "int32"))
+
+
+@pytest.mark.parametrize("total", [lw.sum, lw.prod, lw.cumsum])
+def test_signed_totals_do_not_stop_halfway_to_the_top_of_uint64(total):
+    with pytest.raises(lw.ValidationError, match="signed"):
+        total(np.int64([2**62] * 3), dtype="uint64")
+
+
+def test_a_zero_point_that_float32_would_round_is_refused():
+    with pytest.raises(lw.ValidationError, match="zero point"):
+        lw.Tensor(np.int32([1]), lw.Quantization(1.0, 2**24 + 1))

@@ -192,3 +192,10 @@ def test_the_index_of_a_dilated_window_is_one_of_its_own_cells(run):
     options = {"size": (1, 2), "stride": 1, "dilation": (1, 2), "padding": (0, 1)}
     _, indices = run(lw.max_pool2d, x, **options, return_indices=True)
     assert indices.ravel().tolist() == [1, 0, 1]
+
+
+def test_a_huge_dilation_costs_no_more_than_the_image():
+    x, gap = np.arange(36, dtype="float32").reshape(1, 2, 2, 9), 2**40
+    for image in x, x[..., :1]:
+        got = lw.max_pool2d(image, size=3, stride=1, padding=gap, dilation=gap)
+        np.testing.assert_array_equal(got, image)

@@ -1,5 +1,7 @@
 """Signals, exits, small stacks and other things that happen to a process."""
 
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,6 +10,7 @@ from shared_data import shared_file
 from support import assert_same, run_python
 
 import lanewise as lw
+from lanewise.backends.cpu import jit
 
 
 def test_eight_threads_share_a_model_and_eager_calls(rng):
@@ -166,3 +169,20 @@ def test_threads_with_small_stacks():
     """
     *results, size = run_python(code, LANEWISE_NUM_THREADS=2).splitlines()
     assert (results, size) == (["[[100. 100.]]", "1.0"] * 8, "128")
+
+
+def test_ctrl_c_waits_for_the_compiler_to_let_go_of_its_lock(monkeypatch):
+    def interrupted(*given):
+        signal.raise_signal(signal.SIGINT)
+        finished.append(True)
+        return cached(*given)
+
+    finished, cached, x = [], jit.cached, np.ones(3)
+    function = lw.compile(lambda x: lw.sin(lw.erf(lw.sin(x))) + x)
+    lw.add(x, x)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(jit, "cached", interrupted)
+        if threading.current_thread() is not threading.main_thread():
+            pytest.skip("signals reach the main thread only")
+        function(x)
+    assert finished and function(x).shape == x.shape

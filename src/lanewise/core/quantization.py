@@ -68,9 +68,10 @@ def fitted(quantization: Any, shape: tuple[Any, ...], dtype: DType) -> Quantizat
     if not dtype.is_integer or dtype.bits > 32:
         raise invalid("quantization", f"was given for {dtype}", "integers of 8 to 32 bits")
     axis = quantization.axis
+    lowest, highest = max(dtype.lowest, -(2**24)), min(dtype.highest, 2**24)  # Exact in float32.
     for zero_point in [quantization.zero_point] if axis is None else quantization.zero_point:
-        if not dtype.lowest <= zero_point <= dtype.highest:
-            expected = f"one from {dtype.lowest} to {dtype.highest} for {dtype}"
+        if not lowest <= zero_point <= highest:
+            expected = f"one from {lowest} to {highest} for {dtype}"
             raise invalid("quantization", f"has zero point {zero_point}", expected)
     if axis is None:
         return quantization

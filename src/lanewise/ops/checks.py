@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.core.dtypes import DType
+from lanewise.core.dtypes import DType, u64
 from lanewise.core.errors import as_integer, invalid
 from lanewise.core.extents import Extent
 from lanewise.core.shapes import as_extent
@@ -35,6 +35,13 @@ def require_float(argument: str, x: Array) -> None:
 def require_plain(argument: str, x: Array) -> None:
     if x.quantization is not None:
         raise invalid(argument, "is quantized", "a plain array, such as lw.dequantize gives")
+
+
+def require_reachable(given: DType, wanted: DType) -> None:
+    """Signed totals are kept in int64, so they cannot saturate to a type that goes higher."""
+    if given.is_signed and wanted is u64:
+        expected = 'int64, or overflow="wrap"'
+        raise invalid("dtype", f"is {wanted} for signed elements", expected)
 
 
 def require_countable(argument: str, count: int, what: str, dtype: DType) -> None:

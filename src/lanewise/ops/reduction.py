@@ -14,7 +14,7 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal, reduce
 from lanewise.lang import Value, convert, select
 from lanewise.ops import reducers
-from lanewise.ops.checks import as_flag
+from lanewise.ops.checks import as_flag, require_reachable
 from lanewise.ops.promotion import wraps
 from lanewise.ops.quantized import converted, real, require_no_quantization, stored_as
 
@@ -93,6 +93,8 @@ def _accumulate(
         raise invalid(
             "dtype", f"is {wanted}", "a float type" if x.dtype.is_float else "a number type"
         )
+    if not wrap:
+        require_reachable(x.dtype, wanted)
     return elementwise(lambda t: (convert if wrap else lang.saturate)(t, wanted), integers(wrap))
 
 

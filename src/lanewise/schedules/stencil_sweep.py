@@ -50,7 +50,8 @@ def by_sweeps(stencil: Stencil, lanes: int, fixed: Sequence[bool], **arguments: 
             for y in loop(top, top + height):
                 sweep = _Sweep(job, [*outer, y], channel, columns, extras, padding)
                 # Dilated windows share columns with those a whole gap away.
-                for phase in loop(across.dilation) if across.dilation > 1 else [0]:
+                phases = lang.at_most(end - first, across.dilation)
+                for phase in loop(phases) if across.dilation > 1 else [0]:
                     sweep.run(first + phase, end)
 
 

@@ -85,6 +85,7 @@ def _execute(record: Value, bases: Pointer, *owned: Value) -> None:
         with when(needed <= _LARGEST_SPARE_ARENA):
             arena.value = atomic_swap(spare, arena.value)
         release(arena.value)
+    # Null tells Python that the handler has raised.
     checked(select(has_raised.value == 0, record, null()), *owned)
 
 

@@ -1,7 +1,10 @@
 """LLVM IR to machine code, and machine code into this process."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from typing import Any
@@ -68,6 +71,23 @@ def _process_symbol(name: str) -> int | None:
     return ctypes.cast(found, ctypes.c_void_p).value
 
 
+@contextmanager
+def _deferring_ctrl_c() -> Iterator[None]:
+    """llvmlite takes its lock in Python, where an interrupt could leave it held for good."""
+    usual, caught = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *given: caught.append(given))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if caught:
+            usual(*caught[0])
+
+
+@_deferring_ctrl_c()
 def load(
     module: Module, target: CpuTarget, exports: Sequence[str], own: Mapping[str, int] = {}
 ) -> Any:

@@ -49,6 +49,7 @@ LINE = 16
 THREADS, BUSY, SPARE_ARENA = 0, 1, 2
 # For `interrupts`. They seldom change.
 MAIN_THREAD, NEXT_LOOK, _INTERRUPTED = range(LINE // 2, LINE // 2 + 3)
+IS_CROWDED = LINE // 2 + 3  # Whether there are more threads than processors.
 # The job. Its opening is one word: the number of its first task, and below that, its team's size.
 _END, _OPENING, _COMMAND, _BASES = range(LINE, LINE + 4)
 _TEAM_BITS = MOST_THREADS.bit_length()
@@ -64,7 +65,7 @@ CODE, TASKS, IS_PARALLEL, LENGTH, ARGUMENTS = range(5)
 # Waking a thread costs about as much as a whole small job, so workers outwait the gaps between
 # calls from Python. Sixteen of them spend 8 ms of processor time before they sleep.
 _SPIN_NANOSECONDS = 500_000
-_SPINS_BETWEEN_YIELDS = 256
+_SPINS_BETWEEN_LOOKS, _SPINS_BEFORE_YIELDING = 256, 1 << 18
 # For each thread of the team. Helping moves data to the wrong core for the next job too, and among
 # many threads one is always a little late.
 _SPINS_BEFORE_HELPING, _SPINS_BEFORE_TAKING_ALL = 12, 64
@@ -144,14 +145,19 @@ def now() -> Value:
 
 
 def _relax(spins: Variable, job: _Job) -> Value:
-    """Wait a moment, and now and then let other threads run. Says whether it did so."""
+    """Wait a moment. Now and then it says that it is time to look at the clock.
+
+    Yielding hands a whole time slice to any busy process, which doubles the slowdown beside one.
+    So a thread yields only if the pool outnumbers the processors, or it has waited very long.
+    """
     pause()
     spins.value += 1
     job.help(spins.value)
-    yielded: Value = spins.value % _SPINS_BETWEEN_YIELDS == 0
-    with when(yielded):
-        call("sched_yield", i32)
-    return yielded
+    is_due: Value = spins.value % _SPINS_BETWEEN_LOOKS == 0
+    with when(is_due):
+        with when((state()[IS_CROWDED] != 0) | (spins.value > _SPINS_BEFORE_YIELDING)):
+            call("sched_yield", i32)
+    return is_due
 
 
 def _cpu() -> Value:
@@ -206,7 +212,7 @@ def worker() -> None:
             leave(atomic_load(state() + _END) != job.end)
             with when(_relax(spins, job)):
                 moment = now()
-                with when(spins.value == _SPINS_BETWEEN_YIELDS):
+                with when(spins.value == _SPINS_BETWEEN_LOOKS):
                     deadline.value = moment + _SPIN_NANOSECONDS
                 with when(moment > deadline.value):
                     _sleep(_seat(me), job)

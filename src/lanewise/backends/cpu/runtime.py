@@ -89,4 +89,5 @@ class Runtime:
                 except Error:  # The system allows no more, and fewer give the same results.
                     self._threads = me
                     break
+            self._state[pool.IS_CROWDED] = wanted > threads.processors()
             self._state[pool.THREADS] = min(wanted, self._threads)
