@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.core.dtypes import DType, u64
+from lanewise.core.dtypes import DType, as_dtype, u64
 from lanewise.core.errors import as_integer, invalid
 from lanewise.core.extents import Extent
 from lanewise.core.shapes import as_extent
@@ -37,11 +37,10 @@ def require_plain(argument: str, x: Array) -> None:
         raise invalid(argument, "is quantized", "a plain array, such as lw.dequantize gives")
 
 
-def require_reachable(given: DType, wanted: DType) -> None:
-    """Signed totals are kept in int64, so they cannot saturate to a type that goes higher."""
-    if given.is_signed and wanted is u64:
-        expected = 'int64, or overflow="wrap"'
-        raise invalid("dtype", f"is {wanted} for signed elements", expected)
+def refuse_uint64(dtype: Any) -> None:
+    """For totals that are kept in int64 and may pass its top: saturating would stop there."""
+    if dtype is not None and as_dtype(dtype) is u64:
+        raise invalid("dtype", "is uint64 for signed elements", 'int64, or overflow="wrap"')
 
 
 def require_countable(argument: str, count: int, what: str, dtype: DType) -> None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from lanewise.core.dtypes import as_dtype, boolean, integer
+from lanewise.core.dtypes import as_dtype, boolean, i64, integer
 from lanewise.core.errors import invalid
 from lanewise.core.shapes import as_axis
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, reshaped
-from lanewise.ops.checks import require_plain, require_reachable
+from lanewise.ops.checks import refuse_uint64, require_plain
 from lanewise.ops.promotion import wraps
 from lanewise.schedules.scan import scan
 
@@ -32,8 +32,8 @@ def cumsum(
     if wanted is boolean or (x.dtype.is_float and not wanted.is_float):
         expected = "a float type" if x.dtype.is_float else "a number type"
         raise invalid("dtype", f"is {wanted}", expected)
-    if not wraps(overflow):
-        require_reachable(x.dtype, wanted)
+    if x.dtype is i64 and not wraps(overflow):
+        refuse_uint64(dtype)
     work = wanted.arithmetic if wraps(overflow) or wanted.is_float else default
     if axis is None or x.ndim == 0:
         x = reshaped(x, (x.size,))

@@ -14,7 +14,7 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal, reduce
 from lanewise.lang import Value, convert, select
 from lanewise.ops import reducers
-from lanewise.ops.checks import as_flag, require_reachable
+from lanewise.ops.checks import as_flag, refuse_uint64
 from lanewise.ops.promotion import wraps
 from lanewise.ops.quantized import converted, real, require_no_quantization, stored_as
 
@@ -93,8 +93,6 @@ def _accumulate(
         raise invalid(
             "dtype", f"is {wanted}", "a float type" if x.dtype.is_float else "a number type"
         )
-    if not wrap:
-        require_reachable(x.dtype, wanted)
     return elementwise(lambda t: (convert if wrap else lang.saturate)(t, wanted), integers(wrap))
 
 
@@ -130,6 +128,8 @@ def sum(
         return along.real_sum() if x.quantization else along.float_sum(values)
 
     def integers(wrap: bool) -> Array:
+        if x.dtype is i64 and not wrap:
+            refuse_uint64(dtype)
         return along.integer_sum(None if wrap else _saturated)
 
     return _accumulate(along, floats, integers, dtype, overflow, quantization)
@@ -182,6 +182,8 @@ def prod(
     along = _Along(x, axis, keepdims)
 
     def integers(wrap: bool) -> Array:
+        if x.dtype.kind == "i" and not wrap:
+            refuse_uint64(dtype)
         finish = None if wrap else reducers.IntegerProduct.value
         return along.reduce(along.stored, reducers.IntegerProduct, finish=finish)
 
