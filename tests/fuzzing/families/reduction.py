@@ -37,6 +37,12 @@ def _factors(draw, shape, dtype, count):
     return np.where(chosen, np.asarray(others).astype(dtype), np.asarray(x).astype(dtype))
 
 
+def _integer_result(draw, dtype):
+    """Signed totals may be refused as uint64."""
+    result = draw.choice(None, draw.choice(*INTEGERS))
+    return "uint32" if result == "uint64" and dtype.startswith("int") else result
+
+
 @draws("sum", "sum_squares", "prod", "mean")
 def accumulation(draw, name):
     dtype = draw.choice(*ALL_TYPES, *FLOATS, *["quantized"] * 4)
@@ -71,7 +77,7 @@ def accumulation(draw, name):
         verify = elements.rounded(want, bound, *output.values())
         return Case(getattr(lw, name), (x,), options | output, verify)
     want = np.array(total(exact(x)), object, ndmin=1)
-    result, overflow = draw.choice(None, draw.choice(*INTEGERS)), draw.choice(*OVERFLOWS)
+    result, overflow = _integer_result(draw, dtype), draw.choice(*OVERFLOWS)
     if name != "mean":
         want = OVERFLOWS[overflow](want, "uint64" if name == "sum_squares" else widest(dtype))
         want, options["overflow"] = OVERFLOWS[overflow](want, result or widest(dtype)), overflow
@@ -110,7 +116,7 @@ def cumsum(draw, name):
         result = draw.choice(None, draw.choice(*FLOATS))
         want = np.cumsum(exact(x), axis).astype(result or dtype)
     else:
-        x, result = elements.plain(draw, shape, dtype), draw.choice(None, draw.choice(*INTEGERS))
+        x, result = elements.plain(draw, shape, dtype), _integer_result(draw, dtype)
         want = OVERFLOWS[overflow](np.cumsum(x, axis), result or widest(dtype))
     options = {"dtype": result, "overflow": overflow}
     return Case(lw.cumsum, (x, axis), options, elements.equal_to(want))
