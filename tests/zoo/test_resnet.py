@@ -96,7 +96,9 @@ def test_random_weights_at_several_sizes_with_one_compilation(run, compiled, rng
         images = rng.standard_normal(shape, "float32")
         assert relative_error(run(model, images), numpy_logits(config, weights, images)) < 1e-5
         counts.append(len(compiled))
-    assert counts[1] == counts[0] > 0, f"a second batch size compiled {compiled[counts[0] :]}"
+    # On a GPU, a product that is not small chooses its tiling by its size.
+    again = set(compiled[counts[0] : counts[1]]) - {"contract_on_gpu"}
+    assert counts[0] > 0 and not again, f"a second batch size compiled {again}"
 
 
 def test_a_bad_checkpoint(rng, tmp_path):
