@@ -36,6 +36,16 @@ def close_to(want, bound, dtype):
     return verify
 
 
+def each_of(*checks):
+    """For a call with several results."""
+
+    def verify(results):
+        for check, got in zip(checks, results, strict=True):
+            check(got)
+
+    return verify
+
+
 class Draw:
     """What is compiled in comes from the seed of the structure, and the rest from that of the case.
 

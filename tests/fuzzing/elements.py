@@ -115,14 +115,6 @@ def moved(want, like, compare=same_as):
     return verify
 
 
-def each(*checks):
-    def verify(results):
-        for check, got in zip(checks, results, strict=True):
-            check(got)
-
-    return verify
-
-
 def rounded(want, bound, dtype, quantization=None):
     """The result is a value within `bound` of `want`, as `dtype` and `quantization` store it."""
     want, bound = np.asarray(want, "float64"), np.nan_to_num(bound)

@@ -90,14 +90,6 @@ def rounded_from(*expected):
     return lambda got: assert_rounded(got, *expected)
 
 
-def each_of(*verifiers):
-    def verify(results):
-        for verifier, got in zip(verifiers, results, strict=True):
-            verifier(got)
-
-    return verify
-
-
 def perhaps_constant(draw, case):
     """Half of the time, all arguments but the first are constants of a compiled function."""
     if draw.flag():

@@ -90,14 +90,6 @@ def rounded_from(want, bound, dtype, quantization=None):
     return verify
 
 
-def all_of(*checks):
-    def verify(results):
-        for check, got in zip(checks, results, strict=True):
-            check(got)
-
-    return verify
-
-
 def layer_case(draw, name, inputs, weights, options, verify):
     """In half of the structures, the `weights` are the constants of a compiled function."""
     operator = getattr(lw, name)

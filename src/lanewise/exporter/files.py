@@ -1,10 +1,10 @@
 """Puts an export's files in place only once all of them have been written."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from lanewise.core.errors import Error
+from lanewise.core.files import replace_files
 from lanewise.exporter.header import FIRST_LINE
 from lanewise.exporter.weights import MAGIC
 
@@ -15,12 +15,7 @@ def write(folder: Path, contents: Mapping[str, bytes]) -> list[Path]:
     try:
         if taken := [path for path in paths if path.exists() and not _is_replaceable(path)]:
             raise Error(f"{taken[0]} exists and is no export's; choose another name or folder")
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as drafts:
-            for name, content in contents.items():
-                Path(drafts, name).write_bytes(content)
-            for path in paths:
-                Path(drafts, path.name).replace(path)
+        replace_files(folder, contents)
     except OSError as error:
         raise Error(f"cannot write to {folder}: {error.strerror or error}") from error
     return paths

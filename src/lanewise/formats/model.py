@@ -48,12 +48,12 @@ class Model:
         name: str = "model",
         compiler: Callable[[Callable[..., Any]], Function] = compile,
     ) -> None:
-        self.name, name = str(name), visible(str(name))  # The second is for messages.
+        self.name, self._title = str(name), visible(str(name))
         if lacking := visible("; ".join(network.unsupported)):
-            raise Error(f"{name} needs what Lanewise lacks: {lacking}")
+            raise Error(f"{self._title} needs what Lanewise lacks: {lacking}")
         network.check_order()
         self.inputs, self.outputs, self.device = network.inputs, network.outputs, device
-        self._network, self._name, self._compiler = network, name, compiler
+        self._network, self._compiler = network, compiler
         self._evaluator = Evaluator(network)
         self.segments = [(x, self._compiled(x)) for x in cut(network)]
         self._with_defaults: dict[frozenset[str], Model] = {}
@@ -74,7 +74,7 @@ class Model:
             results = evaluator(segment.steps, arrays, numbers, segment.results)
             return tuple(results)
 
-        body.__name__ = self._name
+        body.__name__ = self._title
         return self._compiler(body)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,7 +126,7 @@ class Model:
         if not more or not more <= network.defaults.keys() or self.inputs.keys() - inputs.keys():
             came = f"is a {type(inputs).__name__}" if names is None else f"has {[*inputs]}"
             raise ValidationError(
-                f"{self._name}: `inputs` {came}; expected a dict with {[*self.inputs]}"
+                f"{self._title}: `inputs` {came}; expected a dict with {[*self.inputs]}"
             )
         if more not in self._with_defaults:
             constants = {name: x for name, x in network.constants.items() if name not in more}
@@ -145,8 +145,8 @@ class Model:
         if x.dtype != info.dtype or not fits or not is_alike:
             came = x.info if isinstance(x, Tensor) else TensorInfo(x.shape, as_dtype(x.dtype))
             problem = invalid(name, f"has {came}", str(info))
-            raise ValidationError(f"{self._name}: {problem}")
+            raise ValidationError(f"{self._title}: {problem}")
         return x if self.device == "cpu" and not isinstance(x, Tensor) else asarray(x, self.device)
 
     def __repr__(self) -> str:
-        return f"<lanewise model {self._name}, on {self.device}>"
+        return f"<lanewise model {self._title}, on {self.device}>"

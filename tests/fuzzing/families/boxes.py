@@ -7,10 +7,9 @@ from ops.test_recurrent import sigmoid
 from support import is_float
 
 import lanewise as lw
-from fuzzing.cases import Case, draws
+from fuzzing.cases import Case, draws, each_of
 from fuzzing.layers import (
     FLOAT_TYPES,
-    all_of,
     layout_of,
     operand,
     perhaps_empty,
@@ -101,7 +100,7 @@ def prior_box(draw, name):
     want = tiled(np.hstack([-half, half]) + np.tile(offset * steps[::-1], 2), cells, steps)
     want /= np.tile(image[::-1], 2)
     bound = 4 * roundoff("float32") * np.abs(want).max(initial=0)
-    verify = all_of(
+    verify = each_of(
         rounded_from(want.clip(0, 1) if clip else want, bound, "float32"),
         rounded_from(np.broadcast_to(variances, want.shape), 0, "float32"),
     )

@@ -6,12 +6,11 @@ from ops.test_detection_safety import WILD
 from support import assert_same, is_float
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws, each_of, same_as
 from fuzzing.families.boxes import stored_boxes, tiled
 from fuzzing.layers import (
     FLOAT_TYPES,
     NOT_FINITE,
-    all_of,
     channels_last,
     layer_case,
     layout_of,
@@ -135,7 +134,7 @@ def _stored(want, like, bound=0):
 
 def _verify(rows, boxes, scores):
     numbers = _stored(rows[:, :4], boxes, 1e-4), _stored(rows[:, 4], scores, NEAR)
-    return all_of(*numbers, *(same_as(np.int64(rows[:, i])) for i in (5, 6)))
+    return each_of(*numbers, *(same_as(np.int64(rows[:, i])) for i in (5, 6)))
 
 
 def _batch(draw, most=140):
@@ -191,7 +190,7 @@ def generate_proposals(draw, name):
     rows = suppression.detections(boxes, values, ~np.isnan(values), after, candidates=before)
     options = {"image_shape": image, "spatial_scale": 0.5, "pre_nms": before, "post_nms": after}
     options |= {"iou_threshold": suppression.threshold, "min_size": suppression.min_size}
-    verify = all_of(
+    verify = each_of(
         _stored(rows[:, [6, 0, 1, 2, 3]], _work(dtype), 1e-4), _stored(rows[:, 4], scores)
     )
     verify = suppression.unless_close(verify)

@@ -5,14 +5,13 @@ from image_references.sobel import WHITE, noise
 from support import assert_same, assert_within
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, same_as
+from fuzzing.cases import Case, close_to, draws, each_of, same_as
 from fuzzing.images import (
     BORDERS,
     LEVELS,
     ULP,
     assert_rounded,
     each_image,
-    each_of,
     image_shape,
     perhaps_constant,
 )

@@ -6,12 +6,11 @@ from image_references.features import peaks
 from image_references.filters import correlated, filtered, pascal, ranked
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, same_as
+from fuzzing.cases import Case, close_to, draws, each_of, same_as
 from fuzzing.images import (
     ROUNDINGS,
     ULP,
     each_image,
-    each_of,
     image_under,
     perhaps_constant,
     rounded_from,

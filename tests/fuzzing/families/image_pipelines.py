@@ -7,8 +7,8 @@ from image_references.sobel import extended
 from support import is_float
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, same_as
-from fuzzing.images import BORDERS, PIXELS, bordered, each_image, each_of, image_shape, sides
+from fuzzing.cases import Case, draws, each_of, same_as
+from fuzzing.images import BORDERS, PIXELS, bordered, each_image, image_shape, sides
 
 # Each is exact, or rounds once, and no pair of them can become a multiply-add.
 OPERATIONS = [

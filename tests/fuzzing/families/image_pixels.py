@@ -4,14 +4,13 @@ from image_references.pixels import looked_up, turns
 from support import extremes
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, same_as
+from fuzzing.cases import Case, close_to, draws, each_of, same_as
 from fuzzing.images import (
     LEVELS,
     PIXELS,
     ROUNDINGS,
     ULP,
     assert_rounded,
-    each_of,
     image_shape,
     perhaps_constant,
     pixels,

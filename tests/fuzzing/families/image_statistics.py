@@ -4,8 +4,8 @@ from image_references.statistics import each_channel
 from support import assert_same
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, same_as
-from fuzzing.images import PIXELS, ULP, each_of, image_shape, pixels
+from fuzzing.cases import Case, close_to, draws, each_of, same_as
+from fuzzing.images import PIXELS, ULP, image_shape, pixels
 
 SUMS = {
     "uint8": ["uint32", "int32", "uint64", "int64", "float64"],

@@ -6,7 +6,7 @@ from support import ALL_TYPES, INTEGERS, NUMBERS, exact, is_float
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws, each_of, same_as
 from fuzzing.elements import any_array, any_axis, any_shape, meaning, moved
 
 
@@ -92,7 +92,7 @@ def top_k(draw, name):
     k = draw.extent(0, draw.choice(min(shape[axis], 9), shape[axis]))
     ranks = np.unique(_ordered(meaning(x)), return_inverse=True)[1].reshape(shape)
     order = np.argsort(-ranks if largest else ranks, axis, stable=True).take(np.arange(k), axis)
-    verify = elements.each(moved(np.take_along_axis(meaning(x), order, axis), x), same_as(order))
+    verify = each_of(moved(np.take_along_axis(meaning(x), order, axis), x), same_as(order))
     return Case(lw.top_k, (x, k, axis), {"largest": largest}, verify)
 
 

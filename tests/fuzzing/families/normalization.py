@@ -7,11 +7,10 @@ from ops.test_softmax import log_softmax
 from support import is_float, random_quantization
 
 import lanewise as lw
-from fuzzing.cases import Case, draws
+from fuzzing.cases import Case, draws, each_of
 from fuzzing.layers import (
     FLOAT_TYPES,
     QUANTIZED_TYPES,
-    all_of,
     channels_last,
     layer_case,
     layout_of,
@@ -127,7 +126,7 @@ def fuse_batch_norm(draw, name):
     factor = gamma / np.sqrt(real(variance) + 1e-5)
     scaled = (real(weights).swapaxes(axis, -1) * factor).swapaxes(axis, -1)
     shift = (0 if bias is None else real(bias)) - real(mean)
-    verify = all_of(
+    verify = each_of(
         _rescaled(scaled, np.abs(scaled), 1, 0, dtype),
         _rescaled(shift, np.abs(shift), factor, beta, dtype),
     )

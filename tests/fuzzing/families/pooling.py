@@ -2,11 +2,10 @@ import numpy as np
 from support import ALL_TYPES, assert_same, assert_within, is_float, random_quantization
 
 import lanewise as lw
-from fuzzing.cases import Case, draws
+from fuzzing.cases import Case, draws, each_of
 from fuzzing.layers import (
     FLOAT_TYPES,
     QUANTIZED_TYPES,
-    all_of,
     channels_last,
     layout_of,
     operand,
@@ -88,7 +87,7 @@ def maxima(draw, name):
         pooling.options["return_indices"] = True
         wins = (cells == largest) | np.isnan(cells)
         first = np.where(wins, positions.astype("uint32"), 2**32 - 1).min(-1)
-        verify = all_of(verify, _equal_to(pooling.arranged(first)))
+        verify = each_of(verify, _equal_to(pooling.arranged(first)))
     return Case(getattr(lw, name), (x,), pooling.options, verify)
 
 

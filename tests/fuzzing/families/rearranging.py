@@ -7,7 +7,7 @@ from support import ALL_TYPES, random_index, random_reshape
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws, each_of, same_as
 from fuzzing.elements import any_array, any_axis, any_shape, meaning, moved, some_axes
 
 
@@ -51,7 +51,7 @@ def like_numpy(draw, name):
 
 def _case(name, x, args, want, **options):
     is_many = isinstance(want, list | tuple)
-    verify = elements.each(*(moved(part, x) for part in want)) if is_many else moved(want, x)
+    verify = each_of(*(moved(part, x) for part in want)) if is_many else moved(want, x)
     return Case(getattr(lw, name), (x, *args), options, verify)
 
 

@@ -9,8 +9,8 @@ from ops.test_recurrent import (
     stored,
 )
 
-from fuzzing.cases import draws
-from fuzzing.layers import FLOAT_TYPES, all_of, layer_case, real, rounded_from, roundoff, sprinkled
+from fuzzing.cases import draws, each_of
+from fuzzing.layers import FLOAT_TYPES, layer_case, real, rounded_from, roundoff, sprinkled
 
 OPTIONS = "coupled_input_gate", "peephole", "layer_norm", "projection", "cell_clip"
 ACTIVATIONS = {"tanh": np.tanh, "logistic": sigmoid, "abs": np.abs, "relu": lambda x: x.clip(0)}
@@ -51,7 +51,7 @@ def float_lstm(draw, name):
     sprinkled(draw, arrays[0], [np.nan])
     wide, wide_options = each_array(real, arrays, options)
     states = lstm(*wide, **wide_options)
-    verify = all_of(*(rounded_from(x, 64 * roundoff(dtype) * (1 + abs(x)), dtype) for x in states))
+    verify = each_of(*(rounded_from(x, 64 * roundoff(dtype) * (1 + abs(x)), dtype) for x in states))
     return layer_case(draw, name, arrays[:3], arrays[3:], options, verify)
 
 

@@ -3,12 +3,12 @@
 import csv
 import io
 import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 from lanewise.core.errors import Error
+from lanewise.core.files import replace_files
 from lanewise.tuning.selection import Ranking, Result, fastest_by_shape
 
 
@@ -39,12 +39,7 @@ def write(folder: Path, files: Mapping[str, str]) -> None:
     if taken := [folder / name for name in files if (folder / name).is_dir()]:
         raise Error(f"cannot write {taken[0]}: it is a folder")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as drafts:
-            for name, text in files.items():
-                Path(drafts, name).write_bytes(text.encode())
-            for name in files:
-                Path(drafts, name).replace(folder / name)
+        replace_files(folder, {name: text.encode() for name, text in files.items()})
     except OSError as error:
         raise Error(f"cannot write to {folder}: {error.strerror or error}") from error
 
