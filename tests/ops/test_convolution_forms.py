@@ -8,7 +8,7 @@ import reference
 from support import relative_error
 
 import lanewise as lw
-from lanewise.schedules import packing
+from lanewise.schedules.contraction import packing
 
 
 def whole_numbers(rng, *shape):

@@ -13,7 +13,7 @@ from lanewise import lang
 from lanewise.backends import backend_for
 from lanewise.core.dtypes import i32, i64
 from lanewise.lang import groups
-from lanewise.schedules.gpu import contract, tiling
+from lanewise.schedules.contraction.gpu import contract, tiling
 
 pytestmark = pytest.mark.opencl
 

@@ -9,7 +9,8 @@ from support import relative_error
 import lanewise as lw
 from lanewise.backends import backend_for, cache
 from lanewise.cli import main
-from lanewise.schedules import contract, tuning_file
+from lanewise.schedules import tuning_file
+from lanewise.schedules.contraction import contract
 from lanewise.schedules.operands import View
 from lanewise.tuning import racing, search
 from lanewise.tuning.workload import Binding

@@ -8,7 +8,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.backends import backend_for
-from lanewise.schedules import contract_kernels, tuning_file
+from lanewise.schedules import tuning_file
+from lanewise.schedules.contraction import kernels as contract_kernels
 from lanewise.schedules.plan import Plan
 
 PROBLEM = "packing of float32 M=9 N=130 K=33 B=1"

@@ -7,10 +7,10 @@ import pytest
 from support import assert_same, crossing, random_array, random_quantized
 
 import lanewise as lw
-from lanewise.schedules import correlation_spectra, warp
-from lanewise.schedules.gpu import stencil
 from lanewise.schedules.pipeline import blocks
-from lanewise.schedules.vision import channel_rows
+from lanewise.schedules.stencil import gpu as stencil
+from lanewise.schedules.vision import channel_rows, correlation_spectra
+from lanewise.schedules.warp import warp
 
 pytestmark = pytest.mark.opencl
 

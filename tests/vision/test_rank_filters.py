@@ -6,7 +6,7 @@ from support import assert_same, crossing, guarded, random_array
 
 import lanewise as lw
 from lanewise import lang
-from lanewise.schedules import selection
+from lanewise.schedules.vision import selection
 
 
 def box(rows, columns):

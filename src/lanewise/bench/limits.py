@@ -15,10 +15,10 @@ from lanewise.bench.timing import Timer
 from lanewise.core.dtypes import f32, i8, i32, u8
 from lanewise.lang import Value, Variable
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.contraction.terms import Floats, choose_terms
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.operands import Buffer, Ref, Scalar, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.terms import Floats, choose_terms
 
 _VECTORS = 8  # In flight in a streaming loop: enough to hide the latency of an addition.
 _CHAINS = 12  # Two FMA units with a latency of four need eight; sixteen registers hold twelve.

@@ -15,12 +15,12 @@ from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph.nodes import Computed, Convolve, Node, Step, in_order, replace_all, users_of
 from lanewise.graph.stencils import Slide
-from lanewise.schedules import winograd
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.choices import spelled
 from lanewise.schedules.convolve import DIRECT, choose_algorithm
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Mover, Plan
+from lanewise.schedules.winograd import convolve as winograd
 
 # On Zen 5 this makes MobileNetV2 a quarter quicker at batch 8. At batch 1 it gains up to a tenth,
 # mostly because the wide images no longer cross between cores.

@@ -28,9 +28,9 @@ from lanewise.graph.nodes import (
 )
 from lanewise.graph.row_kernels import row_kernels
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.contraction.packing import Panels
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import View
-from lanewise.schedules.packing import Panels
 from lanewise.schedules.plan import Mover, Plan
 from lanewise.schedules.work import outgrows_cache
 

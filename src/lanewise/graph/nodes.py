@@ -19,18 +19,18 @@ from lanewise.core.window import Window
 from lanewise.lang import Formula
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.concatenate import concatenate_into
-from lanewise.schedules.contract import contract_into
+from lanewise.schedules.contraction.contract import contract_into
+from lanewise.schedules.contraction.packing import Panels, pack
+from lanewise.schedules.contraction.terms import Floats, choose_terms
 from lanewise.schedules.convolve import Geometry, convolve_into
-from lanewise.schedules.fold import Span
 from lanewise.schedules.map import copy, map_into
 from lanewise.schedules.operands import Operand, View
-from lanewise.schedules.packing import Panels, pack
 from lanewise.schedules.pad import pad_into
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.reduce import reduce_into, runs_along
-from lanewise.schedules.reducer import Reducer, Reduction
-from lanewise.schedules.terms import Floats, choose_terms
-from lanewise.schedules.winograd import TILE_ROWS
+from lanewise.schedules.reduction.reduce import reduce_into, runs_along
+from lanewise.schedules.reduction.reducer import Reducer, Reduction
+from lanewise.schedules.stencil.fold import Span
+from lanewise.schedules.winograd.convolve import TILE_ROWS
 
 current_origin: ContextVar[tuple[str, ...]] = ContextVar("origin", default=())
 

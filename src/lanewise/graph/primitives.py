@@ -17,7 +17,7 @@ from lanewise.graph import nodes
 from lanewise.graph.array import Array
 from lanewise.lang import Formula, Value, table_type
 from lanewise.schedules.convolve import Geometry
-from lanewise.schedules.reducer import Reducer
+from lanewise.schedules.reduction.reducer import Reducer
 
 
 def literal(number: Any, dtype: DType) -> Array:

@@ -9,8 +9,8 @@ from lanewise.core.shapes import Shape
 from lanewise.graph.nodes import Fusable, Map, Node, Reduce, cropped, users_of
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.reduce import chain_into, runs_along
-from lanewise.schedules.reducer import Stage
+from lanewise.schedules.reduction.reduce import chain_into, runs_along
+from lanewise.schedules.reduction.reducer import Stage
 
 _MOST_VIEWS = 10  # More would not fit the arguments that OpenCL promises.
 

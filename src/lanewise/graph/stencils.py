@@ -11,9 +11,9 @@ from lanewise.graph.array import Array
 from lanewise.graph.nodes import Fusable, Step, cropped, cropped_rows
 from lanewise.graph.primitives import literal
 from lanewise.lang import Formula, Value
-from lanewise.schedules.fold import Fold, Span, Stencil
 from lanewise.schedules.operands import View
-from lanewise.schedules.stencil import stencil_into
+from lanewise.schedules.stencil.fold import Fold, Span, Stencil
+from lanewise.schedules.stencil.stencil import stencil_into
 
 
 @dataclass(eq=False, repr=False)

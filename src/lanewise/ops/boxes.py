@@ -21,7 +21,7 @@ from lanewise.ops.checks import as_flag, as_real, as_sizes, require_float, requi
 from lanewise.ops.quantized import converted, quantized, real
 from lanewise.ops.selection import where
 from lanewise.ops.spatial import channels_last
-from lanewise.schedules.boxes import map_boxes
+from lanewise.schedules.detection.boxes import map_boxes
 
 
 def computable(**arrays: Array) -> list[Array]:

@@ -14,8 +14,8 @@ from lanewise.ops.depthwise import depthwise_sums
 from lanewise.ops.fft_convolution import correlate_by_fft
 from lanewise.ops.products import Product
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
-from lanewise.schedules import winograd
 from lanewise.schedules.convolve import Geometry
+from lanewise.schedules.winograd import convolve as winograd
 
 # ACL's four ways to multiply patches are one kernel here, which reads them in place.
 _DIRECT = ("direct", "gemm", "gemm_direct", "indirect")

@@ -15,7 +15,7 @@ from lanewise.lang import convert
 from lanewise.ops.checks import as_sizes, require_rank
 from lanewise.ops.products import Product
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
-from lanewise.schedules.fold import Span, WeightedSum
+from lanewise.schedules.stencil.fold import Span, WeightedSum
 
 # So many products of two bytes add up exactly in float32, where each takes one instruction.
 _EXACT_TAPS = 2**24 // 255**2

@@ -41,7 +41,7 @@ from lanewise.ops.checks import as_flag, as_real, require_countable, require_ran
 from lanewise.ops.quantized import converted
 from lanewise.ops.ranking import top_k as best_of
 from lanewise.ops.spatial import channels_last
-from lanewise.schedules.suppress import suppress
+from lanewise.schedules.detection.suppress import suppress
 
 
 class _Found(NamedTuple):

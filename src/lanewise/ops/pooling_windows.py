@@ -16,7 +16,7 @@ from lanewise.graph.stencils import stencil
 from lanewise.lang import Value, convert, select
 from lanewise.ops.checks import as_flag, as_sizes
 from lanewise.ops.spatial import as_padding, channels_last, window_count
-from lanewise.schedules.fold import Fold, Span, Tap
+from lanewise.schedules.stencil.fold import Fold, Span, Tap
 
 
 @dataclass(frozen=True)

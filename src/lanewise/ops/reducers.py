@@ -6,7 +6,7 @@ from typing import Any
 from lanewise import lang
 from lanewise.core.dtypes import DType, f32, i16, i32, i64, integer, u32, u64
 from lanewise.lang import Value, constant, convert, select
-from lanewise.schedules.reducer import Reducer, State
+from lanewise.schedules.reduction.reducer import Reducer, State
 
 
 def _wide(dtype: DType) -> DType:

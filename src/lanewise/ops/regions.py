@@ -17,7 +17,7 @@ from lanewise.ops.boxes import as_positives, computable, stored_like
 from lanewise.ops.checks import as_flag, as_sizes
 from lanewise.ops.quantized import converted, real, require_no_quantization
 from lanewise.ops.spatial import channels_last, in_layout
-from lanewise.schedules.regions import MOST_SAMPLES, pool_regions
+from lanewise.schedules.detection.regions import MOST_SAMPLES, pool_regions
 
 
 def _regions(rois: Array, work: DType) -> Array:

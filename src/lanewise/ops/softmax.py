@@ -16,7 +16,7 @@ from lanewise.ops.checks import as_real
 from lanewise.ops.quantized import real, unit_quantization
 from lanewise.ops.reducers import FloatSum, Peak
 from lanewise.ops.statistics import require_real, stored, summed
-from lanewise.schedules.reducer import State
+from lanewise.schedules.reduction.reducer import State
 
 
 @dataclass(frozen=True)

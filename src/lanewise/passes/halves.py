@@ -14,7 +14,7 @@ from lanewise.graph.factors import factors
 from lanewise.graph.nodes import Contraction, Fusable, Node, Rearrange, in_order
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.graph.stencils import Slide
-from lanewise.schedules.fold import WeightedSum
+from lanewise.schedules.stencil.fold import WeightedSum
 
 
 def store_halves(outputs: Sequence[Node]) -> list[Node]:

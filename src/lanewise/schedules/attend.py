@@ -15,11 +15,11 @@ from lanewise.core.dtypes import DType
 from lanewise.lang import Formula, Pointer, Target, Value, Variable, at_most, loop, select, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.contraction.terms import Floats
+from lanewise.schedules.contraction.tiles import Sums, choose_tile
 from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.terms import Floats
-from lanewise.schedules.tiles import Sums, choose_tile
 
 _VECTORS = 2  # Of queries, in a task.
 _MOST_KEYS = 128  # In a block.

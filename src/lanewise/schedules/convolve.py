@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from lanewise.core.dtypes import f32
 from lanewise.core.shapes import Shape
 from lanewise.lang import Formula
-from lanewise.schedules import winograd
 from lanewise.schedules.choices import spelled
-from lanewise.schedules.contract import contract_into
+from lanewise.schedules.contraction.contract import contract_into
+from lanewise.schedules.contraction.gpu.staging import Frame
+from lanewise.schedules.contraction.packing import pack
+from lanewise.schedules.contraction.terms import Floats, Pairs, widened
 from lanewise.schedules.gpu.dividing import LIMIT
-from lanewise.schedules.gpu.staging import Frame
 from lanewise.schedules.map import dense
 from lanewise.schedules.operands import Operand, View
-from lanewise.schedules.packing import pack
 from lanewise.schedules.pad import pad_into
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.terms import Floats, Pairs, widened
+from lanewise.schedules.winograd import convolve as winograd
 
 
 class Geometry(NamedTuple):

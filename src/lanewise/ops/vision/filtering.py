@@ -20,8 +20,8 @@ from lanewise.ops.vision.boxes import scheduled_over
 from lanewise.ops.vision.images import PIXEL_TYPES, ROUNDINGS, TYPES, extents, require_image
 from lanewise.ops.vision.masks import looped_over, offsets_in
 from lanewise.ops.vision.windows import Window
-from lanewise.schedules.correlation import Correlation
-from lanewise.schedules.correlation_spectra import correlate
+from lanewise.schedules.vision.correlation import Correlation
+from lanewise.schedules.vision.correlation_spectra import correlate
 
 # Transforms cost about as much as three rows of taps, and this many more.
 _TRANSFORM_TAPS = 100

@@ -19,8 +19,8 @@ from lanewise.ops.vision.boxes import scheduled_over
 from lanewise.ops.vision.images import TYPES, as_window
 from lanewise.ops.vision.masks import Masked, looped_over
 from lanewise.ops.vision.morphology import dilate, erode
-from lanewise.schedules.median import box_median
-from lanewise.schedules.selection import LONGEST_SIDE, Bisection, ranked, ranked_among
+from lanewise.schedules.vision.median import box_median
+from lanewise.schedules.vision.selection import LONGEST_SIDE, Bisection, ranked, ranked_among
 
 _MOST_CELLS = 121  # A larger network takes seconds to compile for a GPU.
 _MOST_RANKS = 15  # Each rank of each kind of column is a stage.

@@ -34,7 +34,7 @@ from lanewise.ops.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares
 from lanewise.ops.vision.channels import as_batch, channel_shape
 from lanewise.ops.vision.images import extents, require_image
 from lanewise.ops.vision.points import points_where
-from lanewise.schedules.reducer import Reducer, State
+from lanewise.schedules.reduction.reducer import Reducer, State
 from lanewise.schedules.vision.channel_totals import channel_totals
 from lanewise.schedules.vision.extremes import first_extremes, is_same
 from lanewise.schedules.vision.integral import integral

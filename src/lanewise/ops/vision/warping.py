@@ -14,9 +14,9 @@ from lanewise.ops.checks import require_plain, require_rank, require_shape
 from lanewise.ops.resizing import as_image_size
 from lanewise.ops.vision.images import ROUNDINGS, extents, require_image, shape_like
 from lanewise.schedules.pad import BORDERS
-from lanewise.schedules.sampling import Sampling
-from lanewise.schedules.warp import warp
-from lanewise.schedules.warp_geometry import Affine, Geometry, Maps, Perspective
+from lanewise.schedules.warp.geometry import Affine, Geometry, Maps, Perspective
+from lanewise.schedules.warp.sampling import Sampling
+from lanewise.schedules.warp.warp import warp
 
 _TYPES = "uint8, uint16, float32"
 _MOST_CHANNELS = 4

@@ -13,8 +13,8 @@ from lanewise.schedules import loops
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.reduce import reduce_into
-from lanewise.schedules.reducer import Reducer, Reduction
+from lanewise.schedules.reduction.reduce import reduce_into
+from lanewise.schedules.reduction.reducer import Reducer, Reduction
 from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.vision.channel_rows import in_channel, longest_rows, part_runs, split_images
 from lanewise.schedules.vision.channel_totals import part_totals

@@ -1,0 +1,1 @@
+"""The contraction on a GPU. `contract.py` is the way in."""

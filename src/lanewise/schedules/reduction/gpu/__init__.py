@@ -1,0 +1,1 @@
+"""Reductions on a GPU. `rows.py` is the way in."""

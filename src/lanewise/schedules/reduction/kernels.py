@@ -1,0 +1,223 @@
+"""The kernels of the reduce schedule on a CPU.
+
+A task takes one chunk of the reduced elements, for a range of outputs. With a single chunk it
+finishes the outputs itself; otherwise it leaves its totals for the second stage.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lanewise import lang
+from lanewise.core.dtypes import i32, integer
+from lanewise.lang import Value, Variable, at_most, loop, when
+from lanewise.schedules import loops
+from lanewise.schedules.operands import Ref, Source
+from lanewise.schedules.reduction.reducer import Accumulator, Reducer, Reduction, State
+
+_CHAINS = 4  # Independent accumulators, to hide the latency of a step.
+_STRIP = 4096  # Outputs whose totals `reduce_across` keeps at once.
+_BATCH = 8  # Short rows whose vectors `reduce_along` folds together.
+_ROWS = 8  # Rows that it reads side by side: as many as a cache set holds.
+
+
+class _Batch:
+    """The partials of some rows, each a state of vectors."""
+
+    def __init__(self, reducer: Reducer, rows: int, lanes: int) -> None:
+        self._reducer, self._rows, self._lanes = reducer, rows, lanes
+        self._places = [lang.private(part.dtype, rows * lanes) for part in reducer.empty()]
+        for row in range(rows):
+            self.put(row, reducer.empty())
+
+    def put(self, row: lang.Index, partial: State) -> None:
+        for place, part in zip(self._places, partial):
+            (place + row * self._lanes).store(lang.splat(part, self._lanes))
+
+    def folded(self, count: Value) -> State:
+        """A lane for each of the first `count` rows. Its bits do not depend on the count."""
+        result = Accumulator(self._reducer.empty(), self._rows)
+        with when(count == 1):
+            result.state = lang.fold_lanes(self._reducer.merge, self._row(0))
+        if self._rows > 1:
+            with when(count != 1):
+                result.state = self._fold_all()
+        return result.state
+
+    def _row(self, row: int) -> State:
+        return [(place + row * self._lanes).load(self._lanes) for place in self._places]
+
+    def _fold_all(self) -> State:
+        """Halve each row again and again, packing two states into one while there are two."""
+        states, width = [self._row(row) for row in range(self._rows)], self._lanes
+        while width := width // 2:
+            pairs = list(zip(states[::2], states[1::2])) or [(states[0], states[0])]
+            lower = [i for i in range(states[0][0].lanes * min(len(states), 2)) if not i & width]
+            sides = lower, [i + width for i in lower]
+            states = [
+                self._reducer.merge(
+                    *([lang.shuffle(*x, side) for x in zip(*pair)] for side in sides)
+                )
+                for pair in pairs
+            ]
+        return states[0]
+
+
+class _Task:
+    """The parameters that both forms have, and this task's part of the work."""
+
+    def __init__(
+        self,
+        reduction: Reduction,
+        *,
+        inputs: list[Source],
+        sinks: list[Any],
+        totals: list[Ref],
+        kept: list[Value],
+        reduced: list[Value],
+        split: list[Value],
+    ) -> None:
+        self.reduction, self.inputs, self.sinks, self.totals = reduction, inputs, sinks, totals
+        self.kept, self.reduced = kept, reduced
+        self.chunks, chunk_length, share = split
+        block, self.chunk = loops.unravel(lang.task(), [0, self.chunks])
+        self.outputs = block * share, at_most((block + 1) * share, loops.product(kept))
+        first = self.chunk * chunk_length
+        self.elements = first, at_most(first + chunk_length, loops.product(reduced))
+
+    def element(self, loaded: Sequence[Value], lanes: int = 1) -> State:
+        formula = self.reduction.element
+        return [lang.splat(x, lanes) for x in (loaded if formula is None else [formula(*loaded)])]
+
+    def lanes(self) -> int:
+        strided = any(isinstance(x, Ref) and isinstance(x.strides[-1], Value) for x in self.inputs)
+        lanes = lang.current_target().lanes(self.reduction.reducer.dtype)
+        return min(lanes, 8) if strided else lanes
+
+    def deliver(self, total: State, index: Sequence[Value], count: Value | None = None) -> None:
+        *outer, at = index
+        out, *extras = self.sinks
+        with when(self.chunks == 1):
+            lanes = total[0].lanes
+            loaded = [x.at(*outer).load(at, lanes, count) for x in extras]
+            out.at(*outer).store(
+                at, lang.splat(self.reduction.finish(*total, *loaded), lanes), count
+            )
+        with when(self.chunks != 1):
+            for place, part in zip(self.totals, total):
+                place.at(self.chunk, *outer).store(at, part, count)
+
+
+def reduce_along(reduction: Reduction, **parameters: Any) -> None:
+    """The CPU's form with vectors along the last reduced axis, folded at the end of each block.
+
+    Outputs of a single block go in batches, which share the cost of folding and of finishing.
+    """
+    task, reducer = _Task(reduction, **parameters), reduction.reducer
+    lanes = task.lanes()
+    group = reducer.group if lanes == lang.current_target().lanes(reducer.dtype) else 1
+
+    def reader(index: Sequence[Value], lanes: int) -> Callable[[Value, Value | None], State]:
+        rows = [x.row(*index[:-1]) for x in task.inputs]
+
+        def read(at: Value, count: Value | None) -> State:
+            [x] = task.element([row.load(index[-1] + at, lanes, count) for row in rows], lanes)
+            if count is None:
+                return [x]
+            counter = integer(min(x.dtype.itemsize, 4), signed=True)
+            inside = lang.iota(counter, lanes) < lang.convert(count, counter)
+            return [lang.select(inside, x, reducer.neutral)]
+
+        return read
+
+    def block_partial(read: Callable[[Value, Value | None], State], length: Value) -> State:
+        first = Accumulator(reducer.empty(), lanes // group)
+        unrolled = length & -(_CHAINS * lanes)
+        with when(unrolled > 0):
+            chains = [Accumulator(reducer.empty(), lanes // group) for _ in range(_CHAINS)]
+            for at in loop(0, unrolled, _CHAINS * lanes):
+                for i, chain in enumerate(chains):
+                    chain.state = reducer.step(chain.state, read(at + i * lanes, None))
+            a, b, c, d = (chain.state for chain in chains)
+            first.state = reducer.merge(reducer.merge(a, b), reducer.merge(c, d))
+        for at, count in loops.vectors(length, lanes, unrolled):
+            first.state = reducer.step(first.state, read(at, count))
+        return first.state
+
+    block = reducer.steps * _CHAINS * lanes
+    batch = 1 if reducer.locates else min(_BATCH, lanes // group)
+    staged = _Batch(reducer, batch, lanes // group)
+    most = lang.select(loops.product(task.reduced) <= block, batch, 1)
+    for output, _, height in loops.runs(task.kept, *task.outputs, longest=most):
+        total = Accumulator(reducer.nothing(), batch)
+        for index, position, length in loops.runs(task.reduced, *task.elements, longest=block):
+            for row in loop(height):
+                read = reader([*output[:-1], output[-1] + row, *index], lanes)
+                staged.put(row, block_partial(read, length))
+            partials = reducer.widen(staged.folded(height), position)
+            total.state = reducer.combine(total.state, partials)
+        if reducer.locates:
+            # Only the winning block's start is known. Its element is the first equal from there.
+            best, start = total.state
+            index = loops.unravel(start, task.reduced)
+            length = at_most(task.reduced[-1] - index[-1], block)
+            wide = min(_CHAINS * lanes, 64)
+            found = _search(reader([*output, *index], wide), best, length, wide)
+            total.state = [best, start + found]
+        task.deliver(total.state, output, height if batch > 1 else None)
+
+
+def _search(
+    read: Callable[[Value, Value | None], State], wanted: Value, length: Value, lanes: int
+) -> Value:
+    """The position of the first element that equals `wanted`, or is NaN as it is. There is one."""
+    whole = length & -lanes
+    first = Variable(whole)
+
+    def scan(matches: Callable[[Value], Value]) -> None:
+        # Backwards, with no early exit: a mispredicted branch costs more than a short row.
+        with when(whole < length):
+            first.value = whole + lang.first_true(matches(read(whole, length - whole)[0]))
+        for back in loop(lanes, whole + 1, lanes):
+            lane = lang.first_true(matches(read(whole - back, None)[0]))
+            first.value = lang.select(lane < lanes, whole - back + lane, first.value)
+
+    scan(lambda x: x == wanted)
+    with when(lang.is_nan(wanted)):
+        scan(lang.is_nan)
+    return first.value
+
+
+def reduce_across(reduction: Reduction, **parameters: Any) -> None:
+    """The CPU's form with a vector of neighbouring outputs, stepping from row to row."""
+    task, reducer = _Task(reduction, **parameters), reduction.reducer
+    widest = max(part.dtype.itemsize for part in reducer.nothing())
+    lanes = min(2 * task.lanes(), 4 * lang.current_target().vector_bytes // widest, 64)
+    strip = [lang.private(part.dtype, _STRIP) for part in reducer.nothing()]
+    for (*outer, first), _, width in loops.runs(task.kept, *task.outputs, longest=_STRIP):
+        for at in loop(0, width, lanes):
+            for place, part in zip(strip, reducer.nothing()):
+                (place + at).store(lang.splat(part, lanes))
+        rows = min(_ROWS, reducer.steps)
+        for (*upper, top), position, height in loops.runs(
+            task.reduced, *task.elements, longest=rows
+        ):
+            for at, count in loops.vectors(width, lanes):
+                partial = Accumulator(reducer.empty(), lanes)
+                where = Variable(lang.constant(0, i32), lanes)
+                for row in loop(height):
+                    sources = [x.at(*outer, *upper, top + row) for x in task.inputs]
+                    elements = task.element(
+                        [x.load(first + at, lanes, count) for x in sources], lanes
+                    )
+                    old, partial.state = partial.state, reducer.step(partial.state, elements)
+                    if reducer.locates:
+                        moved = (partial.state[0] != old[0]) & ~lang.is_nan(old[0])
+                        where.value = lang.select(moved, lang.convert(row, i32), where.value)
+                start = position + lang.convert(where.value, position.dtype)
+                total = [(place + at).load(lanes) for place in strip]
+                for place, part in zip(
+                    strip, reducer.combine(total, reducer.widen(partial.state, start))
+                ):
+                    (place + at).store(part)
+        for at, count in loops.vectors(width, lanes):
+            task.deliver([(place + at).load(lanes) for place in strip], [*outer, first + at], count)

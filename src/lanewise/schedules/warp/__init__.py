@@ -1,0 +1,1 @@
+"""Samples an image at computed positions. `warp.py` is the way in."""

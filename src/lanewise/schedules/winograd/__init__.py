@@ -1,0 +1,1 @@
+"""Winograd's convolution. `convolve.py` is the way in."""
