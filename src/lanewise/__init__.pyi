@@ -139,6 +139,8 @@ from .ops.vision.warping import remap, warp_affine, warp_perspective
 from .passes import compile
 from .tuning.tuner import tune
 
+__version__: str
+
 __all__ = [
     "BorderSize",
     "Error",

@@ -1,5 +1,7 @@
 """Slow imports wait until they are needed."""
 
+import re
+
 from support import run_python
 
 SLOW = {
@@ -35,4 +37,4 @@ def test_opencl_without_pyopencl_says_what_to_install():
         except lw.Error as error:
             print(error)
     """
-    assert "pip install" in run_python(code)
+    assert re.search(r"run: .*pip install .*pyopencl>=", run_python(code))

@@ -5,7 +5,8 @@ import threading
 
 from lanewise.backends.exiting import PATIENCE_SECONDS, after_exit_handlers
 from lanewise.backends.interface import Backend
-from lanewise.core.errors import Error, require_choice
+from lanewise.core.errors import require_choice
+from lanewise.core.extras import needs_extra
 
 DEVICES = ("cpu", "opencl")
 
@@ -29,11 +30,8 @@ def _open(device: str) -> Backend:
         from lanewise.backends.cpu.backend import Cpu
 
         return Cpu()
-    try:
+    with needs_extra("opencl", "the opencl device"):
         from lanewise.backends.opencl.backend import OpenCl
-    except ImportError as error:
-        advice = "in Lanewise's folder, run: pip install '.[opencl]'"
-        raise Error(f"the opencl device needs pyopencl ({error}); {advice}") from error
     return OpenCl()
 
 

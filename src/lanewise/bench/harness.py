@@ -18,6 +18,7 @@ from lanewise.bench.limits import Limits
 from lanewise.bench.machine import device_name, others_seconds
 from lanewise.bench.race import Row
 from lanewise.bench.report import Results
+from lanewise.core.extras import install_command
 
 Chosen = dict[Entry, Case | Figure]
 
@@ -119,7 +120,7 @@ def _chart(results: Results, title: str, path: Path) -> None:
     try:
         from lanewise.bench.chart import draw
     except ImportError as error:
-        print(f"No chart ({error}); in Lanewise's folder, run: pip install '.[bench]'")
+        print(f"No chart ({error}); run: {install_command('bench')}")
         return
     draw(results.rows, title, path)
     print(f"Wrote {path}")

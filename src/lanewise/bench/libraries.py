@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import lanewise as lw
 from lanewise.bench.case import Settings
+from lanewise.core.extras import install_command
 
 NAMES = {
     "numpy": "NumPy",
@@ -41,7 +42,7 @@ class Libraries:
             try:
                 self._load(library)
             except ImportError as error:
-                self.notes[library] = f"left out: {error}"
+                self.notes[library] = f"left out: {error}; run: {install_command('peers')}"
         return self.modules.get(library)
 
     def _load(self, library: str) -> None:

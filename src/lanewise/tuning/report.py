@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from lanewise.core.errors import Error
+from lanewise.core.extras import needs_extra
 from lanewise.tuning import selection
 from lanewise.tuning.measurement import Measurement
 from lanewise.tuning.selection import Result
@@ -117,9 +117,6 @@ def draw(rows: Sequence[Row], title: str, path: str | os.PathLike[str]) -> None:
 
 
 def new_figure() -> "Figure":
-    try:
+    with needs_extra("bench", "a chart"):
         from matplotlib.figure import Figure
-    except ImportError as error:
-        advice = "in Lanewise's folder, run: pip install '.[bench]'"
-        raise Error(f"a chart file needs matplotlib ({error}); {advice}") from error
     return Figure(layout="constrained")

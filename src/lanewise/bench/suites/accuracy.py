@@ -12,6 +12,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Figure, Settings
+from lanewise.core.extras import needs_extra
 
 _BATCH = 1 << 18
 _FLOAT32 = np.finfo(np.float32)
@@ -23,10 +24,8 @@ def cases(settings: Settings) -> Iterator[Figure]:
 
 
 def _largest_error(name: str, settings: Settings) -> float:
-    try:
+    with needs_extra("peers", "the reference"):
         torch = importlib.import_module("torch")
-    except ImportError as error:
-        raise lw.Error(f"the reference needs PyTorch ({error})") from error
     torch.set_num_threads(1)  # Its idle threads would spin through the rest of each batch.
     step, largest = 509 if settings.quick else 1, 0.0
     for start in range(0, 2**32, _BATCH * step):
