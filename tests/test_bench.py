@@ -162,7 +162,7 @@ def test_limits(device, work, kind):
 
 
 def test_sampling_uses_every_plane_equally():
-    planes = [plane for _, plane in samples.spread(range(16), 3)]
+    planes = [plane for _, plane in samples.spread(SETTINGS, range(16), 3)]
     assert {planes.count(plane) for plane in samples.PLANES} == {6}
 
 
@@ -225,3 +225,22 @@ def test_several_processes_give_the_rows_in_their_order(tmp_path, monkeypatch):
 def test_every_operator_has_a_row():
     measured = {case.operator for name in suites.names() for case in suites.load(name, SETTINGS)}
     assert operators().keys() <= measured
+
+
+@pytest.mark.parametrize("suite", ["foundation", "operators", "matrix", "vision", "pipelines"])
+def test_a_seed_draws_other_shapes_for_the_same_operators(suite):
+    own, drawn, again = (suites.load(suite, SETTINGS._replace(seed=n)) for n in (0, 1, 1))
+    assert [x.operator for x in own] == [x.operator for x in drawn]
+    assert [x.label for x in drawn] == [x.label for x in again]
+    assert np.mean([x.label != y.label for x, y in zip(own, drawn)]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("interface", "is_traced"), [("eager", 0), ("compiled", 1), ("configured", 1)]
+)
+def test_a_case_goes_through_the_chosen_interface(interface, is_traced):
+    seen = set()
+    case = replace(SUM, ours=lambda x: seen.add(type(x)) or lw.add(x, x))
+    settings = SETTINGS._replace(interface=interface)
+    assert Race(case, settings, Libraries(settings)).run().first_call > 0
+    assert (seen != {np.ndarray}) == is_traced

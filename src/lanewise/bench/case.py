@@ -1,10 +1,14 @@
 """What a suite lists: comparisons with peers, and single figures."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+INTERFACES = "eager", "configured", "compiled"
+_SMALLEST_VARIED, _OCTAVES = 12, (-1.5, 0.7)
 
 
 class Prepared(NamedTuple):
@@ -98,7 +102,20 @@ class Settings(NamedTuple):
     torch_compile: bool = False
     jobs: int = 1
     """How many processes prepare rows."""
+    seed: int = 0
+    """Draws other shapes than the suites' own, unless it is 0."""
+    interface: str | None = None
+    """One of `INTERFACES`. By default calls are eager, or configured where there are weights."""
 
     @property
     def on_gpu(self) -> bool:
         return self.device != "cpu"
+
+    def varied(self, shape: Sequence[int], multiple: int = 1) -> Any:
+        """The seed's shape in place of `shape`. Small extents, such as taps and colours, stay."""
+        rng = random.Random(repr((self.seed, *shape)))
+
+        def drawn(n: int) -> int:
+            return max(round(n * 2 ** rng.uniform(*_OCTAVES) / multiple), 1) * multiple
+
+        return tuple(drawn(n) if self.seed and n >= _SMALLEST_VARIED else n for n in shape)

@@ -8,9 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 import lanewise as lw
+from lanewise.bench.case import Settings
 
-SIZES = [(480, 640), (1080, 1920), (2160, 3840)]
+_SIZES = [(480, 640), (1080, 1920), (2160, 3840)]
+_SIZES_TO_VARY = [(192, 256), (720, 1280), (2160, 3840)]
 _SCALES: dict[str, Any] = {"u8": np.uint8(1), "u16": np.uint16(257), "f32": np.float32(1 / 255)}
+
+
+def sizes(settings: Settings) -> list[tuple[int, int]]:
+    """They are even, as formats with shared chroma need."""
+    return [settings.varied(size, 2) for size in _SIZES_TO_VARY] if settings.seed else _SIZES
 
 
 def photo(path: Path, size: tuple[int, int], channels: int = 1, kind: str = "u8") -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from lanewise.bench import torch_compile
 from lanewise.bench.case import Case, Peer, Settings, bound
 from lanewise.bench.libraries import NAMES, Libraries, on_host, stored
 from lanewise.bench.limits import Limit
+from lanewise.bench.routes import through_interface
 from lanewise.bench.timing import Timer, take_turns
 
 # Routes this many times slower than the fastest peer's leave after two calls, or after one turn.
@@ -28,6 +29,7 @@ class Time(NamedTuple):
     route: str
     chain: bool
     seconds: float
+    first_call: float = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Row:
     """Routes that do not count, since they give up accuracy."""
     aside: list[Time] = field(default_factory=list)
     """Other routes that do not count."""
+    first_call: float = 0
+    """Seconds to the first result, with whatever has to be prepared for it."""
 
     @property
     def speedup(self) -> float | None:
@@ -69,8 +73,11 @@ class Race:
         inputs = case.inputs()
         placed = [_placed(x, settings.device) for x in _own(case, inputs)]
         wait = partial(lw.synchronize, settings.device) if settings.on_gpu else None
-        self._ours = Timer(bound(case.ours, *placed), wait)
-        result: Any = (on_host if case.compare else stored)(self._ours.call())
+        start = time.perf_counter()
+        self._ours = Timer(through_interface(case, settings, placed), wait)
+        result = self._ours.call()
+        self._first_call = time.perf_counter() - start
+        result = (on_host if case.compare else stored)(result)
         self._unchecked = (inputs, result) if case.peers_tune else None
         if not case.peers_tune:
             self._check(inputs, result)
@@ -96,8 +103,9 @@ class Race:
             if case.in_place or library not in arrays:
                 arrays[library] = [libraries.array(library, stored(x)) for x in _own(case, inputs)]
             try:
+                start = time.perf_counter()
                 call = bound(peer.call, module, *arrays[library])
-                start, theirs = time.perf_counter(), call()
+                theirs = call()
                 self._first_calls[peer] = time.perf_counter() - start
                 theirs = peer.as_ours(theirs) if peer.as_ours else theirs
                 problem = None if peer.is_inexact else _disagreement(theirs, result, case)
@@ -117,10 +125,12 @@ class Race:
         self._time()
         case, exact, inexact, aside = self._case, list[Time](), list[Time](), list[Time]()
         for peer, timer in sorted(self._timers.items(), key=lambda item: item[1].seconds):
-            found = Time(peer.library, peer.route, peer.chain, timer.seconds)
+            found = Time(
+                peer.library, peer.route, peer.chain, timer.seconds, self._first_calls[peer]
+            )
             (inexact if peer.is_inexact else aside if peer.is_aside else exact).append(found)
-        seconds = self._ours.seconds
-        return Row(case.operator, case.label, seconds, exact, self._dropped, None, inexact, aside)
+        row = Row(case.operator, case.label, self._ours.seconds, exact, self._dropped)
+        return replace(row, inexact=inexact, aside=aside, first_call=self._first_call)
 
     def _time(self) -> None:
         """Spend the row's time on us and on the routes that could be the fastest."""

@@ -126,6 +126,11 @@ def summary_lines(results: Results) -> Iterator[str]:
             count, at_limit, *means = summary(group).values()
             ratios = "".join(f"{_ratio(mean):>13}" for mean in means)
             yield f"{name:18}{ratios}  {at_limit} of {count} rows"
+    if raced:
+        ours = [row.first_call for row in raced]
+        theirs = statistics.median(row.peers[0].first_call for row in raced)
+        times = (_duration(x).strip() for x in (statistics.median(ours), max(ours), theirs))
+        yield "\nFirst calls: median {}, longest {}; the peers' median {}".format(*times)
     count, eager, compiled = _against_compiled(rows).values()
     if count:
         yield f"\nOn {count} rows: {eager:.2f}x the fastest peer, and {compiled:.2f}x {ROUTE}"

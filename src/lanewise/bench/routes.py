@@ -8,22 +8,38 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench.case import Peer, Prepared, Settings
+from lanewise.bench.case import Case, Peer, Prepared, Settings, bound
 from lanewise.bench.machine import saturates_bytes
 from lanewise.bench.runtimes import in_onnxruntime
 
 _OPSET = 21
+_FEW = 4096  # More constants than this are weights, not options.
 
 
-def configured(function: Any, settings: Settings, variable: int = 1, **options: Any) -> Prepared:
-    """`function` with its first `variable` inputs as arguments, and the rest as constants."""
+def with_weights(function: Any, settings: Settings, variable: int = 1, **options: Any) -> Prepared:
+    """`function` of its first `variable` inputs. The rest are constants, unless it is eager."""
 
     def prepare(*inputs: Any) -> Callable[[], Any]:
-        infos = [lw.Tensor(x).info for x in inputs[:variable]]
-        kernel = function.configure(*infos, *inputs[variable:], device=settings.device, **options)
-        return partial(kernel, *inputs[:variable])
+        given, weights = inputs[:variable], inputs[variable:]
+        if settings.interface == "eager":
+            return partial(function, *inputs, **options)
+        if settings.interface == "compiled":
+            return partial(lw.compile(lambda *xs: function(*xs, *weights, **options)), *given)
+        infos = [lw.Tensor(x).info for x in given]
+        kernel = function.configure(*infos, *weights, device=settings.device, **options)
+        return partial(kernel, *given)
 
     return Prepared(prepare)
+
+
+def through_interface(case: Case, settings: Settings, inputs: Sequence[Any]) -> Callable[[], Any]:
+    """Our call, by the interface that was asked for if the case has not seen to that itself."""
+    if isinstance(case.ours, Prepared) or case.in_place or settings.interface in (None, "eager"):
+        return bound(case.ours, *inputs)
+    function: Any = lw.compile(case.ours)
+    if settings.interface == "configured":
+        function = function.configure(*(lw.Tensor(x).info for x in inputs), device=settings.device)
+    return partial(function, *inputs)
 
 
 def to_bytes(x: Any, zero_point: float) -> Any:
@@ -79,6 +95,8 @@ def onnx_peer(
         )
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid("com.microsoft", 1)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        if settings.interface == "eager" and sum(given[x].size for x in given.keys() - feed) > _FEW:
+            raise lw.Error("it packs its weights beforehand, which an eager call cannot")
         careful = saturates_bytes()  # Elsewhere its default is exact too, and much faster.
         run = in_onnxruntime(runtime, model.SerializeToString(), feed, settings.threads, careful)
         return lambda: finish(*run())

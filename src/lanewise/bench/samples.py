@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from lanewise.bench.case import Settings
 from lanewise.core.shapes import Shape
 
 T = TypeVar("T")
@@ -33,12 +34,14 @@ PLANES = [
 _PERIOD = 1_000_003
 
 
-def spread(variants: Iterable[T], each: int, start: int = 0) -> Iterator[tuple[T, tuple[int, int]]]:
+def spread(
+    settings: Settings, variants: Iterable[T], each: int, start: int = 0
+) -> Iterator[tuple[T, tuple[int, int]]]:
     """Pair every variant with `each` of the planes, small and large, and use all equally often."""
     places = count(start, 3)  # Coprime to the number of planes.
     for variant in variants:
         for place in sorted(place % len(PLANES) for place in islice(places, each)):
-            yield variant, PLANES[place]
+            yield variant, settings.varied(PLANES[place])
 
 
 def uniform(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lanewise as lw
 from lanewise.bench import suites
-from lanewise.bench.case import Settings
+from lanewise.bench.case import INTERFACES, Settings
 from lanewise.cli.options import add_device_and_threads, positive
 
 
@@ -39,6 +39,14 @@ def declare(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FOLDER",
         help="the files of the models suite, which benchmarks/export_models.py writes",
+    )
+    parser.add_argument(
+        "--seed", type=positive, default=0, metavar="N", help="draw shapes that nobody tuned for"
+    )
+    parser.add_argument(
+        "--interface",
+        choices=INTERFACES,
+        help="how operators are called (default: eager, or configured where there are weights)",
     )
     parser.add_argument("--quick", action="store_true", help="take fewer and shorter turns")
     parser.add_argument(

@@ -12,4 +12,4 @@ from lanewise.bench.suites.foundation import borders, elementwise, movement, red
 
 def cases(settings: Settings) -> Iterator[Case]:
     for family in elementwise, movement, reductions, borders:
-        yield from family.cases()
+        yield from family.cases(settings)

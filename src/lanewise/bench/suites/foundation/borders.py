@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench.case import Case, Peer
+from lanewise.bench.case import Case, Peer, Settings
 from lanewise.bench.samples import TYPES, spread, uniform, written
 from lanewise.core.shapes import Shape
 
@@ -22,9 +22,11 @@ _MODES: dict[Any, tuple[str, str]] = {
 _IMAGES = [("u8", 1, 1), ("u8", 3, 2), ("f32", 1, 3)]
 
 
-def cases() -> Iterator[Case]:
+def cases(settings: Settings) -> Iterator[Case]:
     for start, make in enumerate([_pad, _fill_border]):
-        for (mode, (name, channels, n)), (h, w) in spread(product(_MODES, _IMAGES), 3, start):
+        for (mode, (name, channels, n)), (h, w) in spread(
+            settings, product(_MODES, _IMAGES), 3, start
+        ):
             yield make(mode, name, (h, w) if channels == 1 else (h, w // channels, channels), n)
 
 

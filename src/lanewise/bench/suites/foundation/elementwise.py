@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench.case import Case, Peer
+from lanewise.bench.case import Case, Peer, Settings
 from lanewise.bench.samples import TYPES, spread, uniform, written
 from lanewise.core.shapes import Shape
 
@@ -21,12 +21,12 @@ _QUANTIZED = {
 }
 
 
-def cases() -> Iterator[Case]:
-    for name, shape in spread(_RANGES, 4):
+def cases(settings: Settings) -> Iterator[Case]:
+    for name, shape in spread(settings, _RANGES, 4):
         yield _plain(name, shape, shape)
-    for name, shape in spread(_QUANTIZED, 4, start=4):
+    for name, shape in spread(settings, _QUANTIZED, 4, start=4):
         yield _quantized(name, shape)
-    for name, shape in spread(["f32"], 4):
+    for name, shape in spread(settings, ["f32"], 4):
         yield _plain(name, shape, shape[1:])
 
 

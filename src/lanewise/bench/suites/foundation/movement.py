@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench.case import Case, Peer
+from lanewise.bench.case import Case, Peer, Settings
 from lanewise.bench.samples import PLANES, TYPES, spread, uniform, written
 from lanewise.core.shapes import Shape
 
@@ -17,7 +17,7 @@ _LAYOUTS: dict[str, tuple[Shape, Callable[[int, int], Shape]]] = {
     "CHW>HWC": ((1, 2, 0), lambda h, w: (3, h, w // 3)),
     "NCHW>NHWC": ((0, 2, 3, 1), lambda h, w: (2, 32, h // 8, w // 8)),
     "NHWC>NCHW": ((0, 3, 1, 2), lambda h, w: (2, h // 8, w // 8, 32)),
-    "BSHD>BHSD": ((0, 2, 1, 3), lambda h, w: (h // 32, w // 8, 8, 32)),
+    "BSHD>BHSD": ((0, 2, 1, 3), lambda h, w: (max(h // 32, 1), w // 8, 8, 32)),
     "ABC>CBA": ((2, 1, 0), lambda h, w: (h // 4, 16, w // 4)),
 }
 _PERMUTATIONS = [
@@ -32,11 +32,11 @@ _PERMUTATIONS = [
 ]
 
 
-def cases() -> Iterator[Case]:
+def cases(settings: Settings) -> Iterator[Case]:
     in_opencv = Peer("cv2", "transpose", lambda cv2, x: cv2.transpose(x))
-    for name, plane in spread(["u8", "i16", "f32", "f64"], len(PLANES)):
+    for name, plane in spread(settings, ["u8", "i16", "f32", "f64"], len(PLANES)):
         yield _case("matrix_transpose", name, name, plane, (1, 0), [in_opencv])
-    for (layout, name), plane in spread(_PERMUTATIONS, 3):
+    for (layout, name), plane in spread(settings, _PERMUTATIONS, 3):
         axes, shape = _LAYOUTS[layout][0], _LAYOUTS[layout][1](*plane)
         peers = list(_special_routes(layout, shape, axes))
         yield _case("transpose", f"{name} {layout}", name, shape, axes, peers)

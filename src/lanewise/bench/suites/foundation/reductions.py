@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import lanewise as lw
-from lanewise.bench.case import Case, Peer
+from lanewise.bench.case import Case, Peer, Settings
 from lanewise.bench.samples import TYPES, spread, uniform, written
 from lanewise.bench.suites.foundation.reduction_routes import ROUTES, Along
 from lanewise.core.shapes import Shape
@@ -30,9 +30,9 @@ _INPUT = lw.Quantization(1 / 256, 20)
 _FACTORS = lw.Quantization(1 / 2, 128)
 
 
-def cases() -> Iterator[Case]:
+def cases(settings: Settings) -> Iterator[Case]:
     for start, operator in enumerate(ROUTES):
-        for (name, axis), shape in spread(product(_RANGES, _AXES), 1, start):
+        for (name, axis), shape in spread(settings, product(_RANGES, _AXES), 1, start):
             yield _case(operator, name, axis, shape)
 
 

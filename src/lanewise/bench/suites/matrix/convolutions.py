@@ -12,7 +12,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, configured, onnx_peer, to_bytes
+from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes, with_weights
 from lanewise.bench.samples import floats, written
 
 Shape = tuple[int, ...]
@@ -38,12 +38,19 @@ _LAYERS: list[tuple[str, str, Shape, Shape, int, int]] = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for layer in _LAYERS:
-        yield _float_layer(*layer, settings)
-    for image, weights in ((1, 56, 56, 64), (64, 3, 3, 64)), ((1, 14, 14, 1024), (256, 1, 1, 1024)):
-        yield _quantized_layer(image, weights, settings)
+    for name, label, image, taps, stride, groups in _LAYERS:
+        yield _float_layer(
+            name, label, *_varied(image, taps, groups, settings), stride, groups, settings
+        )
+    for image, taps in ((1, 56, 56, 64), (64, 3, 3, 64)), ((1, 14, 14, 1024), (256, 1, 1, 1024)):
+        yield _quantized_layer(*_varied(image, taps, 1, settings), settings)
     for batch, side, width in (1, 8, 4), (8, 30, 16):
         yield _locally_connected(batch, side, width, settings)
+
+
+def _varied(image: Shape, taps: Shape, groups: int, settings: Settings) -> tuple[Shape, Shape]:
+    outputs, inputs = settings.varied((taps[0], image[-1]), groups)
+    return (*settings.varied(image[:-1]), inputs), (outputs, *taps[1:-1], inputs // groups)
 
 
 def _planar(x: Any) -> Any:
@@ -83,7 +90,7 @@ def _float_layer(
         name,
         f"f32 {label} {written(image[1:])}",
         lambda: floats(image, taps, taps[:1]),
-        configured(getattr(lw, name), settings, **options),
+        with_weights(getattr(lw, name), settings, **options),
         [
             *(
                 Peer("torch", route, Prepared(partial(in_torch, dense)), as_ours=_from_torch)
@@ -132,7 +139,7 @@ def _quantized_layer(image: Shape, taps: Shape, settings: Settings) -> Case:
         "conv2d",
         f"qasymm8 {taps[1]}x{taps[2]} {written(image[1:])}",
         inputs,
-        configured(lw.conv2d, settings, padding=padding, quantization=out),
+        with_weights(lw.conv2d, settings, padding=padding, quantization=out),
         [
             onnx_peer(settings, "QLinearConv", node),
             gpu_peer("in float16", Prepared(in_halves), as_ours=_from_torch),
@@ -159,7 +166,7 @@ def _locally_connected(batch: int, side: int, width: int, settings: Settings) ->
         "locally_connected2d",
         f"f32 {written(image)}",
         lambda: floats(image, taps),
-        configured(lw.locally_connected2d, settings),
+        with_weights(lw.locally_connected2d, settings),
         [
             Peer("numpy", "windows, matmul", in_numpy, True),
             Peer("torch", "unfold, einsum", in_torch, True),

@@ -1,13 +1,13 @@
 """Matrix products of floats and of bytes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, configured, onnx_peer
+from lanewise.bench.routes import OnnxNode, onnx_peer, with_weights
 from lanewise.bench.samples import TYPES, floats, uniform
 
 _SQUARE = [(n, n, n) for n in (256, 512, 1024, 2048)]
@@ -18,18 +18,19 @@ _SKINNY += [(10000, 32, 32), (32, 4096, 32), (512, 8, 512)]
 
 
 def cases(settings: Settings) -> Iterator[Case]:
+    varied: Callable[[Any], tuple[int, int, int]] = settings.varied
     for kind, sizes in ("square", _SQUARE), ("small", _SMALL), ("skinny", _SKINNY):
         for size in sizes:
-            yield _matmul(kind, *size, settings)
+            yield _matmul(kind, *varied(size), settings)
     if settings.on_gpu:
         yield _matmul("square", *_FOR_GPU, settings)
         yield _half_matmul(*_FOR_GPU)
     for size in (32, 64, 48), (512, 512, 512):
-        yield _gemm(*size, settings)
+        yield _gemm(*varied(size), settings)
     for size in (1, 2048, 1000), (128, 384, 1536):
-        yield _linear(*size, settings)
+        yield _linear(*varied(size), settings)
     for size in (32, 64, 48), (1, 1024, 1000), (1024, 1024, 1024):
-        yield _bytes(*size, settings)
+        yield _bytes(*varied(size), settings)
 
 
 def _matmul(kind: str, m: int, k: int, n: int, settings: Settings) -> Case:
@@ -95,7 +96,7 @@ def _linear(m: int, k: int, n: int, settings: Settings) -> Case:
         "linear",
         f"f32 {m}x{k}x{n}",
         lambda: floats((m, k), (n, k), (n,)),
-        configured(lw.linear, settings),
+        with_weights(lw.linear, settings),
         peers,
         lambda x, w, b: np.float64(x) @ w.T + b,
         flops=2 * m * k * n,
@@ -134,7 +135,7 @@ def _bytes(m: int, k: int, n: int, settings: Settings) -> Case:
         "quantized_matmul",
         f"u8 x i8 {m}x{k}x{n}",
         inputs,
-        configured(lw.quantized_matmul, settings),
+        with_weights(lw.quantized_matmul, settings),
         peers,
         lambda a, b: ((a - 9.0) @ b).astype(np.int32),
         flops=2 * m * k * n,

@@ -7,7 +7,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, configured, onnx_peer
+from lanewise.bench.routes import OnnxNode, onnx_peer, with_weights
 from lanewise.bench.samples import TYPES, uniform
 
 _SIZES = [(1, 128), (8, 256), (64, 512)]  # The batch, and both the inputs and the cells.
@@ -15,7 +15,7 @@ _WEIGHT_STEP = 2**-10
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for batch, cells in _SIZES:
+    for batch, cells in map(settings.varied, _SIZES):
         yield _rnn(settings, batch, cells)
         yield _lstm(settings, batch, cells)
         yield _integer_lstm(settings, "quantized_lstm_cell", "u8", batch, cells)
@@ -51,7 +51,7 @@ def _rnn(settings: Settings, batch: int, cells: int) -> Case:
         "rnn_cell",
         f"f32 {batch}x{cells}",
         lambda: _floats(batch, cells, 1, 1),
-        configured(lw.rnn_cell, settings, 2),
+        with_weights(lw.rnn_cell, settings, 2),
         [
             Peer("numpy", "matmul", in_numpy, chain=True),
             Peer("torch", "rnn_tanh_cell", lambda torch, *given: torch.rnn_tanh_cell(*given)),
@@ -70,7 +70,7 @@ def _hidden_state(cell: Any, settings: Settings) -> Prepared:
     """An LSTM computes both states, and results are compared by the first."""
 
     def prepare(*inputs: Any) -> Any:
-        step = configured(cell, settings, 3).prepare(*inputs)
+        step = with_weights(cell, settings, 3).prepare(*inputs)
         return lambda: step()[0]
 
     return Prepared(prepare)

@@ -35,15 +35,18 @@ _BATCHES, _TOKENS, _VOCABULARY = (1, 8), (16, 128), 30000
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for batch in _BATCHES:
+    batches, lengths = list(_BATCHES), _TOKENS
+    if settings.seed:
+        batches, lengths = [2 + settings.seed % 5], settings.varied((16, 256))
+    for batch in batches:
         for name in *_FLOAT, "dinov2_small":
             yield _case(settings, name, f"{name}.onnx", "f32", batch)
-        for tokens in _TOKENS:
+        for tokens in lengths:
             yield _case(settings, f"minilm_{tokens}", "minilm.onnx", "f32", batch, tokens)
         for name in (f"{name}_int8" for name in _QUANTIZED):
             yield _case(settings, name, f"{name}.onnx", "int8", batch)
     for name, kind in ("bert", "f32"), ("bert_int8", "int8"):
-        yield _case(settings, name, f"{name}.onnx", kind, 1, _TOKENS[-1])
+        yield _case(settings, name, f"{name}.onnx", kind, 1, lengths[-1])
     for name, stem in _TFLITE.items():
         yield _case(settings, name, f"{stem}.tflite", "int8", 1)
 

@@ -15,10 +15,10 @@ from lanewise.bench.samples import written
 
 def cases(settings: Settings) -> Iterator[Case]:
     for shape, axis in [((64, 64), 1), ((1, 1 << 20), 1), ((1021, 1031), 0)]:
-        yield _cumsum(settings, shape, axis)
+        yield _cumsum(settings, settings.varied(shape), axis)
     for shape, k in [((1, 1000), 5), ((256, 1000), 5), ((8, 50257), 50)]:
-        yield from _ranking(settings, shape, k)
-    for side, count in [(13, 100), (52, 3000)]:
+        yield from _ranking(settings, settings.varied(shape), k)
+    for side, count in map(settings.varied, [(13, 100), (52, 3000)]):
         yield _nms(settings, count)
         yield from _regions(settings, side)
         yield from _grids(side)

@@ -118,7 +118,7 @@ def cases(settings: Settings) -> Iterator[Case]:
     small, large = cycle(_SMALL), cycle(_LARGE)
     for rows in *groups, *_others(settings):
         for position, row in enumerate(rows):
-            yield _case(row, next(large if position or len(rows) == 1 else small))
+            yield _case(row, settings.varied(next(large if position or len(rows) == 1 else small)))
 
 
 def _case(row: _Row, shape: Shape) -> Case:

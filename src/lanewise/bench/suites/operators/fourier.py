@@ -27,7 +27,7 @@ _ROWS = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    return (_case(*row) for row in _ROWS)
+    return (_case(name, dtype, settings.varied(shape)) for name, dtype, shape in _ROWS)
 
 
 def _case(name: str, dtype: str, shape: Shape) -> Case:

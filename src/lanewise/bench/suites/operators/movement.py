@@ -77,21 +77,23 @@ def _reshapes(settings: Settings) -> Iterator[Case]:
             operator, name, [shape], (argument,), lambda x: np.tile(x, counts), peers, note
         )
 
-    for shape in _SMALL, _FEATURES:
+    for shape in map(settings.varied, [_SMALL, _FEATURES]):
         yield copying(lw.copy, shape, shape)
         yield copying(lw.reshape, shape, (-1, shape[3]), (-1, shape[3]))
         yield copying(lw.flatten, shape, (shape[0], -1))
         yield copying(lw.expand_dims, shape, (1, *shape), 0)
         yield copying(lw.squeeze, (1, *shape), shape, 0)
-    yield repeating(lw.tile, "f32", (16, 24), (3, 4))
-    yield repeating(lw.tile, "u8", (270, 480), (4, 4))
-    yield repeating(lw.broadcast_to, "f32", (1, 64), (48, 64))
-    yield repeating(lw.broadcast_to, "f32", (1024, 1), (1024, 768))
-    yield repeating(lw.broadcast_to, "u8", (1, 3), (480 * 640, 3))
+    yield repeating(lw.tile, "f32", settings.varied((16, 24)), (3, 4))
+    yield repeating(lw.tile, "u8", settings.varied((270, 480)), (4, 4))
+    rows, columns, pixels = map(settings.varied, [(48, 64), (1024, 768), (480 * 640, 3)])
+    yield repeating(lw.broadcast_to, "f32", (1, rows[1]), rows)
+    yield repeating(lw.broadcast_to, "f32", (columns[0], 1), columns)
+    yield repeating(lw.broadcast_to, "u8", (1, 3), pixels)
 
 
 def _slices(settings: Settings) -> Iterator[Case]:
     def sliced(operator: Any, name: str, shape: Shape, index: Any, note: str, *peers: Peer) -> Case:
+        shape = settings.varied(shape, 2)
         starts, ends, steps = zip(*(part.indices(n) for part, n in zip(index, shape)))
         ends = tuple(-(2**62) if end < 0 else end for end in ends)
         flipped = [axis for axis, step in enumerate(steps) if step < 0]
@@ -105,6 +107,7 @@ def _slices(settings: Settings) -> Iterator[Case]:
         )
 
     def parted(operator: Any, name: str, shape: Shape, axis: int, count: int, *peers: Peer) -> Case:
+        shape = settings.varied(shape, count)
         step, splits = shape[axis] // count, operator is lw.split
         parts = [slice(i * step, (i + 1) * step) if splits else i for i in range(count)]
         indices = [(*[slice(None)] * axis, part) for part in parts]
@@ -148,6 +151,11 @@ def _slices(settings: Settings) -> Iterator[Case]:
 
 def _joins(settings: Settings) -> Iterator[Case]:
     def joined(operator: Any, name: str, shapes: list[Shape], axis: int) -> Case:
+        common = settings.varied(shapes[0])
+        if operator is lw.stack:
+            shapes = [common] * len(shapes)
+        else:
+            shapes = [(*common[:axis], x[axis], *common[axis + 1 :]) for x in shapes]
         function = operator.__name__
         in_numpy = getattr(np, function)
 
@@ -180,6 +188,7 @@ def _gathers(settings: Settings) -> Iterator[Case]:
         return uniform(shape, TYPES["f32"], 0, 1, len(shape))
 
     def taken(shape: Shape, count: int, axis: int) -> Case:
+        shape, (count,) = settings.varied(shape), settings.varied([count])
         nbytes = 4 * math.prod(shape) // shape[axis] * count
         return Case(
             "take",
@@ -202,6 +211,7 @@ def _gathers(settings: Settings) -> Iterator[Case]:
         return result
 
     def scattered(shape: Shape, count: int) -> Case:
+        shape, (count,) = settings.varied(shape), settings.varied([count])
         node = partial(OnnxNode, "ScatterND", attributes={"reduction": "add"})
         return Case(
             "scatter_nd",
@@ -255,7 +265,7 @@ def _lookups(settings: Settings) -> Iterator[Case]:
         )
 
     along = partial(np.take_along_axis, axis=-1)
-    for side in 64, 512:
+    for side in settings.varied((64, 512)):
         yield case(lw.take_along_axis, side, (side, side), "GatherElements", along)
         yield case(lw.gather_nd, side, (side**2, 2), "GatherND", lambda x, i: x[tuple(i.T)])
 
@@ -276,7 +286,7 @@ def _creations(settings: Settings) -> Iterator[Case]:
             function, f"f32 {n}", list, ours, peers, partial(theirs, np), bytes_written=4 * n
         )
 
-    for n in 4096, 1 << 21:
+    for n in settings.varied((4096, 1 << 21)):
         yield made("full", n, (n,), 1.5)
         yield made("arange", n, 0, n / 2, 0.5)
 
@@ -303,18 +313,19 @@ def _blocks(settings: Settings) -> Iterator[Case]:
             peers.append(_onnx(settings, op, blocksize=2))
         return _case(operator, "f32", [shape], (2,), reference, peers, layout, layout=layout)
 
-    for n, h, w, c in _SMALL, (1, 640, 640, 3):
+    for n, h, w, c in (settings.varied(shape, 2) for shape in [_SMALL, (1, 640, 640, 3)]):
         image, blocks = (n, h, w, c), (n, h // 2, 2, w // 2, 2, c)
         deep, batch = (n, h // 2, w // 2, 4 * c), (4 * n, h // 2, w // 2, c)
         yield moved(lw.space_to_depth, image, "NHWC", blocks, (0, 1, 3, 2, 4, 5))
         yield moved(lw.depth_to_space, deep, "NHWC", (*deep[:3], 2, 2, c), (0, 1, 3, 2, 4, 5))
         yield moved(lw.space_to_batch, image, "NHWC", blocks, (2, 4, 0, 1, 3, 5))
         yield moved(lw.batch_to_space, batch, "NHWC", (2, 2, n, *batch[1:]), (2, 3, 0, 4, 1, 5))
-    for c, side in (64, 13), (16, 160):
+    for c, side in map(settings.varied, [(64, 13), (16, 160)]):
         planes, blocks = (1, c, 2 * side, 2 * side), (1, c, side, 2, side, 2)
         yield moved(lw.reorg, planes, "NCHW", blocks, (0, 3, 5, 1, 2, 4))
-    deep, factors = (1, 12, 360, 640), (1, 2, 2, 3, 360, 640)
+    h, w = settings.varied((360, 640))
+    deep, factors = (1, 12, h, w), (1, 2, 2, 3, h, w)
     yield moved(lw.depth_to_space, deep, "NCHW", factors, (0, 3, 4, 1, 5, 2))
-    yield moved(lw.channel_shuffle, _SMALL, "NHWC", (196, 2, 16), (0, 2, 1))
-    yield moved(lw.channel_shuffle, (8, 28, 28, 116), "NHWC", (6272, 2, 58), (0, 2, 1))
-    yield moved(lw.channel_shuffle, (8, 116, 28, 28), "NCHW", (8, 2, 58, 784), (0, 2, 1, 3))
+    for n, h, w, c in (settings.varied(shape, 2) for shape in [_SMALL, (8, 28, 28, 116)]):
+        yield moved(lw.channel_shuffle, (n, h, w, c), "NHWC", (n * h * w, 2, c // 2), (0, 2, 1))
+    yield moved(lw.channel_shuffle, (n, c, h, w), "NCHW", (n, 2, c // 2, h * w), (0, 2, 1, 3))

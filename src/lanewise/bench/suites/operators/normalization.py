@@ -23,21 +23,23 @@ _IMAGES = {
 
 def cases(settings: Settings) -> Iterator[Case]:
     for shape in _ROWS:
-        yield from _row_norms(settings, shape)
+        yield from _row_norms(settings, settings.varied(shape))
     for shape in [(1, 1000), (12, 128, 128), (8192, 21), (64, 32000)]:
-        yield from _softmaxes(settings, shape)
+        yield from _softmaxes(settings, settings.varied(shape))
     for layout, shapes in _IMAGES.items():
         for shape in shapes:
-            yield from _image_norms(settings, layout, shape)
+            varied, axis = [*settings.varied(shape)], layout.index("C")
+            varied[axis] += -varied[axis] % 32  # Whole groups.
+            yield from _image_norms(settings, layout, tuple(varied))
     for shape in [(32, 3, 3, 16), (512, 3, 3, 512)]:
-        yield _fused_batch_norm(shape)
+        yield _fused_batch_norm(settings.varied(shape))
     for shape, causal in [
         ((1, 4, 32, 32), False),
         ((1, 12, 128, 32), False),
         ((1, 12, 197, 64), False),
         ((1, 4, 1024, 64), True),
     ]:
-        yield _attention(settings, shape, causal)
+        yield _attention(settings, settings.varied(shape), causal)
     if settings.on_gpu:
         yield _attention(settings, (8, 12, 512, 64), False)
         yield _attention(settings, (1, 16, 2048, 128), True)

@@ -8,7 +8,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
-from lanewise.bench.routes import OnnxNode, configured, onnx_peer, to_bytes
+from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes, with_weights
 from lanewise.bench.samples import TYPES, uniform, written
 from lanewise.core.shapes import Shape
 
@@ -42,9 +42,11 @@ _DEPTHWISE = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    yield from (_pooling(settings, *row) for row in _POOLINGS)
-    yield from (_depthwise(settings, *row) for row in _DEPTHWISE)
-    yield from map(_unpooling, [(1, 7, 7, 32), (1, 56, 56, 64)])
+    for kind, name, shape, *window in _POOLINGS:
+        yield _pooling(settings, kind, name, settings.varied(shape), *window)
+    for name, shape, size, stride in _DEPTHWISE:
+        yield _depthwise(settings, name, settings.varied(shape), size, stride)
+    yield from (_unpooling(settings.varied(x)) for x in [(1, 7, 7, 32), (1, 56, 56, 64)])
 
 
 def _planar(x: Any) -> Any:
@@ -101,7 +103,7 @@ def _pooling(
     def node(x: Any) -> OnnxNode:
         if name == "u8":
             return OnnxNode("NhwcMaxPool", [x], window, domain="com.microsoft")
-        if size == shape[1]:
+        if (size, size) == shape[1:3]:
             return OnnxNode(f"Global{op}", [_planar(x)])
         # LpPool takes the root of the sum, so its input is scaled beforehand.
         return OnnxNode(
@@ -164,7 +166,7 @@ def _depthwise(settings: Settings, name: str, shape: Shape, size: int, stride: i
         "depthwise_conv2d",
         f"{name} {written(shape)} size {size} stride {stride}",
         inputs,
-        configured(lw.depthwise_conv2d, settings, **options),
+        with_weights(lw.depthwise_conv2d, settings, **options),
         [
             onnx_peer(settings, "QLinearConv", node),
             *_torch_peers("in float32", in_floats, chain=True, needs_gpu=True),

@@ -28,11 +28,13 @@ _RESIZINGS = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    yield from (_resize(*row) for row in _RESIZINGS)
-    yield from map(_upsample, [(1, 13, 13, 128), (1, 80, 80, 128)])
-    yield from map(_crop, [(64, 64, 3), (1080, 1920, 3)])
-    yield _crop_and_resize("f32", (1, 38, 50, 256), 16, 14)
-    yield _crop_and_resize("u8", (1, 480, 640, 3), 8, 112)
+    varied = settings.varied
+    for method, name, shape, size in _RESIZINGS:
+        yield _resize(method, name, varied(shape), varied(size))
+    yield from (_upsample(varied(shape)) for shape in [(1, 13, 13, 128), (1, 80, 80, 128)])
+    yield from (_crop(varied(shape)) for shape in [(64, 64, 3), (1080, 1920, 3)])
+    yield _crop_and_resize("f32", (1, 38, 50, *varied([256])), 16, 14)
+    yield _crop_and_resize("u8", varied((1, 480, 640, 3)), 8, 112)
 
 
 def _resize(method: str, name: str, shape: Shape, size: tuple[int, int]) -> Case:

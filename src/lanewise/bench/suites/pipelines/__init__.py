@@ -13,7 +13,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
 from lanewise.bench.libraries import stored
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.suites.pipelines import in_halide, in_lanewise, in_opencv, in_torch
 
@@ -29,7 +29,7 @@ def cases(settings: Settings) -> Iterator[Case]:
         ("outlines", partial(photo, settings.photo), {}),
     ]
     for name, image, checks in rows:
-        for size in SIZES:
+        for size in sizes(settings):
             ours, label = getattr(in_lanewise, name), written(size)
             case = partial(Case, name, inputs=partial(_listed, image, size), ours=ours, **checks)
             chains = [Peer("cv2", x.__name__, x, chain=True) for x in in_opencv.ROUTES[name]]

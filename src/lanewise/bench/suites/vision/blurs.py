@@ -10,7 +10,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Settings
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.torch_images import (
     binomial,
@@ -48,7 +48,7 @@ Route = Callable[[Any, Any], Any]
 
 def cases(settings: Settings) -> Iterator[Case]:
     for family in _blurs, _gradients, _resizings, _pyramids:
-        for size in SIZES:
+        for size in sizes(settings):
             yield from family(partial(_case, settings, size), size)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_color
 from lanewise.bench.case import Case, Peer, Settings, gpu_peer
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 
 _CONVERSIONS = [
@@ -34,7 +34,7 @@ _CONVERSIONS = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for size in SIZES:
+    for size in sizes(settings):
         picture, label = partial(photo, settings.photo, size, 3), written(size)
         for conversion in _CONVERSIONS:
             yield _conversion(picture, label, *conversion)

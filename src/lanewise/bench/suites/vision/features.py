@@ -9,7 +9,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Settings
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.torch_images import image_peer, shifted
 
@@ -25,7 +25,7 @@ _CANNY = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for size in SIZES:
+    for size in sizes(settings):
         yield from (_canny(settings, size, *row) for row in _CANNY)
         yield from (_response(settings, size, *row) for row in [("u8", 3), ("u8", 7), ("f32", 3)])
         yield from (_harris(settings, size, *row) for row in [(1e-6, 10), (1e-9, 3)])

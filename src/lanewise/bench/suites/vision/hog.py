@@ -12,7 +12,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.torch_images import image_peer, shifted
 
@@ -21,7 +21,7 @@ _BINS, _THRESHOLD, _MIN_DISTANCE = 9, 0.8, 24
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for size in SIZES:
+    for size in sizes(settings):
         yield _gradient(settings, size)
         yield from (_descriptor(settings, size, channels) for channels in (1, 3))
         yield from (_detection(settings, size, models) for models in (1, 2))

@@ -8,14 +8,14 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Settings
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 
 _SHIFT = (3, 5)  # Rows and columns. Averaging with a neighbour adds half a column.
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for size in SIZES:
+    for size in sizes(settings):
         yield from (_flow(settings, size, *row) for row in [(500, 21), (5000, 21), (5000, 9)])
 
 

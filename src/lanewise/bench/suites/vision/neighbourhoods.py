@@ -10,7 +10,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.torch_images import (
     as_image,
     as_planes,
@@ -67,7 +67,7 @@ _FILTERS = [
 
 def cases(settings: Settings) -> Iterator[Case]:
     for make, rows in (_extreme, _EXTREMES), (_median, _MEDIANS), (_filter, _FILTERS):
-        yield from (make(settings, size, *row) for row in rows for size in SIZES)
+        yield from (make(settings, size, *row) for row in rows for size in sizes(settings))
 
 
 def _extreme(

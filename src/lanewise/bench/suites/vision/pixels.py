@@ -9,13 +9,13 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Settings, gpu_peer
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.torch_images import rounded
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    for size in SIZES:
+    for size in sizes(settings):
         picture, label = partial(photo, settings.photo, size), written(size)
         for family in _thresholds, _logic, _accumulations, _gradients, _tables:
             yield from family(picture, label)

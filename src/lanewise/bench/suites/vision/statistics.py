@@ -8,7 +8,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Settings, gpu_peer
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.torch_images import image_peer, rounded
 
@@ -26,7 +26,7 @@ def cases(settings: Settings) -> Iterator[Case]:
         (_mean_std, [(1, "u8"), (3, "u8"), (1, "u16"), (1, "f32")]),
         (_min_max_loc, [(1, "u8"), (1, "u16"), (1, "f32")]),
     ]
-    for size in SIZES:
+    for size in sizes(settings):
         for row, formats in rows:
             for channels, kind in formats:
                 label = f"{kind}{' rgb' * (channels > 1)} {written(size)}"

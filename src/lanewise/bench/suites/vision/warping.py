@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.photos import SIZES, photo
+from lanewise.bench.photos import photo, sizes
 from lanewise.bench.torch_images import as_image, as_planes, rounded
 
 Size = tuple[int, int]
@@ -40,7 +40,7 @@ _ROWS = [
 
 
 def cases(settings: Settings) -> Iterator[Case]:
-    yield from (_warp(settings, size, *row) for row in _ROWS for size in SIZES)
+    yield from (_warp(settings, size, *row) for row in _ROWS for size in sizes(settings))
 
 
 def _about_centre(size: Size, degrees: float, scale: float) -> list[NDArray[Any]]:
