@@ -19,8 +19,8 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import numpy as np
 import pytest
-from integer_ledger import Ledger
-from native_compiler import borrowed_from
+from support.integer_ledger import Ledger
+from support.native_compiler import borrowed_from
 
 import lanewise as lw
 from lanewise.backends import backend_for

@@ -17,7 +17,7 @@ import traceback
 
 import numpy as np
 import pyopencl.characterize
-from phone_calls import CALLS, LARGE_CALLS
+from support.phone_calls import CALLS, LARGE_CALLS
 
 import lanewise as lw
 from lanewise import schedules

@@ -25,7 +25,7 @@ CHOSEN = """
     acl_vectors cross_section test_blocks test_integer_products test_term_forms test_winograd_layers
 """
 OPERATORS = [
-    *("ops", "passes", "protocol", "vision", "test_acl_vectors.py", "test_elementary.py"),
+    *("ops", "passes", "protocol", "vision", "acl/test_acl_vectors.py", "test_elementary.py"),
     *("-k", f"({' or '.join(CHOSEN.split())}) and not opencl"),
 ]
 

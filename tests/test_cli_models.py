@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import reference
 from onnx import helper
 from PIL import Image
-from shared_data import shared_file
+from references import networks
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.cli import main
@@ -118,7 +118,7 @@ def test_an_image_runs_with_its_options(rng, device, capsys):
     options = f"--mean 1,2,3 --scale 0.5 --bgr -o out.npy --force --device {device}"
     assert main(["run", model, "plain.png", *options.split()]) == 0
     pixels = np.full((1, 3, 3, 3), [99.5, 49, 3.5])
-    want = np.maximum(reference.conv2d(pixels, weights.transpose(0, 2, 3, 1)), 0).ravel()
+    want = np.maximum(networks.conv2d(pixels, weights.transpose(0, 2, 3, 1)), 0).ravel()
     np.testing.assert_allclose(np.load("out.npy").ravel(), want, atol=1e-2)
     assert f"largest: [{want.argmax()}]" in capsys.readouterr().out
 

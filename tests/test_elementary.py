@@ -5,8 +5,8 @@ import platform
 
 import numpy as np
 import pytest
-from operands import each_type, pairs, samples, ulps
 from support import assert_same, run_python
+from support.operands import each_type, pairs, samples, ulps
 
 import lanewise as lw
 from lanewise import lang

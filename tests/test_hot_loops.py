@@ -4,7 +4,7 @@ With `-s`, this prints the estimates of docs/processors.md.
 """
 
 import pytest
-from hot_loops import count, hot_loop, share_of_peak, spills
+from support.hot_loops import count, hot_loop, share_of_peak, spills
 
 
 def _products(kind, instruction, least):

@@ -1,13 +1,11 @@
 """Which function runs each of ACL's operators."""
 
-import importlib
-import pkgutil
 from functools import cache
-from pathlib import Path
 
 import pytest
 
 import lanewise as lw
+from lanewise.formats.converter import import_all
 
 _ADAPTERS = {}
 
@@ -26,8 +24,7 @@ def adapts(*ops):
 
 @cache
 def adapters():
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f"{__package__}.{module.name}")
+    import_all(f"{__package__}.adapters")
     return _ADAPTERS
 
 

@@ -5,8 +5,8 @@ import onnx
 import pytest
 from c_programs import HERE, binutil, built, defines, output_of, run_exported, runs_here
 from onnx import helper
-from shared_data import shared_file
 from support import run_python
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.cli import main

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import reference
 from c_programs import HERE, binutil, built, output_of, run_exported
 from PIL import Image
-from shared_data import shared_file
+from references import networks
 from support import assert_same, random_array, relative_error
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.backends.cpu.targets import TARGETS
@@ -94,8 +94,8 @@ def test_winograd(tmp_path, rng, target):
     first, second = (rng.standard_normal((n, 3, 3, 32), "float32") / 17 for n in (32, 40))
     network = lw.compile(lambda x: lw.conv2d(lw.relu(lw.conv2d(x, first, padding=1)) + x, second))
     [got] = run_exported(tmp_path, network, [x], target, inputs=infos(x)).outputs
-    middle = np.maximum(reference.conv2d(x, first, padding=((1, 1), (1, 1))), 0) + x
-    assert relative_error(got, reference.conv2d(middle, second)) < 1e-5
+    middle = np.maximum(networks.conv2d(x, first, padding=((1, 1), (1, 1))), 0) + x
+    assert relative_error(got, networks.conv2d(middle, second)) < 1e-5
     assert b"model.transform_" in (tmp_path / "model.o").read_bytes()
 
 
@@ -117,7 +117,7 @@ def test_attention(tmp_path, rng, target):
     arrays = q, k, v = [rng.standard_normal((1, 3, 70, 96), "float32") for _ in range(3)]
     [got] = run_exported(tmp_path, lw.attention, arrays, target, inputs=infos(*arrays)).outputs
     scores = q.astype(float) @ k.swapaxes(-1, -2) / np.sqrt(96)
-    assert relative_error(got, reference.softmax(scores) @ v) < 1e-5
+    assert relative_error(got, networks.softmax(scores) @ v) < 1e-5
 
 
 @BOTH

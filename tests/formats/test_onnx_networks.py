@@ -9,7 +9,7 @@ import pytest
 from onnx import numpy_helper
 from onnx_runtime_oracle import assert_agrees, assert_alike, expected, node, saved
 from PIL import Image
-from shared_data import shared_file
+from support.shared_data import shared_file
 
 import lanewise as lw
 

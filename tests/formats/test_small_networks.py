@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from shared_data import pixels, shared_file
 from support import relative_error
+from support.shared_data import pixels, shared_file
 
 from lanewise import formats
 from lanewise.formats.model import Model

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from shared_data import pixels, shared_file
+from support.shared_data import pixels, shared_file
 from tflite_files import assert_close, interpreted, loaded, packed
 
 import lanewise as lw

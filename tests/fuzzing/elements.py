@@ -2,7 +2,6 @@
 
 import ml_dtypes
 import numpy as np
-from operands import samples
 from support import (
     ALL_TYPES,
     assert_within,
@@ -14,6 +13,7 @@ from support import (
     saturate,
     wrap,
 )
+from support.operands import samples
 
 import lanewise as lw
 from fuzzing.cases import same_as

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from operands import each_type, pairs, random_tensor
 from support import (
     assert_quantized,
     assert_same,
@@ -15,6 +14,7 @@ from support import (
     random_array,
     saturate,
 )
+from support.operands import each_type, pairs, random_tensor
 
 import lanewise as lw
 

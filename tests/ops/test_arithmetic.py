@@ -6,7 +6,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from operands import each_type, pairs, random_tensor, samples, ulps
 from support import (
     FLOATS,
     INTEGERS,
@@ -20,6 +19,7 @@ from support import (
     variants,
     wrap,
 )
+from support.operands import each_type, pairs, random_tensor, samples, ulps
 
 import lanewise as lw
 

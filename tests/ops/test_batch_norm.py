@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import (
     EDGES,
     FLOATS,
@@ -30,7 +30,7 @@ def test_batch_norm(run, rng, dtype):
         x, given = random_array(rng, (2, 3, channels), dtype), statistics(rng, channels, dtype)
         got, want = (
             run(lw.batch_norm, x, *given),
-            reference.batch_norm(exact(x), *map(exact, given)),
+            networks.batch_norm(exact(x), *map(exact, given)),
         )
         assert got.dtype == dtype
         size = np.abs(want) + np.abs(exact(given[3]))
@@ -42,13 +42,13 @@ def test_batch_norm_along_any_axis_without_gamma_and_beta(run, rng, axis):
     x = random_array(rng, (3, 5, 18), "float32")
     mean, variance, _, _ = statistics(rng, x.shape[axis])
     got = run(lw.batch_norm, x, mean, variance, axis=axis, epsilon=0.25)
-    want = reference.batch_norm(np.moveaxis(x, axis, -1), mean, variance, epsilon=0.25)
+    want = networks.batch_norm(np.moveaxis(x, axis, -1), mean, variance, epsilon=0.25)
     np.testing.assert_allclose(np.moveaxis(got, axis, -1), want, rtol=5e-7)
 
 
 def test_batch_norm_in_nchw(run, rng):
     x, given = random_array(rng, (2, 3, 4, 5), "float32"), statistics(rng, 3)
-    want = reference.batch_norm(np.moveaxis(x, 1, -1), *given)
+    want = networks.batch_norm(np.moveaxis(x, 1, -1), *given)
     got = run(lw.batch_norm, x, *given, layout="NCHW")
     np.testing.assert_allclose(np.moveaxis(got, 1, -1), want, atol=2e-6)
 
@@ -65,7 +65,7 @@ def test_fuse_batch_norm(run, rng, axis, dtype, is_bare):
     def layer(w, b):
         return x @ np.moveaxis(exact(w), axis, -1).reshape(57, 19) + b
 
-    want = reference.batch_norm(layer(weights, 0 if is_bare else bias), *map(exact, given))
+    want = networks.batch_norm(layer(weights, 0 if is_bare else bias), *map(exact, given))
     np.testing.assert_allclose(layer(fused, offset), want, atol=50 * epsilon(dtype))
 
 

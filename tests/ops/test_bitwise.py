@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from operands import each_type, pairs, random_tensor
 from support import INTEGERS, assert_same, dequantize
+from support.operands import each_type, pairs, random_tensor
 
 import lanewise as lw
 

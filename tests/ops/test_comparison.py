@@ -4,8 +4,8 @@ import operator
 
 import numpy as np
 import pytest
-from operands import each_type, pairs, random_tensor, samples
 from support import assert_quantized, assert_same, dequantize, exact, random_array
+from support.operands import each_type, pairs, random_tensor, samples
 
 import lanewise as lw
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import (
     FLOATS,
     assert_same,
@@ -29,7 +29,7 @@ def test_random_geometry(run, rng):
         x = whole_numbers(rng, (rng.integers(1, 3), *rng.integers(7, 15, 2), inputs))
         weights, bias = whole_numbers(rng, (outputs, *taps, inputs)), whole_numbers(rng, outputs)
         got = run(lw.conv2d, x, weights, bias, stride=stride, padding=padding, dilation=dilation)
-        want = reference.conv2d(x, weights, stride, padding, dilation) + bias
+        want = networks.conv2d(x, weights, stride, padding, dilation) + bias
         assert_same(got, want.astype("float32") + 0)
 
 
@@ -41,7 +41,7 @@ def test_channels_around_every_tile_size(run, rng):
         )
         for stride in (1, 2):
             got = run(lw.conv2d, x, weights, stride=stride)
-            np.testing.assert_array_equal(got, reference.conv2d(x, weights, (stride, stride)))
+            np.testing.assert_array_equal(got, networks.conv2d(x, weights, (stride, stride)))
 
 
 @pytest.mark.parametrize("constant", [False, True])
@@ -59,14 +59,14 @@ def test_winograd(device, rng, channels, constant):
         for padding in [ONE, ((0, 2), (3, 0))] + [((0, 0), (0, 0))] * (height > 2):
             x = random_array(rng, (1 + height % 2, height, width, channels[0]), "float32")
             got = compiled(lw.asarray(x, device), padding, *given).numpy()
-            assert relative_error(got, reference.conv2d(x, weights, padding=padding) + bias) < 1e-5
+            assert relative_error(got, networks.conv2d(x, weights, padding=padding) + bias) < 1e-5
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_types(run, rng, dtype):
     x, weights = random_array(rng, (2, 8, 9, 20), dtype), random_array(rng, (5, 3, 2, 20), dtype)
-    got, want = run(lw.conv2d, x, weights), reference.conv2d(exact(x), exact(weights))
-    size = reference.conv2d(abs(exact(x)), abs(exact(weights)))
+    got, want = run(lw.conv2d, x, weights), networks.conv2d(exact(x), exact(weights))
+    size = networks.conv2d(abs(exact(x)), abs(exact(weights)))
     assert got.dtype == dtype
     work = "float64" if dtype == "float64" else "float32"
     assert_within(got, want, 4 * epsilon(work) * size + epsilon(dtype) * np.abs(want))
@@ -79,7 +79,7 @@ def test_nchw(run, rng, channels):
     bias = random_array(rng, 18, "float32")
     planar = (a.transpose(0, 3, 1, 2).copy() for a in (x, weights))
     got = run(lw.conv2d, *planar, bias, padding=1, layout="NCHW")
-    want = reference.conv2d(x, weights, padding=ONE) + bias
+    want = networks.conv2d(x, weights, padding=ONE) + bias
     assert relative_error(got, want.transpose(0, 3, 1, 2)) < 1e-5
 
 
@@ -88,7 +88,7 @@ def test_layouts(device, rng, channels):
     x = random_array(rng, (2, 7, 10, channels), "float32")
     weights = random_array(rng, (17, 3, 3, channels), "float32")
     want = lw.conv2d(lw.asarray(x, device), weights).numpy()
-    assert relative_error(want, reference.conv2d(x, weights)) < 1e-5
+    assert relative_error(want, networks.conv2d(x, weights)) < 1e-5
     for view, taps in zip(views_on(device, x), views_on(device, weights)):
         assert_same(lw.conv2d(view, taps).numpy(), want)
 
@@ -105,14 +105,14 @@ def test_layouts(device, rng, channels):
 def test_spellings_of_padding(rng, spelling, stride, padding):
     x, weights = whole_numbers(rng, (1, 6, 7, 2)), whole_numbers(rng, (3, 3, 4, 2))
     got = lw.conv2d(x, weights, stride=stride, padding=spelling)
-    np.testing.assert_array_equal(got, reference.conv2d(x, weights, (stride, stride), padding))
+    np.testing.assert_array_equal(got, networks.conv2d(x, weights, (stride, stride), padding))
 
 
 def test_nan_reaches_only_the_windows_that_hold_it(run):
     x, weights = np.ones((1, 9, 9, 3), "float32"), np.ones((2, 3, 3, 3), "float32")
     x[0, 4, 8, 1] = np.nan
     got = run(lw.conv2d, x, weights, padding=1)
-    np.testing.assert_array_equal(got, reference.conv2d(x, weights, padding=ONE))
+    np.testing.assert_array_equal(got, networks.conv2d(x, weights, padding=ONE))
 
 
 @pytest.mark.parametrize(("batch", "inputs", "outputs"), [(0, 16, 16), (1, 0, 3), (1, 2, 0)])

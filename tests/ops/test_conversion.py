@@ -5,7 +5,6 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from operands import each_type, random_tensor, samples
 from support import (
     ALL_TYPES,
     INTEGERS,
@@ -18,6 +17,7 @@ from support import (
     saturate,
     wrap,
 )
+from support.operands import each_type, random_tensor, samples
 
 import lanewise as lw
 from lanewise.ops.requantization import split_multiplier

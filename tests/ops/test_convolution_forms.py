@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import relative_error
 
 import lanewise as lw
@@ -49,7 +49,7 @@ def test_ranks_and_groups(run, rng, rank):
 def test_a_group_for_each_channel(run, rng, multiplier):
     x, weights = whole_numbers(rng, 2, 7, 9, 20), whole_numbers(rng, 20 * multiplier, 3, 3, 1)
     parts = zip(np.split(x, 20, -1), np.split(weights, 20))
-    want = np.concatenate([reference.conv2d(*part) for part in parts], -1)
+    want = np.concatenate([networks.conv2d(*part) for part in parts], -1)
     np.testing.assert_array_equal(run(lw.conv2d, x, weights, groups=20), want)
 
 
@@ -71,7 +71,7 @@ def test_methods(run, rng, method, taps):
     for height, width in (4, 2), (13, 11):
         x = rng.standard_normal((2, height, width, 17), "float32")
         got = run(lw.conv2d, x, weights, padding=padding, method=method)
-        assert relative_error(got, reference.conv2d(x, weights, padding=padding)) < 1e-5
+        assert relative_error(got, networks.conv2d(x, weights, padding=padding)) < 1e-5
 
 
 @pytest.mark.parametrize("method", ["direct", "winograd"])
@@ -79,7 +79,7 @@ def test_infinities_and_nan_stay_in_their_windows(run, rng, method):
     x, weights = whole_numbers(rng, 2, 13, 11, 17), whole_numbers(rng, 19, 3, 3, 17)
     x[0, 5, 5, 0], x[0, 12, 0, 16], x[1, 3, 8, 4] = np.inf, -np.inf, np.nan
     with np.errstate(invalid="ignore"):
-        want = reference.conv2d(x, weights, padding=((1, 1), (1, 1)))
+        want = networks.conv2d(x, weights, padding=((1, 1), (1, 1)))
     got = run(lw.conv2d, x, weights, padding=1, method=method)
     np.testing.assert_allclose(got, want, atol=1e-2)
 
@@ -143,7 +143,7 @@ def test_constant_half_precision_weights(rng):
     x, weights = (rng.standard_normal(s).astype("float16") for s in [(1, 5, 5, 8), (9, 1, 1, 8)])
     layer = lw.conv2d.configure(lw.Tensor(x).info, weights)
     np.testing.assert_array_equal(layer(x), lw.conv2d(x, weights))
-    assert relative_error(layer(x), reference.conv2d(x, weights)) < 1e-3
+    assert relative_error(layer(x), networks.conv2d(x, weights)) < 1e-3
 
 
 def test_transposed_keeps_an_infinity_under_its_taps():
@@ -154,7 +154,7 @@ def test_transposed_keeps_an_infinity_under_its_taps():
 
 def test_ceil_mode(rng):
     x, weights = whole_numbers(rng, 1, 8, 9, 4), whole_numbers(rng, 5, 3, 3, 4)
-    want = reference.conv2d(x, weights, (2, 3), ((0, 1), (0, 0)))
+    want = networks.conv2d(x, weights, (2, 3), ((0, 1), (0, 0)))
     np.testing.assert_array_equal(lw.conv2d(x, weights, stride=(2, 3), ceil_mode=True), want)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import (
     assert_quantized,
     assert_same,
@@ -23,7 +23,7 @@ def depthwise(x, weights, **options):
     outputs, channels = weights.shape[-1], x.shape[-1]
     own = np.arange(outputs)[:, None] // (outputs // channels) == np.arange(channels)
     dense = np.float64(weights).transpose(2, 0, 1)[..., None] * own[:, None, None]
-    return reference.conv2d(x, dense, **options)
+    return networks.conv2d(x, dense, **options)
 
 
 @pytest.mark.parametrize("channels", crossing([1, 3, 9, 35], 35))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import (
     FLOATS,
     assert_same,
@@ -160,7 +160,7 @@ def test_correlation(run, rng, dtype):
         ((1, 4, 40, 5), (2, 1, 11)),
     ):
         x, weights = random_array(rng, image, dtype), random_array(rng, (*taps, image[-1]), dtype)
-        got, want = run(correlate, x, weights), reference.conv2d(exact(x), exact(weights))
+        got, want = run(correlate, x, weights), networks.conv2d(exact(x), exact(weights))
         assert got.dtype == dtype
         assert relative_error(got, want) <= (0.5 if dtype == "float16" else 16) * epsilon(dtype)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import random_array, relative_error
 
 import lanewise as lw
@@ -94,7 +94,7 @@ def test_a_float16_layer_on_tensor_cores(forced, rng, row):
     forced(row)
     x, weights = (rng.normal(size=s).astype("float16") for s in [(2, 9, 15, 24), (136, 3, 3, 24)])
     got = on_device(lambda x: lw.conv2d(x, weights, padding=1, dtype="float32"), x)
-    assert relative_error(got, reference.conv2d(x, weights, padding=[(1, 1)] * 2)) < 1e-6
+    assert relative_error(got, networks.conv2d(x, weights, padding=[(1, 1)] * 2)) < 1e-6
 
 
 @pytest.mark.parametrize("row", tiling._USUAL[True], ids=str)

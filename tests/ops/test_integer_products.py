@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import crossing, dequantize, random_array, variants
 
 import lanewise as lw
@@ -71,7 +71,7 @@ def test_convolution(device, rng, kind, constant):
         layer = lw.conv2d.configure(*given, groups=groups, dtype="int32", device=device, **options)
         got = layer(*(lw.asarray(y, device) for y in ([x] if constant else [x, weights])))
         parts = zip(np.split(centred(x), groups, -1), np.split(centred(weights), groups))
-        want = np.concatenate([reference.conv2d(*part, **options) for part in parts], -1)
+        want = np.concatenate([networks.conv2d(*part, **options) for part in parts], -1)
         np.testing.assert_array_equal(got.numpy(), want)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import ml_dtypes
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import random_array, relative_error
 
 import lanewise as lw
@@ -100,7 +100,7 @@ def test_quantized_layers(launches, rng, size, channels, taps, stride, groups):
     bias = rng.integers(-999, 999, 42, "int32")
     options = {"stride": stride, "padding": taps // 2, "groups": groups}
     parts = zip(np.split(x.astype(int) - 9, groups, -1), np.split(weights, groups))
-    sums = [reference.conv2d(*part, [stride] * 2, [(taps // 2,) * 2] * 2) for part in parts]
+    sums = [networks.conv2d(*part, [stride] * 2, [(taps // 2,) * 2] * 2) for part in parts]
     want = np.concatenate(sums, -1) + bias
     residual = rng.integers(-999, 999, want.shape, "int32")
 
@@ -118,7 +118,7 @@ def test_bfloat16_rounds_the_sides_and_nothing_else(launches, rng):
     x, weights = rng.normal(size=(2, 9, 18, 31)), rng.normal(size=(50, 3, 3, 31))
     x, weights = x.astype("float32"), weights.astype("float32")
     got = lw.compile(lambda x: lw.conv2d(x, weights, padding=1), precision="bf16")(x)
-    want = reference.conv2d(rounded(x), rounded(weights), padding=[(1, 1)] * 2)
+    want = networks.conv2d(rounded(x), rounded(weights), padding=[(1, 1)] * 2)
     assert relative_error(got, want) < 1e-6
     assert len(launches) == 1
 

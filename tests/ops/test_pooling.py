@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import (
     EDGES,
     assert_quantized,
@@ -36,7 +36,7 @@ def test_random_geometry(run, device, rng, kind, channels):
         options["padding"] = [rng.integers(0, n, 2).tolist() for n in size]
         for width in (5, *rng.integers(5, 120, 5)):
             x = random_array(rng, (2, rng.integers(4, 9), width, channels), "float32") - 3
-            want = reference.pool2d(x, kind, **options)
+            want = networks.pool2d(x, kind, **options)
             assert_within(pool(run, kind, x, **options), want, 0 if kind == "max" else 2e-6)
 
 
@@ -46,7 +46,7 @@ def test_random_geometry(run, device, rng, kind, channels):
 def test_padding_never_wins(run, rng, dtype):
     for channels in EDGES[2::6]:
         x = random_array(rng, (1, 7, 8, channels), dtype, extreme=channels % 3 == 0)
-        got, want = run(lw.max_pool2d, x, **RESNET), reference.pool2d(x, "max", **RESNET)
+        got, want = run(lw.max_pool2d, x, **RESNET), networks.pool2d(x, "max", **RESNET)
         assert got.dtype == dtype
         assert_within(got, want, 0)
 
@@ -54,7 +54,7 @@ def test_padding_never_wins(run, rng, dtype):
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
 def test_means_of_other_types(run, rng, dtype):
     x = (1 + rng.random((1, 7, 8, 19))).astype(dtype)
-    got, want = pool(run, "mean", x, **RESNET), reference.pool2d(x, "mean", **RESNET)
+    got, want = pool(run, "mean", x, **RESNET), networks.pool2d(x, "mean", **RESNET)
     assert got.dtype == dtype
     assert_within(got, want, (4 if dtype == "float64" else 1) * epsilon(dtype) * want)
 
@@ -77,12 +77,12 @@ def test_the_whole_image_of_several_sizes(run, rng):
 def test_nchw(run, rng, kind):
     x = random_array(rng, (2, 9, 40, 3), "float32")
     got = pool(run, kind, x.transpose(0, 3, 1, 2).copy(), layout="NCHW", **RESNET)
-    assert_within(got.transpose(0, 2, 3, 1), reference.pool2d(x, kind, **RESNET), 5e-7)
+    assert_within(got.transpose(0, 2, 3, 1), networks.pool2d(x, kind, **RESNET), 5e-7)
 
 
 def test_layouts_of_a_large_image(device, rng):
     x = random_array(rng, (1, 56, 57, 64), "float32")
-    want = reference.pool2d(x, "max", **RESNET)
+    want = networks.pool2d(x, "max", **RESNET)
     for view in views_on(device, x):
         assert_within(lw.max_pool2d(view, **RESNET).numpy(), want, 0)
 
@@ -92,7 +92,7 @@ def test_quantized_max(run, rng, axis):
     x = random_quantized(rng, (1, 7, 8, 5), "int8", axis)
     got = run(lw.max_pool2d, x, **RESNET)
     assert got.quantization == x.quantization
-    assert_within(got.numpy(), reference.pool2d(x.numpy(), "max", **RESNET), 0)
+    assert_within(got.numpy(), networks.pool2d(x.numpy(), "max", **RESNET), 0)
 
 
 @pytest.mark.parametrize("wanted", [None, lw.Quantization(0.02, -3)])
@@ -101,7 +101,7 @@ def test_quantized_means(run, rng, axis, wanted):
     x = random_quantized(rng, (1, 7, 8, 18), "int8", axis)
     real, kept = dequantize(x), wanted or x.quantization
     got = run(lw.avg_pool2d, x, quantization=wanted, **RESNET)
-    assert_quantized(got, reference.pool2d(real, "padded mean", **RESNET), kept)
+    assert_quantized(got, networks.pool2d(real, "padded mean", **RESNET), kept)
     want = np.sqrt((real**2).mean((1, 2), keepdims=True))
     assert_quantized(run(lw.l2_pool2d, x, quantization=wanted), want, kept)
 
@@ -109,7 +109,7 @@ def test_quantized_means(run, rng, axis, wanted):
 def test_a_very_wide_window(run, rng):
     x, options = random_array(rng, (1, 3, 90, 19), "float32"), {"size": (2, 40), "stride": (1, 9)}
     options["padding"] = (0, 0), (5, 5)
-    assert_within(pool(run, "max", x, **options), reference.pool2d(x, "max", **options), 0)
+    assert_within(pool(run, "max", x, **options), networks.pool2d(x, "max", **options), 0)
 
 
 @pytest.mark.parametrize("layout", ["NDHWC", "NCDHW"])
@@ -159,7 +159,7 @@ def test_unpooling_ignores_indices_outside(run):
 def test_nothing_outside_is_touched(rng, channels, side):
     for width in EDGES:
         x = random_array(rng, (1, 3, width, channels), "float32")
-        want = reference.pool2d(x, "max", **RESNET)
+        want = networks.pool2d(x, "max", **RESNET)
         out = guarded(np.empty(want.shape, "float32"), side)
         assert_within(lw.max_pool2d(guarded(x, side), out=out, **RESNET), want, 0)
 

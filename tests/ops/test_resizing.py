@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from image_references.resizing import resized
 from PIL import Image
+from references.resizing import resized
 from support import (
     BY_SIZE,
     assert_quantized,

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import (
     EDGES,
     FLOATS,
@@ -26,7 +26,7 @@ def test_softmax(run, device, rng, dtype):
     work = "float64" if dtype == "float64" else "float32"
     for n in [*EDGES, 1000, 50_001] if device == "cpu" else [1025, 50_001]:
         x = random_array(rng, (3, n), dtype)
-        got, want = run(lw.softmax, x), reference.softmax(exact(x))
+        got, want = run(lw.softmax, x), networks.softmax(exact(x))
         assert got.dtype == dtype
         relative = 10 * epsilon(work) + epsilon(dtype)
         assert_within(got, want, relative * want + (2.0**-25 if dtype == "float16" else 0))
@@ -36,7 +36,7 @@ def test_softmax(run, device, rng, dtype):
 def test_softmax_axes_and_beta(run, rng, axis, beta):
     x = random_array(rng, (4, 6, 35), "float32")
     got = run(lw.softmax, x, axis, beta=beta)
-    np.testing.assert_allclose(got, reference.softmax(beta * exact(x), axis), rtol=2e-6)
+    np.testing.assert_allclose(got, networks.softmax(beta * exact(x), axis), rtol=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_softmax_range(run, row, want):
 def test_softmax_layouts(device, rng):
     x = random_array(rng, (5, 70), "float32")
     for view in views_on(device, x):
-        np.testing.assert_allclose(lw.softmax(view).numpy(), reference.softmax(x), rtol=2e-6)
+        np.testing.assert_allclose(lw.softmax(view).numpy(), networks.softmax(x), rtol=2e-6)
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import random_array, relative_error
 
 import lanewise as lw
@@ -34,7 +34,7 @@ def test_padding_and_odd_channels_with_one_zero_point(rng, left, right, groups, 
     weights, factors = quantized(rng, (groups * 16, 3, 3, inputs), right, 37)
     layer = lw.conv2d.configure(x.info, weights, padding=1, groups=groups, dtype="int32")
     parts = zip(np.split(pixels, groups, -1), np.split(factors, groups))
-    want = [reference.conv2d(*part, padding=[(1, 1)] * 2) for part in parts]
+    want = [networks.conv2d(*part, padding=[(1, 1)] * 2) for part in parts]
     np.testing.assert_array_equal(layer(x).numpy(), np.concatenate(want, -1))
 
 

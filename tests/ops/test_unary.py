@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from operands import each_type, random_tensor, samples, ulps
 from support import (
     FLOATS,
     INTEGERS,
@@ -15,6 +14,7 @@ from support import (
     saturate,
     wrap,
 )
+from support.operands import each_type, random_tensor, samples, ulps
 
 import lanewise as lw
 

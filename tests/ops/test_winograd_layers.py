@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import relative_error
 
 import lanewise as lw
@@ -14,7 +14,7 @@ def layer(rng, outputs, taps, inputs, stride=1):
     weights = rng.standard_normal((outputs, taps, taps, inputs), "float32")
     padding = (taps // 2, taps // 2 - 1), (1, taps // 2)
     compiled = lw.compile(lambda x: lw.conv2d(x, weights, stride=stride, padding=padding))
-    return compiled, lambda x: reference.conv2d(x, weights, (stride, stride), padding)
+    return compiled, lambda x: networks.conv2d(x, weights, (stride, stride), padding)
 
 
 @pytest.mark.parametrize("name", STRIDED)
@@ -55,7 +55,7 @@ def test_a_stem_in_bands_with_its_pooling(rng):
     def stem(x):
         return lw.max_pool2d(lw.conv2d(x, weights, stride=2, padding=3), 3, stride=2, padding=1)
 
-    sums = np.float32(reference.conv2d(x, weights, (2, 2), ((3, 3), (3, 3))))
+    sums = np.float32(networks.conv2d(x, weights, (2, 2), ((3, 3), (3, 3))))
     assert relative_error(lw.compile(stem)(x), lw.max_pool2d(sums, 3, stride=2, padding=1)) < 1e-5
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import reference
-from shared_data import shared_file
+from references import networks
 from support import relative_error
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.passes import compile_for
@@ -31,9 +31,9 @@ def test_layers_read_float16_and_add_in_float32(opencl, rng):
         return [lw.conv2d(y, last, padding=1) + y]
 
     [got] = run_in_halves(network, x)
-    y = half(np.maximum(reference.conv2d(half(x), half(first)), 0))
+    y = half(np.maximum(networks.conv2d(half(x), half(first)), 0))
     assert got.dtype == "float32"
-    assert relative_error(got, reference.conv2d(y, half(last), padding=[(1, 1)] * 2) + y) < 5e-5
+    assert relative_error(got, networks.conv2d(y, half(last), padding=[(1, 1)] * 2) + y) < 5e-5
 
 
 def test_outputs_and_unread_parts_stay_whole(opencl):

@@ -1,11 +1,9 @@
 """`validate`, `configure`, and constants."""
 
-import pickle
-
 import numpy as np
 import pytest
-from calls import EVERY_CALL
 from support import assert_same, random_array, random_quantized
+from support.calls import EVERY_CALL
 
 import lanewise as lw
 
@@ -95,7 +93,3 @@ def test_an_eager_call_sees_changed_weights(rng):
     for value in range(1, 4):
         weights[:] = value
         assert_same(lw.linear(x, weights), np.full((2, 20), 40 * value, "float32"))
-
-
-def test_operators_pickle_by_name():
-    assert pickle.loads(pickle.dumps(lw.sum)) is lw.sum

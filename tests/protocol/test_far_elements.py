@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 from absurd_options import example_call
-from calls import CALLS
 from support import assert_same, operators
+from support.calls import CALLS
 
 import lanewise as lw
 from lanewise.graph.arguments import leaves, mapped

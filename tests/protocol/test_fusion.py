@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import assert_same, random_array, random_quantized, relative_error
 
 import lanewise as lw
@@ -115,8 +115,8 @@ class TestBatchNormFolding:
             y = lw.conv2d(x, weights.transpose(order), bias, layout=layout)
             return lw.relu(lw.batch_norm(y, *norm, epsilon=0.1, axis=layout.index("C")))
 
-        sums = reference.conv2d(x, weights) + (bias if is_full else 0)
-        want = np.maximum(reference.batch_norm(sums, *norm, epsilon=0.1), 0)
+        sums = networks.conv2d(x, weights) + (bias if is_full else 0)
+        want = np.maximum(networks.batch_norm(sums, *norm, epsilon=0.1), 0)
         assert relative_error(run(layer, x.transpose(order)), want.transpose(order)) < 1e-6
         assert len(folds) == 1
 
@@ -125,7 +125,7 @@ class TestBatchNormFolding:
         layer = lw.compile(
             lambda x: lw.batch_norm(lw.batch_norm(lw.linear(x, weights), *norm), *norm)
         )
-        want = reference.batch_norm(reference.batch_norm(np.float64(x) @ weights.T, *norm), *norm)
+        want = networks.batch_norm(networks.batch_norm(np.float64(x) @ weights.T, *norm), *norm)
         assert relative_error(run(layer, x), want) < 1e-6
         assert len(folds) == 2
 

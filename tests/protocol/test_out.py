@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from calls import EVERY_CALL
 from support import assert_same, byte_swapped, random_array, random_quantized, views_on
+from support.calls import EVERY_CALL
 
 import lanewise as lw
 

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import relative_error
 
 import lanewise as lw
@@ -32,7 +32,7 @@ def test_a_compiled_function_gives_it_to_its_products_alone(rng):
         return lw.conv2d(x, weights) + x[:, 2:, 2:, :1]
 
     for precision, rounded in ("bf16", taken), ("f32", np.float64):
-        want = reference.conv2d(rounded(x), rounded(weights)) + x[:, 2:, 2:, :1]
+        want = networks.conv2d(rounded(x), rounded(weights)) + x[:, 2:, 2:, :1]
         assert relative_error(lw.compile(layer, precision=precision)(x), want) < 1e-6
 
 

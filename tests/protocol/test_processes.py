@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from shared_data import shared_file
 from support import assert_same, run_python
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.backends.cpu import jit

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from calls import EVERY_CALL
 from support import assert_same, is_float, random_array, relative_error, run_python
+from support.calls import EVERY_CALL
 
 import lanewise as lw
 from lanewise.backends.cpu.targets import TARGETS, host_target

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from calls import EVERY_CALL
 from support import assert_same, run_python
+from support.calls import EVERY_CALL
 
 import lanewise as lw
 from lanewise.backends.cpu.threads import container_quota

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from calls import CALLS
 from support import assert_same, crossing, random_array
+from support.calls import CALLS
 
 import lanewise as lw
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from support import random_array, relative_error
 
 import lanewise as lw
@@ -58,7 +58,7 @@ def test_convolutions(at_random, device, rng, taps, stride):
         kernel = lw.conv2d.configure(
             lw.TensorInfo(shape, x.dtype), weights, **options, device=device
         )
-        expected = reference.conv2d(x, weights, stride=(stride, stride), padding=[(1, 1)] * 2)
+        expected = networks.conv2d(x, weights, stride=(stride, stride), padding=[(1, 1)] * 2)
         assert relative_error(kernel(x), expected) < 1e-5, picks
         np.testing.assert_array_equal(in_windows(kernel, x), kernel(x), str(picks))
 

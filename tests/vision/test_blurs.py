@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from image_references.filters import correlated, pascal
+from references.filters import correlated, pascal
 from support import assert_same, assert_within, crossing, guarded, random_array, views_on
 
 import lanewise as lw

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from image_references.features import canny, flooded
-from image_references.sobel import noise
+from references.features import canny, flooded
+from references.images import noise
 from support import assert_same, crossing, guarded, variants
 
 import lanewise as lw

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from image_references.color import (
+from references.color import (
     BLOCKS,
     FORMATS,
     RGB,

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from image_references.features import RING, fast, harris, peaks, response
-from image_references.sobel import WHITE, noise
+from references.features import RING, fast, harris, peaks, response
+from references.images import WHITE, noise
 from support import assert_same, assert_within, crossing, guarded, random_array, variants
 
 import lanewise as lw

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import support
-from image_references.filters import filtered
+from references.filters import filtered
 from support import assert_same, assert_within, crossing, guarded, random_array
 
 import lanewise as lw

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from image_references.hog import describe, gradient, search
-from image_references.sobel import WHITE
+from references.hog import describe, gradient, search
+from references.images import WHITE
 from support import crossing, guarded, padded, reversed_, strided
 
 import lanewise as lw

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from image_references.statistics import (
+from references.statistics import (
     all_points,
     check_extremes,
     counted,

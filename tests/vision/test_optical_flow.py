@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from image_references.flow import follow, inner_points, scene
+from references.flow import follow, inner_points, scene
 from support import crossing, guarded, padded, reversed_, strided
 
 import lanewise as lw

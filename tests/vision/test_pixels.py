@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from image_references.pixels import clipped, looked_up, turns
+from references.pixels import clipped, looked_up, turns
 from support import assert_same, assert_within, crossing, guarded, padded, random_array, strided
 
 import lanewise as lw

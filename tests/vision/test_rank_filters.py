@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import support
-from image_references.filters import ranked
+from references.filters import ranked
 from support import assert_same, crossing, guarded, random_array
 
 import lanewise as lw

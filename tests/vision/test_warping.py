@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import support
-from image_references.warping import ROTATION, WILD, exact_matrices, positions, sampled
+from references.warping import ROTATION, WILD, exact_matrices, positions, sampled
 from support import assert_same, assert_within, crossing, guarded, random_array
 
 import lanewise as lw

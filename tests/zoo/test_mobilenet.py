@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from safetensors.numpy import save_file
 from support import relative_error
 
@@ -30,12 +30,12 @@ def random_network(rng, images):
         shape = outputs, inputs, size, size
         taps = drawn(f"{name}.weight", rng.normal(0, 3 * inputs**-0.5 / size, shape))
         taps = taps.transpose(0, 2, 3, 1) * (np.eye(outputs)[:, None, None] if inputs == 1 else 1)
-        x = reference.conv2d(x, taps, (stride, stride), [(size // 2, size // 2)] * 2)
+        x = networks.conv2d(x, taps, (stride, stride), [(size // 2, size // 2)] * 2)
         statistics = [
             drawn(f"{norm}.{statistic}", middle + rng.uniform(-0.3, 0.3, outputs))
             for statistic, middle in zip(STATISTICS, (0, 1, 1, 0))
         ]
-        x = reference.batch_norm(x, *statistics)
+        x = networks.batch_norm(x, *statistics)
         return x.clip(0, 6) if relu6 else x
 
     x = layer(images, "conv_stem", "bn1", 16, 3, 2)

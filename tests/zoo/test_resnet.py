@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-import reference
+from references import networks
 from safetensors.numpy import save_file
 from support import crossing, relative_error
 
@@ -54,11 +54,11 @@ def features(config, x, layer, relu, pool):
 def numpy_logits(config, weights, images):
     def layer(x, name, inputs, outputs, size, stride):
         taps = weights[f"{name}.convolution.weight"].transpose(0, 2, 3, 1)
-        x = reference.conv2d(x, taps, (stride, stride), [(size // 2, size // 2)] * 2)
-        return reference.batch_norm(x, *(weights[f"{name}.normalization.{s}"] for s in STATISTICS))
+        x = networks.conv2d(x, taps, (stride, stride), [(size // 2, size // 2)] * 2)
+        return networks.batch_norm(x, *(weights[f"{name}.normalization.{s}"] for s in STATISTICS))
 
     def pool(x):
-        return reference.pool2d(x, "max", (3, 3), (2, 2), ((1, 1), (1, 1)))
+        return networks.pool2d(x, "max", (3, 3), (2, 2), ((1, 1), (1, 1)))
 
     x = features(config, images, layer, lambda x: np.maximum(x, 0), pool).mean((1, 2))
     return x @ weights["classifier.1.weight"].T + weights["classifier.1.bias"]

@@ -1,7 +1,7 @@
 import numpy as np
-from image_references import features, flow, hog
-from image_references.pixels import turns
-from image_references.sobel import WHITE, noise
+from references import features, flow, hog
+from references.images import WHITE, noise
+from references.pixels import turns
 from support import assert_same, assert_within
 
 import lanewise as lw

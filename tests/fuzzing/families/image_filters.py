@@ -2,8 +2,8 @@ import math
 from functools import partial
 
 import numpy as np
-from image_references.features import peaks
-from image_references.filters import correlated, filtered, pascal, ranked
+from references.features import peaks
+from references.filters import correlated, filtered, pascal, ranked
 
 import lanewise as lw
 from fuzzing.cases import Case, close_to, draws, each_of, same_as

@@ -2,8 +2,8 @@ import itertools
 import math
 
 import numpy as np
-from image_references import resizing, warping
-from image_references.filters import correlated, pascal
+from references import resizing, warping
+from references.filters import correlated, pascal
 from support import ALL_TYPES, FLOATS, assert_same, epsilon, is_float, random_quantization
 
 import lanewise as lw

@@ -3,7 +3,7 @@
 import functools
 
 import numpy as np
-from image_references.sobel import extended
+from references.images import extended
 from support import is_float
 
 import lanewise as lw

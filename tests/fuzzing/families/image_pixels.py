@@ -1,6 +1,6 @@
 import numpy as np
-from image_references import color
-from image_references.pixels import looked_up, turns
+from references import color
+from references.pixels import looked_up, turns
 from support import extremes
 
 import lanewise as lw

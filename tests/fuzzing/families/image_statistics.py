@@ -1,6 +1,6 @@
 import numpy as np
-from image_references import statistics
-from image_references.statistics import each_channel
+from references import statistics
+from references.statistics import each_channel
 from support import assert_same
 
 import lanewise as lw

@@ -1,9 +1,9 @@
 """Normalizations, softmax and attention."""
 
 import numpy as np
-import reference
 from ops.test_attention import expected as attended
 from ops.test_softmax import log_softmax
+from references import networks
 from support import is_float, random_quantization
 
 import lanewise as lw
@@ -107,7 +107,7 @@ def batch_norm(draw, name):
     dtype, (layout, arranged, shape) = draw.choice(*FLOAT_TYPES), _image(draw)
     x, statistics = _signal(draw, shape, dtype), _statistics(draw, shape[-1], dtype)
     given, gamma, beta = _affine(draw, shape[-1:], dtype)
-    values = reference.batch_norm(real(x), *map(real, statistics), epsilon=0.01)
+    values = networks.batch_norm(real(x), *map(real, statistics), epsilon=0.01)
     options = draw.choice({"layout": layout}, {"axis": layout.index("C")}) | {"epsilon": 0.01}
     verify = _rescaled(values, np.abs(values), gamma, beta, dtype, arranged)
     return layer_case(draw, name, [arranged(x)], [*statistics, *given], options, verify)

@@ -6,10 +6,10 @@ Extents are odd, so that every kernel has a tail to get wrong.
 from functools import partial
 
 import numpy as np
-from support import random_array, random_quantized
 
 import lanewise as lw
 from lanewise.formats.onnx.operators.recurrent import gru
+from support import random_array, random_quantized
 
 _rng = np.random.default_rng(7)
 _STEPS = lw.Quantization(0.3, 120)

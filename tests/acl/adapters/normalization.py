@@ -1,5 +1,5 @@
 import lanewise as lw
-from acl.layers import activated
+from acl.adapters.layers import activated
 from acl.registry import adapts
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from acl import tolerance
 
 EXACT = {"abs": 0, "rel": 0}

@@ -1,5 +1,5 @@
 import lanewise as lw
-from acl.layers import activated, stride_and_padding
+from acl.adapters.layers import activated, stride_and_padding
 from acl.registry import adapts
 
 

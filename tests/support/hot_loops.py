@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from support import tool
 
 import lanewise as lw
 from lanewise.backends.cpu import jit
@@ -14,6 +13,7 @@ from lanewise.backends.cpu.module import Module
 from lanewise.backends.cpu.targets import TARGETS
 from lanewise.exporter.recorder import record
 from lanewise.exporter.subject import traced
+from support import tool
 
 _SYSTEM = "unknown-linux-gnu"
 _MCA = "llvm-mca-19"  # Debian's default, 14, has no model of a Neoverse core.

@@ -1,6 +1,6 @@
 import lanewise as lw
-from acl.elementwise import OUTPUT_STAGES
-from acl.layers import activated, stride_and_padding
+from acl.adapters.elementwise import OUTPUT_STAGES
+from acl.adapters.layers import activated, stride_and_padding
 from acl.registry import adapts
 
 

@@ -1,8 +1,9 @@
 """The outputs of the real Arm Compute Library: one test for each case and back end."""
 
 import pytest
-from acl import cases, registry, tolerance
 from support import missing
+
+from acl import cases, registry, tolerance
 
 pytestmark = pytest.mark.acl_vectors
 RECORDS = cases.records()

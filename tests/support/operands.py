@@ -3,9 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support import extremes, is_float, random_array
 
 import lanewise as lw
+from support import extremes, is_float, random_array
 
 
 def each_type(types, opencl=(), cross_section=()):

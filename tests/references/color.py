@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from image_references.sobel import WHITE
+from references.images import WHITE
 
 RGB = ["rgb", "bgr", "rgba", "bgra"]
 BLOCKS = {"nv12": (2, 2), "nv21": (2, 2), "iyuv": (2, 2), "yuyv": (1, 2), "uyvy": (1, 2)}

@@ -1,5 +1,5 @@
 import lanewise as lw
-from acl.filters import border
+from acl.adapters.filters import border
 from acl.registry import adapts
 
 

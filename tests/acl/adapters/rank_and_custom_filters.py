@@ -1,7 +1,7 @@
 import numpy as np
 
 import lanewise as lw
-from acl.filters import border
+from acl.adapters.filters import border
 from acl.registry import adapts
 
 

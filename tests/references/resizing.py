@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from image_references.sobel import extended
+from references.images import extended
 
 _MARGIN = 3
 

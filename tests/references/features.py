@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import lanewise as lw
-from image_references.sobel import WHITE, extended, gradients
+from references.images import WHITE, extended, gradients
 
 
 def flooded(weak, strong):

@@ -1,8 +1,8 @@
 import numpy as np
 
 import lanewise as lw
+from acl.adapters.resizing import METHODS
 from acl.registry import adapts
-from acl.resizing import METHODS
 
 
 def options(params):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from image_references.sobel import WHITE
+from references.images import WHITE
 
 
 def gradient(image, border="replicate", value=0):

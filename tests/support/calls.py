@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from support import random_array
-
 import lanewise as lw
+from support import random_array
 
 
 class Call(NamedTuple):

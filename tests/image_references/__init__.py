@@ -1,1 +1,0 @@
-"""Image operators in NumPy, with float64 or int64."""
