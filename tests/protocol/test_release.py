@@ -41,7 +41,7 @@ def test_weights_do_not_wait_for_the_collector(use):
     assert not kinds & {Constant, Buffer}
 
 
-def test_a_call_method_that_outlives_its_function():
+def test_a_call_method_keeps_its_function_alive():
     call = lw.compile(lambda x: x + 1).__call__
-    with pytest.raises(lw.Error, match="outlived"):
-        call(X)
+    for _ in range(2):  # The second takes the shortcut.
+        np.testing.assert_array_equal(call(X), X + 1)

@@ -27,6 +27,10 @@ class DeviceMemory(Protocol):
     def another(self) -> Callable[[], DeviceMemory]:
         """A function that makes more memory of this size, and does not keep this one alive."""
 
+    @staticmethod
+    def uploaded(array: NDArray[Any]) -> Tensor:
+        """Return a copy on the device of this kind, in whichever process this is called."""
+
     def head(self, size: int) -> DeviceMemory:
         """Return memory that starts with the same `size` bytes, and wastes little besides."""
 
@@ -210,5 +214,17 @@ class Tensor:
             raise Error(f"a tensor on {self.device} cannot be shared by DLPack; use .numpy()")
         return self.memory
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A device's tensor travels as its values, and lands on a device again."""
+        return _restored, (self.numpy(), self.quantization, self._layout and self.memory.uploaded)
+
     def __repr__(self) -> str:
         return f"<Tensor on {self.device}: {self.info}>"
+
+
+def _restored(
+    values: NDArray[Any],
+    quantization: Quantization | None,
+    upload: Callable[[NDArray[Any]], Tensor] | None,
+) -> Tensor:
+    return Tensor(upload(values) if upload else values, quantization)

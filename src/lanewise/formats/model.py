@@ -1,5 +1,6 @@
 """A network that is ready to run."""
 
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -148,5 +149,16 @@ class Model:
             raise ValidationError(f"{self._title}: {problem}")
         return x if self.device == "cpu" and not isinstance(x, Tensor) else asarray(x, self.device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels with its weights, since the file may not be where it lands."""
+        import cloudpickle  # Many converters are closures, which plain pickle refuses.
+
+        steps, rest = cloudpickle.dumps(self._network.steps), replace(self._network, steps=[])
+        return _restored, (steps, rest, self.device, self.name, self._compiler)
+
     def __repr__(self) -> str:
         return f"<lanewise model {self._title}, on {self.device}>"
+
+
+def _restored(steps: bytes, network: Network, *options: Any) -> Model:
+    return Model(replace(network, steps=pickle.loads(steps)), *options)

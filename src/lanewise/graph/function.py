@@ -16,6 +16,7 @@ from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.graph.arguments import is_array, is_traced, leaves, mapped, structure
 from lanewise.graph.array import Array
 from lanewise.graph.kernel import Kernel
+from lanewise.graph.pickling import reduced
 from lanewise.graph.runner import Request, Runner
 from lanewise.graph.trace import Captures, Program, Rewrite
 
@@ -31,6 +32,7 @@ class Function(Runner):
         super().__init__(getattr(body, "__name__", type(body).__name__))
         functools.update_wrapper(self, body, updated=())
         self._body, self._rewrite, self._captures = body, rewrite, Captures()
+        self._source = body
         self._programs: Lru[list[Program]] = Lru(256)
 
     @functools.cached_property
@@ -40,27 +42,37 @@ class Function(Runner):
     def validate(self, *args: Any, **kwargs: Any) -> Any:
         """Return the output's `TensorInfo`, or raise `ValidationError`. Compiles nothing."""
         with self._naming_errors():
-            program, sizes, _ = self._trace_infos(args, kwargs)
+            program, sizes, _ = self._trace_infos(args, kwargs, Captures())
             return program.result(program.infos(sizes), sizes)
 
     def configure(self, *args: Any, device: str = "cpu", **kwargs: Any) -> Kernel:
         """Compile for the given `TensorInfo`s. An array in place of one is a constant."""
         with self._naming_errors():
             require_choice("device", device, DEVICES)
-            program, sizes, inputs = self._trace_infos(args, kwargs)
+            program, sizes, inputs = self._trace_infos(args, kwargs, captures := Captures())
             border = self._border_size(args, kwargs)
-            return Kernel(self.__name__, program, sizes, inputs, device, self.in_place, border)
+            args, kwargs = mapped(captures.frozen, (args, kwargs))
+            again = functools.partial(self.configure, *args, device=device, **kwargs)
+            name = self.__name__
+            return Kernel(name, program, sizes, inputs, device, self.in_place, border, again)
 
     def traced(
         self, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[Program, Sizes, list[tuple[str, TensorInfo]]]:
         """The program that `configure` would compile, and the names of its inputs."""
         with self._naming_errors():
-            return self._trace_infos(args, kwargs)
+            return self._trace_infos(args, kwargs, Captures())
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """Act as a method, where the function is one. Its `self` is a static argument."""
         return self if instance is None else functools.partial(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return reduced(self, self._maker())
+
+    def _maker(self) -> Callable[[Callable[..., Any]], "Function"]:
+        """What makes another like this one from `_source`."""
+        return functools.partial(Function, rewrite=self._rewrite)
 
     def __repr__(self) -> str:
         return f"<lanewise function {self.__name__}>"
@@ -168,7 +180,7 @@ class Function(Runner):
             return program, sizes
 
     def _trace_infos(
-        self, args: Sequence[Any], kwargs: dict[str, Any]
+        self, args: Sequence[Any], kwargs: dict[str, Any], captures: Captures
     ) -> tuple[Program, Sizes, list[tuple[str, TensorInfo]]]:
         def is_info(item: Any) -> bool:
             return isinstance(item, TensorInfo)
@@ -178,7 +190,7 @@ class Function(Runner):
         ]
         with compiler_lock:
             infos = [TensorInfo(x.whole_shape, x.dtype, x.quantization) for _, x in inputs]
-            return *self._trace(infos, is_info, args, kwargs, Captures()), inputs
+            return *self._trace(infos, is_info, args, kwargs, captures), inputs
 
     def _trace(
         self,

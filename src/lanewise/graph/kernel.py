@@ -1,6 +1,7 @@
 """A function configured for fixed shapes and types on one device."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.core.border import BorderSize
@@ -33,8 +34,10 @@ class Kernel(Runner):
         device: str,
         in_place: bool,
         border_size: BorderSize,
+        configure_again: Callable[[], "Kernel"],
     ) -> None:
         super().__init__(name)
+        self._configure_again = configure_again
         self.program, self.sizes, self.inputs = program, sizes, inputs
         self._in_place = in_place and bool(inputs)
         self.device, self.border_size = device, border_size
@@ -83,6 +86,10 @@ class Kernel(Runner):
         if isinstance(given, Tensor) and x.device != self.device:
             raise invalid(name, f"is on {x.device}", f"a tensor on {self.device}, as configured")
         return x
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is configured anew where it lands, for that processor."""
+        return operator.call, (self._configure_again,)
 
     def __repr__(self) -> str:
         return f"<{self.__name__}, configured for {self.device}>"

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -89,8 +90,8 @@ class Operator(Function):
         bound.apply_defaults()
         return self._border(**bound.arguments) if self._border else BorderSize()
 
-    def __reduce__(self) -> str:
-        return self.__name__
+    def _maker(self) -> Callable[[Callable[..., Any]], Function]:
+        return operator(self.acl, self.types, self.in_place, self._border, type(self))
 
     def __repr__(self) -> str:
         return f"<lanewise operator {self.__name__}>"
@@ -109,7 +110,7 @@ def operator(
     operator writes to its first argument. `border` takes the operator's arguments, and gives a
     configured kernel's `border_size`. `kind` is a subclass that adapts the call.
     """
-    return lambda body: kind(body, acl, types, in_place, border)
+    return partial(kind, acl=acl, types=types, in_place=in_place, border=border)
 
 
 def _coerced(item: Any, name: str, annotation: Any) -> Any:

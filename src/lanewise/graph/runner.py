@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
-from weakref import WeakSet, ref
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakSet, proxy
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from lanewise.backends.cpu import threads
 from lanewise.backends.cpu.memory import new_result
 from lanewise.backends.interface import MOST_RESULTS, Executable
 from lanewise.core.dtypes import as_dtype
-from lanewise.core.errors import Error, OutOfMemoryError, ValidationError, invalid
+from lanewise.core.errors import OutOfMemoryError, ValidationError, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
@@ -51,6 +52,12 @@ class Runner:
     def __init__(self, name: str) -> None:
         self.__name__ = name
         self._forget_bindings()
+
+    if not TYPE_CHECKING:  # A checker would take any name for an attribute.
+
+        def __getattribute__(self, name):
+            # The slot's function does not keep `self` alive. Only calls read it, and not from here.
+            return partial(self) if name == "__call__" else object.__getattribute__(self, name)
 
     def _forget_bindings(self) -> None:
         self.__call__ = _weak_call(self)
@@ -144,14 +151,8 @@ class Runner:
 
 def _weak_call(runner: Runner) -> Callable[..., Any]:
     """`runner._call`, without a cycle that would keep its weights until a full collection."""
-    find = ref(runner)
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if (found := find()) is None:
-            raise Error("this `__call__` has outlived its function; keep the function itself")
-        return found._call(*args, **kwargs)
-
-    return call
+    weak = proxy(runner)
+    return lambda *args, **kwargs: weak._call(*args, **kwargs)
 
 
 _bound: WeakSet[Runner] = WeakSet()

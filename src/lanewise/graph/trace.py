@@ -49,11 +49,7 @@ class Captures:
 
     def node(self, original: Any, data: np.ndarray[Any, Any], uses: Counter[Any]) -> Constant:
         """The constant for `original`. `uses` counts how often this trace has met each array."""
-        owner, place, entries = original, None, self._copies
-        if isinstance(original, np.ndarray):  # Each trace makes its own views of the same memory.
-            owner = original.base if isinstance(original.base, np.ndarray) else original
-            place = original.ctypes.data, original.shape, original.strides, original.dtype
-        key = id(owner), place
+        (owner, key), entries = _identified(original), self._copies
         if key not in entries:
             entries[key] = weakref.ref(owner, self._forgetter(key)), []
         copies, use = entries[key][1], uses[key]
@@ -64,6 +60,15 @@ class Captures:
             copies.append(copies[-1] if unchanged else primitives.constant(data).node)  # type: ignore[arg-type]
         return copies[use]
 
+    def frozen(self, item: Any) -> Any:
+        """An argument as it is now. An array gives way to a copy: a trace's, if one took any."""
+        if not is_array(item):
+            return item
+        if (taken := self._copies.get(_identified(item)[1])) is None:
+            return copy.deepcopy(item)
+        data = taken[1][0].data
+        return Tensor(data, item.quantization) if isinstance(item, Tensor) else data
+
     def _forgetter(self, key: Any) -> Callable[[Any], None]:
         me = weakref.ref(self)  # A cycle would keep the copies until a full collection.
 
@@ -72,6 +77,14 @@ class Captures:
                 captures._copies.pop(key, None)
 
         return forget
+
+
+def _identified(array: Any) -> tuple[Any, Any]:
+    """What owns an array's memory, and a key that each trace's own view of it shares."""
+    if not isinstance(array, np.ndarray):
+        return array, (id(array), None)
+    owner = array.base if isinstance(array.base, np.ndarray) else array
+    return owner, (id(owner), (array.ctypes.data, array.shape, array.strides, array.dtype))
 
 
 @dataclass

@@ -138,6 +138,10 @@ class _UserKernel(Operator):
         bare = [x.replace(annotation=x.empty) for x in own.parameters.values()]
         body.__signature__ = own.replace(parameters=bare + added)  # type: ignore[attr-defined]
         super().__init__(body)
+        self._source, self._run_with, self._options = function, run, options
+
+    def _maker(self) -> Callable[[Callable[..., Any]], Operator]:
+        return functools.partial(_UserKernel, run=self._run_with, **self._options)
 
     def _simple(self, name: str, item: Any) -> Any:
         return item

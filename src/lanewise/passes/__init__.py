@@ -1,6 +1,6 @@
 """Rewrites of the operator graph, and `lw.compile`, which applies them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, overload
 
@@ -8,14 +8,13 @@ from lanewise.core.dtypes import PRECISIONS
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
-from lanewise.graph.nodes import Node
 from lanewise.graph.trace import Call
 from lanewise.passes import activations, attention, folding, gates, norms, planes, qdq, softmax
 from lanewise.passes.halves import store_halves
 from lanewise.passes.hoisting import hoist_maps
 from lanewise.passes.layout import choose_layouts
 from lanewise.passes.precision import allow_precision
-from lanewise.passes.rewriting import Graph, Rule
+from lanewise.passes.rewriting import Graph
 
 RULES = (
     activations.recognise_activation,
@@ -65,23 +64,14 @@ def compile(function: Any = ..., *, precision: str = "f32") -> Any:
 
 def compile_for(device: str, precision: str, function: Callable[..., Any]) -> Function:
     """It runs on any device, but only on the one that is named is it sure to be quick."""
-    halving = [store_halves] if (device, precision) == ("opencl", "f16") else []
-    return compile_with(function, RULES, [*PASSES, *halving, partial(allow_precision, precision)])
+    return Function(function, partial(_optimized, device, precision))
 
 
-Pass = Callable[[Sequence[Node]], list[Node]]
-
-
-def compile_with(
-    function: Callable[..., Any], rules: Sequence[Rule], passes: Sequence[Pass]
-) -> Function:
-    return Function(function, partial(_optimized, rules, passes))
-
-
-def _optimized(
-    rules: Sequence[Rule], passes: Sequence[Pass], calls: list[Call], outputs: list[Array]
-) -> list[Array]:
-    nodes = Graph(calls, outputs, rules).rewritten([x.node for x in outputs])
-    for rearrange in passes:
+def _optimized(device: str, precision: str, calls: list[Call], outputs: list[Array]) -> list[Array]:
+    nodes = Graph(calls, outputs, RULES).rewritten([x.node for x in outputs])
+    for rearrange in PASSES:
         nodes = rearrange(nodes)
+    if (device, precision) == ("opencl", "f16"):
+        nodes = store_halves(nodes)
+    nodes = allow_precision(precision, nodes)
     return [Array(node, x.quantization) for node, x in zip(nodes, outputs)]

@@ -12,12 +12,14 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from lanewise.backends import backend_for
 from lanewise.backends.cpu.native import Library
 from lanewise.backends.cpu.targets import host_target
 from lanewise.backends.opencl import entry
 from lanewise.backends.opencl.queue import Queue
 from lanewise.backends.opencl.transfers import Transfers
 from lanewise.core.errors import OutOfMemoryError
+from lanewise.core.tensor import Tensor
 
 _SMALLEST_BYTES, _NEGLIGIBLE_BYTES = 256, 64 << 10
 _IDLE_SHARE = 8  # Idle buffers take at most this part of the device's memory.
@@ -50,6 +52,10 @@ class Memory(entry.Lease):
     @property
     def another(self) -> Callable[[], "Memory"]:
         return self.block.pool.source(self.block.size)
+
+    @staticmethod
+    def uploaded(array: NDArray[Any]) -> Tensor:
+        return backend_for("opencl").upload(array)
 
     def head(self, size: int) -> "Memory":
         if self.block.size <= _NEGLIGIBLE_BYTES:
