@@ -12,7 +12,13 @@ from .exporter import export
 from .formats import load
 from .formats.model import Model
 from .graph.kernel import Kernel
-from .ops.activation import (
+from .ops.attention import attention
+from .ops.detection.boxes import bbox_transform, compute_anchors, prior_box, yolo
+from .ops.detection.heads import detection_output, detection_postprocess, generate_proposals
+from .ops.detection.regions import roi_align, roi_pool
+from .ops.detection.suppression import box_nms_limit, nms
+from .ops.devices import asarray
+from .ops.elementwise.activation import (
     activation,
     elu,
     gelu,
@@ -24,10 +30,8 @@ from .ops.activation import (
     silu,
     softplus,
 )
-from .ops.arithmetic import absdiff, add, squared_difference, subtract
-from .ops.attention import attention
-from .ops.batch_norm import batch_norm, fuse_batch_norm, normalize_channels
-from .ops.bitwise import (
+from .ops.elementwise.arithmetic import absdiff, add, squared_difference, subtract
+from .ops.elementwise.bitwise import (
     bitwise_and,
     bitwise_left_shift,
     bitwise_not,
@@ -38,7 +42,17 @@ from .ops.bitwise import (
     logical_not,
     logical_or,
 )
-from .ops.blocks import (
+from .ops.elementwise.comparison import equal, greater, greater_equal, less, less_equal, not_equal
+from .ops.elementwise.conversion import cast, depth_convert, dequantize, quantize
+from .ops.elementwise.division import divide, floor_divide, power, remainder
+from .ops.elementwise.elementary import cos, erf, exp, expm1, log, log1p, rsqrt, sin, sqrt, tanh
+from .ops.elementwise.multiplication import add_mul_add, complex_multiply, multiply
+from .ops.elementwise.requantization import requantize
+from .ops.elementwise.selection import clip, maximum, minimum, where
+from .ops.elementwise.trigonometry import acos, acosh, asin, asinh, atan, atanh, cosh, sinh, tan
+from .ops.elementwise.unary import abs, ceil, floor, negative, round, sign
+from .ops.fourier import fft, fft2, ifft, ifft2
+from .ops.movement.blocks import (
     batch_to_space,
     channel_shuffle,
     depth_to_space,
@@ -46,32 +60,11 @@ from .ops.blocks import (
     space_to_batch,
     space_to_depth,
 )
-from .ops.borders import fill_border, pad
-from .ops.boxes import bbox_transform, compute_anchors, prior_box, yolo
-from .ops.comparison import equal, greater, greater_equal, less, less_equal, not_equal
-from .ops.conversion import cast, depth_convert, dequantize, quantize
-from .ops.convolution import conv1d, conv2d, conv3d
-from .ops.creation import arange, full
-from .ops.cropping import crop, crop_and_resize
-from .ops.cumulative import cumsum
-from .ops.depthwise import depthwise_conv2d
-from .ops.detection import (
-    box_nms_limit,
-    detection_output,
-    detection_postprocess,
-    generate_proposals,
-    nms,
-)
-from .ops.devices import asarray
-from .ops.division import divide, floor_divide, power, remainder
-from .ops.elementary import cos, erf, exp, expm1, log, log1p, rsqrt, sin, sqrt, tanh
-from .ops.fourier import fft, fft2, ifft, ifft2
-from .ops.gathering import gather_nd, scatter_nd, take, take_along_axis
-from .ops.joining import concatenate, stack
-from .ops.local_response import local_response_norm
-from .ops.locally_connected import locally_connected2d
-from .ops.matrix import gemm, linear, matmul, quantized_matmul
-from .ops.movement import (
+from .ops.movement.borders import fill_border, pad
+from .ops.movement.creation import arange, full
+from .ops.movement.gathering import gather_nd, scatter_nd, take, take_along_axis
+from .ops.movement.joining import concatenate, stack
+from .ops.movement.shaping import (
     broadcast_to,
     copy,
     expand_dims,
@@ -82,9 +75,12 @@ from .ops.movement import (
     tile,
     transpose,
 )
-from .ops.multiplication import add_mul_add, complex_multiply, multiply
-from .ops.normalization import group_norm, instance_norm, l2_normalize, layer_norm, rms_norm
-from .ops.pooling import (
+from .ops.movement.slicing import flip, slice, split, strided_slice, unstack
+from .ops.normalization.batch_norm import batch_norm, fuse_batch_norm, normalize_channels
+from .ops.normalization.local_response import local_response_norm
+from .ops.normalization.norms import group_norm, instance_norm, l2_normalize, layer_norm, rms_norm
+from .ops.normalization.softmax import log_softmax, softmax
+from .ops.pooling.pooling import (
     avg_pool2d,
     avg_pool3d,
     l2_pool2d,
@@ -92,38 +88,40 @@ from .ops.pooling import (
     max_pool2d,
     max_pool3d,
 )
-from .ops.quantized_recurrent import qlstm_cell, quantized_lstm_cell
-from .ops.ranking import in_top_k, top_k
-from .ops.recurrent import lstm_cell, rnn_cell
-from .ops.reduction import argmax, argmin, max, mean, min, prod, sum, sum_squares
-from .ops.regions import roi_align, roi_pool
-from .ops.requantization import requantize
-from .ops.resizing import letterbox, resize, upsample
-from .ops.selection import clip, maximum, minimum, where
-from .ops.slicing import flip, slice, split, strided_slice, unstack
-from .ops.softmax import log_softmax, softmax
-from .ops.transposed_convolution import conv_transpose2d
-from .ops.trigonometry import acos, acosh, asin, asinh, atan, atanh, cosh, sinh, tan
-from .ops.unary import abs, ceil, floor, negative, round, sign
-from .ops.unpooling import max_unpool2d
+from .ops.pooling.unpooling import max_unpool2d
+from .ops.products.convolution import conv1d, conv2d, conv3d
+from .ops.products.depthwise import depthwise_conv2d
+from .ops.products.locally_connected import locally_connected2d
+from .ops.products.matrix import gemm, linear, matmul, quantized_matmul
+from .ops.products.transposed_convolution import conv_transpose2d
+from .ops.recurrent.cells import lstm_cell, rnn_cell
+from .ops.recurrent.quantized_cells import qlstm_cell, quantized_lstm_cell
+from .ops.reductions.cumulative import cumsum
+from .ops.reductions.extremes import argmax, argmin, max, min
+from .ops.reductions.ranking import in_top_k, top_k
+from .ops.reductions.totals import mean, prod, sum, sum_squares
 from .ops.user_kernels import pointwise, stencil
-from .ops.vision.blurring import box_blur, gaussian_blur
-from .ops.vision.color import combine_channels, convert_color, extract_channel
-from .ops.vision.corners import (
+from .ops.vision.color.conversion import combine_channels, convert_color, extract_channel
+from .ops.vision.features.corners import (
     fast_corners,
     harris_corners,
     harris_response,
     non_max_suppression3x3,
 )
-from .ops.vision.edges import canny
-from .ops.vision.filtering import filter2d
-from .ops.vision.flow import optical_flow_lk
-from .ops.vision.gradients import derivative, scharr, sobel
+from .ops.vision.features.edges import canny
+from .ops.vision.features.flow import optical_flow_lk
+from .ops.vision.features.hog import hog, hog_gradient
+from .ops.vision.features.hog_detection import HogModel, hog_detect, hog_detect_multi
+from .ops.vision.filters.blurring import box_blur, gaussian_blur
+from .ops.vision.filters.gradients import derivative, scharr, sobel
+from .ops.vision.filters.linear import filter2d
+from .ops.vision.filters.median import median_blur, rank_filter
+from .ops.vision.filters.morphology import dilate, erode
+from .ops.vision.geometry.cropping import crop, crop_and_resize
+from .ops.vision.geometry.pyramids import gaussian_pyramid, laplacian_pyramid, laplacian_reconstruct
+from .ops.vision.geometry.resizing import letterbox, resize, upsample
+from .ops.vision.geometry.warping import remap, warp_affine, warp_perspective
 from .ops.vision.histograms import equalize_histogram, histogram
-from .ops.vision.hog import hog, hog_gradient
-from .ops.vision.hog_detection import HogModel, hog_detect, hog_detect_multi
-from .ops.vision.median import median_blur, rank_filter
-from .ops.vision.morphology import dilate, erode
 from .ops.vision.pixels import (
     accumulate,
     accumulate_squared,
@@ -132,10 +130,8 @@ from .ops.vision.pixels import (
     phase,
     threshold,
 )
-from .ops.vision.pyramids import gaussian_pyramid, laplacian_pyramid, laplacian_reconstruct
 from .ops.vision.statistics import integral_image, mean_std, min_max_loc
 from .ops.vision.tables import lut
-from .ops.vision.warping import remap, warp_affine, warp_perspective
 from .passes import compile
 from .tuning.tuner import tune
 

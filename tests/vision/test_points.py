@@ -6,7 +6,7 @@ from support import assert_same, crossing, guarded, random_array, variants
 
 import lanewise as lw
 from lanewise.graph.primitives import trimmed
-from lanewise.ops.vision.points import nonzero_points
+from lanewise.ops.vision.features.points import nonzero_points
 
 
 @lw.compile

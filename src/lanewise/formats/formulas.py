@@ -6,11 +6,11 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.graph.primitives import indexed, reshaped, trimmed
 from lanewise.lang import Value
-from lanewise.ops.bitwise import truth
+from lanewise.ops.elementwise.bitwise import truth
 from lanewise.ops.integers import floor_quotient
 from lanewise.ops.promotion import combine
 from lanewise.ops.quantized import converted
-from lanewise.ops.vision.points import points_where
+from lanewise.ops.vision.features.points import points_where
 
 
 def _truncated(a: Value, b: Value) -> Value:

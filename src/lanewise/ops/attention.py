@@ -27,8 +27,8 @@ from lanewise.graph.primitives import (
 from lanewise.lang import Value, select
 from lanewise.ops.checks import as_flag, as_real, require_axes, require_countable, require_float
 from lanewise.ops.quantized import converted
-from lanewise.ops.reducers import Peak
-from lanewise.ops.statistics import summed
+from lanewise.ops.reductions.along import summed
+from lanewise.ops.reductions.reducers import Peak
 from lanewise.schedules.attend import LONGEST_ROWS, finite_peak, inverse_total, weight
 
 # A single kernel skips hidden keys itself. If the rows are too long for one, a long causal sequence

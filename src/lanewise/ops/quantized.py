@@ -93,3 +93,17 @@ def unit_quantization(x: Array, dtype: Any, quantization: Any, signed: bool) -> 
 def require_no_quantization(quantization: Any) -> None:
     if quantization is not None:
         raise invalid("quantization", "was given for plain inputs", "None; or use lw.quantize")
+
+
+def require_real(argument: str, x: Array) -> None:
+    if x.quantization is None and not x.dtype.is_float:
+        raise invalid(argument, f"has type {x.dtype}", "floats, or a quantized Tensor")
+
+
+def stored(result: Array, x: Array, dtype: Any, quantization: Any) -> Array:
+    """The real `result` of an operator on `x`, as its caller asks to have it."""
+    if x.quantization is None:
+        require_no_quantization(quantization)
+        if dtype is not None and not as_dtype(dtype).is_float:
+            raise invalid("dtype", f"is {as_dtype(dtype)}", "a float type")
+    return stored_as(result, x, dtype, quantization)

@@ -62,3 +62,12 @@ def window_count(
     return (
         count - 1 if (count - 1) * stride >= extent + padding[0] else count
     )  # None starts outside.
+
+
+def channel_axis(x: Array, layout: str) -> int:
+    """Where the channels of `x` are. It may have any number of spatial axes."""
+    require_choice("layout", layout, ("NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"))
+    axis = x.ndim - 1 if layout.endswith("C") else 1
+    if not 0 <= axis < x.ndim:
+        raise invalid("x", f"has shape {x.shape}", f"an axis of channels, as in {layout}")
+    return axis

@@ -20,8 +20,8 @@ from lanewise.graph.operator import Operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.graph.trace import as_array
 from lanewise.lang import Value
-from lanewise.ops.borders import border_value
 from lanewise.ops.checks import require_plain, require_rank
+from lanewise.ops.movement.borders import border_value
 from lanewise.ops.promotion import require_broadcast
 from lanewise.ops.vision.images import LARGEST_WINDOW, extents
 from lanewise.ops.vision.windows import Window

@@ -5,11 +5,11 @@ import math
 from lanewise.graph.array import Array
 from lanewise.graph.nodes import Node
 from lanewise.graph.trace import Call
-from lanewise.ops.activation import gelu, hard_swish, sigmoid, silu
-from lanewise.ops.division import divide
-from lanewise.ops.elementary import erf, tanh
-from lanewise.ops.multiplication import multiply
-from lanewise.ops.selection import clip
+from lanewise.ops.elementwise.activation import gelu, hard_swish, sigmoid, silu
+from lanewise.ops.elementwise.division import divide
+from lanewise.ops.elementwise.elementary import erf, tanh
+from lanewise.ops.elementwise.multiplication import multiply
+from lanewise.ops.elementwise.selection import clip
 from lanewise.passes.constants import is_single, number_of
 from lanewise.passes.polynomials import Polynomial, expanded, is_close, matches, polynomial, term
 from lanewise.passes.rewriting import Graph, planned, rule

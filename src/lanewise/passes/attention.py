@@ -4,16 +4,16 @@ import math
 from typing import Any
 
 from lanewise.graph.trace import Call
-from lanewise.ops.arithmetic import add
 from lanewise.ops.attention import attention
-from lanewise.ops.bitwise import logical_not, truth
-from lanewise.ops.comparison import not_equal
-from lanewise.ops.division import divide
-from lanewise.ops.matrix import matmul
-from lanewise.ops.movement import matrix_transpose
-from lanewise.ops.multiplication import multiply
-from lanewise.ops.selection import where
-from lanewise.ops.softmax import softmax
+from lanewise.ops.elementwise.arithmetic import add
+from lanewise.ops.elementwise.bitwise import logical_not, truth
+from lanewise.ops.elementwise.comparison import not_equal
+from lanewise.ops.elementwise.division import divide
+from lanewise.ops.elementwise.multiplication import multiply
+from lanewise.ops.elementwise.selection import where
+from lanewise.ops.movement.shaping import matrix_transpose
+from lanewise.ops.normalization.softmax import softmax
+from lanewise.ops.products.matrix import matmul
 from lanewise.passes.constants import is_single, number_of
 from lanewise.passes.rewriting import Graph, both_ways, planned, rule
 

@@ -10,17 +10,16 @@ from lanewise.graph.array import Array
 from lanewise.graph.nodes import Constant
 from lanewise.graph.primitives import constant
 from lanewise.graph.trace import Call
-from lanewise.ops.arithmetic import add, subtract
-from lanewise.ops.batch_norm import batch_norm, folded
-from lanewise.ops.borders import as_widths, pad
-from lanewise.ops.convolution import conv1d, conv2d, conv3d
-from lanewise.ops.depthwise import depthwise_conv2d
-from lanewise.ops.division import divide
-from lanewise.ops.matrix import gemm, linear, matmul
-from lanewise.ops.movement import matrix_transpose
-from lanewise.ops.multiplication import multiply
-from lanewise.ops.spatial import as_padding
-from lanewise.ops.statistics import channel_axis
+from lanewise.ops.elementwise.arithmetic import add, subtract
+from lanewise.ops.elementwise.division import divide
+from lanewise.ops.elementwise.multiplication import multiply
+from lanewise.ops.movement.borders import as_widths, pad
+from lanewise.ops.movement.shaping import matrix_transpose
+from lanewise.ops.normalization.batch_norm import batch_norm, folded
+from lanewise.ops.products.convolution import conv1d, conv2d, conv3d
+from lanewise.ops.products.depthwise import depthwise_conv2d
+from lanewise.ops.products.matrix import gemm, linear, matmul
+from lanewise.ops.spatial import as_padding, channel_axis
 from lanewise.passes.constants import behind, is_single, values_of
 from lanewise.passes.rewriting import Graph, both_ways, changed, planned, rule
 

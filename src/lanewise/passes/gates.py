@@ -8,11 +8,11 @@ from lanewise.graph.array import Array
 from lanewise.graph.factors import is_one, is_same
 from lanewise.graph.primitives import reshaped
 from lanewise.graph.trace import Call
-from lanewise.ops.arithmetic import add
-from lanewise.ops.convolution import conv2d
-from lanewise.ops.matrix import matmul
-from lanewise.ops.movement import matrix_transpose
-from lanewise.ops.multiplication import multiply
+from lanewise.ops.elementwise.arithmetic import add
+from lanewise.ops.elementwise.multiplication import multiply
+from lanewise.ops.movement.shaping import matrix_transpose
+from lanewise.ops.products.convolution import conv2d
+from lanewise.ops.products.matrix import matmul
 from lanewise.ops.spatial import as_padding, channels_last, in_layout
 from lanewise.passes.constants import is_single
 from lanewise.passes.rewriting import Graph, both_ways, planned, rule

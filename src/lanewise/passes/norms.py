@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 from lanewise.core.shapes import as_axes
 from lanewise.graph.array import Array
 from lanewise.graph.trace import Call
-from lanewise.ops.arithmetic import add, squared_difference, subtract
-from lanewise.ops.division import divide, power
-from lanewise.ops.elementary import rsqrt, sqrt
-from lanewise.ops.multiplication import multiply
-from lanewise.ops.normalization import layer_norm, rms_norm
-from lanewise.ops.reduction import mean
+from lanewise.ops.elementwise.arithmetic import add, squared_difference, subtract
+from lanewise.ops.elementwise.division import divide, power
+from lanewise.ops.elementwise.elementary import rsqrt, sqrt
+from lanewise.ops.elementwise.multiplication import multiply
+from lanewise.ops.normalization.norms import layer_norm, rms_norm
+from lanewise.ops.reductions.totals import mean
 from lanewise.passes.constants import is_single, number_of
 from lanewise.passes.rewriting import Graph, both_ways, changed, planned, rule
 

@@ -1,9 +1,9 @@
 """The end of a segmentation network: enlarge each class's scores, and take each pixel's best."""
 
 from lanewise.graph.trace import Call
-from lanewise.ops.movement import reshape, transpose
-from lanewise.ops.reduction import argmax, argmin
-from lanewise.ops.resizing import resize
+from lanewise.ops.movement.shaping import reshape, transpose
+from lanewise.ops.reductions.extremes import argmax, argmin
+from lanewise.ops.vision.geometry.resizing import resize
 from lanewise.passes.rewriting import Graph, changed, rule
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from lanewise.graph.nodes import Node
 from lanewise.graph.trace import Call
-from lanewise.ops.arithmetic import add, subtract
-from lanewise.ops.division import divide, power
-from lanewise.ops.multiplication import multiply
+from lanewise.ops.elementwise.arithmetic import add, subtract
+from lanewise.ops.elementwise.division import divide, power
+from lanewise.ops.elementwise.multiplication import multiply
 from lanewise.passes.constants import is_single, number_of
 from lanewise.passes.rewriting import Graph
 

@@ -14,35 +14,38 @@ from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.primitives import elementwise, indexed
 from lanewise.graph.trace import Call
-from lanewise.ops import activation, blocks, movement, pooling, reduction, slicing
-from lanewise.ops.arithmetic import add, subtract
-from lanewise.ops.borders import pad
-from lanewise.ops.conversion import dequantize, quantize
-from lanewise.ops.elementary import tanh
-from lanewise.ops.joining import concatenate
-from lanewise.ops.matrix import matmul
-from lanewise.ops.multiplication import multiply
-from lanewise.ops.resizing import resize, upsample
-from lanewise.ops.selection import clip
-from lanewise.ops.softmax import softmax
+from lanewise.ops.elementwise import activation
+from lanewise.ops.elementwise.arithmetic import add, subtract
+from lanewise.ops.elementwise.conversion import dequantize, quantize
+from lanewise.ops.elementwise.elementary import tanh
+from lanewise.ops.elementwise.multiplication import multiply
+from lanewise.ops.elementwise.selection import clip
+from lanewise.ops.movement import blocks, shaping, slicing
+from lanewise.ops.movement.borders import pad
+from lanewise.ops.movement.joining import concatenate
+from lanewise.ops.normalization.softmax import softmax
+from lanewise.ops.pooling import pooling
+from lanewise.ops.products.matrix import matmul
+from lanewise.ops.reductions import extremes, totals
+from lanewise.ops.vision.geometry.resizing import resize, upsample
 from lanewise.passes.constants import number_of
 from lanewise.passes.folding import LAYERS, channels_of
 from lanewise.passes.rewriting import Graph, changed, planned, rule
 
-_TRANSPOSES = movement.transpose, movement.matrix_transpose
+_TRANSPOSES = shaping.transpose, shaping.matrix_transpose
 _MOVEMENTS = (
     *_TRANSPOSES,
-    *(movement.reshape, movement.flatten, movement.expand_dims, movement.squeeze),
+    *(shaping.reshape, shaping.flatten, shaping.expand_dims, shaping.squeeze),
     *(slicing.slice, slicing.strided_slice, slicing.flip, pad, upsample),
     *(blocks.channel_shuffle, blocks.depth_to_space, blocks.space_to_depth),
-    *(pooling.max_pool2d, pooling.max_pool3d, reduction.max, reduction.min),
+    *(pooling.max_pool2d, pooling.max_pool3d, extremes.max, extremes.min),
 )
 _ELEMENTWISE = (
     *(add, subtract, multiply, tanh, activation.sigmoid, activation.silu),
     *(activation.hard_swish, activation.gelu, activation.leaky_relu),
 )
 # These can give floats for quantized inputs, and the next only the type of their input.
-_OF_ANY_TYPE = *LAYERS, matmul, *_ELEMENTWISE, reduction.mean, softmax
+_OF_ANY_TYPE = *LAYERS, matmul, *_ELEMENTWISE, totals.mean, softmax
 _OF_ONE_TYPE = pooling.avg_pool2d, pooling.avg_pool3d, resize, concatenate
 
 
@@ -66,7 +69,7 @@ def sink_dequantize(call: Call, graph: Graph) -> Call | None:
     return planned(dequantize, x=call.operator(**arguments), dtype=f32)
 
 
-@rule(*_ELEMENTWISE, reduction.mean, softmax)
+@rule(*_ELEMENTWISE, totals.mean, softmax)
 def read_stored_values(call: Call, graph: Graph) -> Call | None:
     found = {name: _stored(x, graph) for name, x in call.arguments.items()}
     stored = {name: x for name, x in found.items() if x is not None and not x.node.is_fixed}
@@ -158,7 +161,7 @@ def _as_quantized(x: Array, like: Array, graph: Graph) -> Call | None:
     q, stored = like.quantization, _stored(x, graph)
     if stored is not None:
         if (stored.quantization, stored.dtype) == (q, like.dtype):
-            return planned(movement.copy, x=stored)
+            return planned(shaping.copy, x=stored)
         return planned(quantize, x=stored, quantization=q, dtype=like.dtype)
     if (source := graph.private(x, *_OF_ANY_TYPE)) is not None:
         is_quantized = any(getattr(y, "quantization", None) for y in source.arguments.values())

@@ -15,7 +15,7 @@ from lanewise.core.errors import ValidationError
 from lanewise.graph.array import Array
 from lanewise.graph.nodes import Node, replace_all
 from lanewise.graph.trace import Call
-from lanewise.ops.movement import copy
+from lanewise.ops.movement.shaping import copy
 
 
 class Rule(NamedTuple):

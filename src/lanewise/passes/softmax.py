@@ -5,11 +5,11 @@ from typing import Any
 from lanewise.core.shapes import as_axes
 from lanewise.graph.array import Array
 from lanewise.graph.trace import Call
-from lanewise.ops import reduction
-from lanewise.ops.arithmetic import subtract
-from lanewise.ops.division import divide
-from lanewise.ops.elementary import exp, log
-from lanewise.ops.softmax import log_softmax, softmax
+from lanewise.ops.elementwise.arithmetic import subtract
+from lanewise.ops.elementwise.division import divide
+from lanewise.ops.elementwise.elementary import exp, log
+from lanewise.ops.normalization.softmax import log_softmax, softmax
+from lanewise.ops.reductions import extremes, totals
 from lanewise.passes.rewriting import Graph, planned, rule
 
 
@@ -28,11 +28,11 @@ def recognise_softmax(call: Call, graph: Graph) -> Call | None:
     first, total = call.arguments["a"], call.arguments["b"]
     if call.operator is subtract:
         total = (logarithm := graph.producer(total, log)) and logarithm.arguments["x"]
-    powers, axis = _reduced(total, reduction.sum, graph) or (None, None)
+    powers, axis = _reduced(total, totals.sum, graph) or (None, None)
     shifted = (exponential := graph.producer(powers, exp)) and exponential.arguments["x"]
     if (difference := graph.producer(shifted, subtract)) is None:
         return None
-    x, peak = difference.arguments["a"], _reduced(difference.arguments["b"], reduction.max, graph)
+    x, peak = difference.arguments["a"], _reduced(difference.arguments["b"], extremes.max, graph)
     if peak is None or not _is(x, peak[0]) or peak[1] != axis or x.dtype is not call.result.dtype:
         return None
     if call.operator is divide:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise.core.errors import Error
-from lanewise.ops.batch_norm import batch_norm
-from lanewise.ops.convolution import conv2d
-from lanewise.ops.matrix import linear
-from lanewise.ops.reduction import mean
+from lanewise.ops.normalization.batch_norm import batch_norm
+from lanewise.ops.products.convolution import conv2d
+from lanewise.ops.products.matrix import linear
+from lanewise.ops.reductions.totals import mean
 from lanewise.passes import compile
 
 _STATISTICS = "running_mean", "running_var", "weight", "bias"

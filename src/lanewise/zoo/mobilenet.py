@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from lanewise.core.errors import Error
-from lanewise.ops.depthwise import depthwise_conv2d
-from lanewise.ops.selection import clip
+from lanewise.ops.elementwise.selection import clip
+from lanewise.ops.products.depthwise import depthwise_conv2d
 from lanewise.zoo.checkpoint import labels_in, read_checkpoint, read_config
 from lanewise.zoo.classifier import Classifier
 

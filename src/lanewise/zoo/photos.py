@@ -11,8 +11,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lanewise.core.errors import Error
 from lanewise.graph.function import Function
-from lanewise.ops.resizing import resize
-from lanewise.ops.softmax import softmax
+from lanewise.ops.normalization.softmax import softmax
+from lanewise.ops.vision.geometry.resizing import resize
 from lanewise.passes import compile
 
 SIDE = 224

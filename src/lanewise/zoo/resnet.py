@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from lanewise.core.errors import Error
-from lanewise.ops.activation import relu
-from lanewise.ops.pooling import max_pool2d
+from lanewise.ops.elementwise.activation import relu
+from lanewise.ops.pooling.pooling import max_pool2d
 from lanewise.zoo.checkpoint import labels_in, read_checkpoint
 from lanewise.zoo.classifier import Classifier
 

@@ -13,11 +13,10 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import coordinates, custom, elementwise, literal
 from lanewise.lang import Formula, Value, convert, select
-from lanewise.ops import reduction
 from lanewise.ops.checks import as_real, require_countable
-from lanewise.ops.cumulative import cumsum
-from lanewise.ops.vision.channels import as_batch, channel_shape
-from lanewise.ops.vision.images import extents, require_image
+from lanewise.ops.reductions import extremes
+from lanewise.ops.reductions.cumulative import cumsum
+from lanewise.ops.vision.images import as_batch, channel_shape, extents, require_image
 from lanewise.ops.vision.tables import looked_up
 from lanewise.schedules.vision import histogram as schedule
 
@@ -111,7 +110,7 @@ def equalize_histogram(image: Array) -> Array:
         _counts(image, (batch, channels, levels), 0, levels), 2, dtype=u32, overflow="wrap"
     )
     # Less 1, the zeros before the darkest pixel wrap around and are no minimum.
-    darkest = reduction.min(elementwise(lambda c: c - 1, running), 2, keepdims=True)
+    darkest = extremes.min(elementwise(lambda c: c - 1, running), 2, keepdims=True)
 
     def level(x: Value, running: Value, darkest: Value, size: Value) -> Value:
         first = convert(darkest, i64) + 1

@@ -1,4 +1,4 @@
-"""The checks that image operators share."""
+"""The checks and shapes that image operators share."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from lanewise.core.dtypes import DType, f32, i16, u8, u16
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
+from lanewise.graph.primitives import reshaped
 from lanewise.graph.stages import image_extents
 from lanewise.ops.checks import require_plain, require_rank
 from lanewise.schedules.pad import BORDERS
@@ -16,6 +17,7 @@ WHITE = {u8: 255, u16: 65535, f32: 1}
 """For rules whose constants assume a range."""
 ROUNDINGS = ("nearest", "toward_zero")
 LARGEST_WINDOW = 2047  # A row of taps is unrolled, and this many take seconds to compile.
+_MOST_CHANNELS = 4
 
 
 def require_image(argument: str, image: Array, types: tuple[DType, ...] = PIXEL_TYPES) -> None:
@@ -48,3 +50,16 @@ def as_window(argument: str, size: Any) -> tuple[int, int]:
     if max(sizes) > LARGEST_WINDOW:
         raise invalid(argument, f"is {size!r}", f"at most {LARGEST_WINDOW}")
     return int(sizes[0]), int(sizes[1])
+
+
+def as_batch(image: Array) -> Array:
+    """`image` as (N, H, W, C), for a schedule that has its few channels compiled in."""
+    if extents(image)[3] > _MOST_CHANNELS:
+        raise invalid("image", f"has shape {image.shape}", f"at most {_MOST_CHANNELS} channels")
+    return reshaped(image, extents(image))
+
+
+def channel_shape(image: Array) -> Shape:
+    """The shape of one number for each image and channel."""
+    first = int(image.ndim == 4)
+    return (*image.shape[:first], *image.shape[first + 2 :])

@@ -30,10 +30,9 @@ from lanewise.graph.primitives import (
 )
 from lanewise.lang import Value, bitcast, convert, select
 from lanewise.ops.checks import require_countable
-from lanewise.ops.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares
-from lanewise.ops.vision.channels import as_batch, channel_shape
-from lanewise.ops.vision.images import extents, require_image
-from lanewise.ops.vision.points import points_where
+from lanewise.ops.reductions.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares
+from lanewise.ops.vision.features.points import points_where
+from lanewise.ops.vision.images import as_batch, channel_shape, extents, require_image
 from lanewise.schedules.reduction.reducer import Reducer, State
 from lanewise.schedules.vision.channel_totals import channel_totals
 from lanewise.schedules.vision.extremes import first_extremes, is_same

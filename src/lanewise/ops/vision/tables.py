@@ -6,8 +6,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import broadcast, custom, permuted, reshaped
 from lanewise.ops.checks import require_plain
-from lanewise.ops.vision.channels import as_batch
-from lanewise.ops.vision.images import extents, require_image
+from lanewise.ops.vision.images import as_batch, extents, require_image
 from lanewise.schedules.vision.look_up import look_up
 
 

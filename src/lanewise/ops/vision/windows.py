@@ -11,7 +11,7 @@ from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
 from lanewise.graph.stages import Tap, stage
 from lanewise.lang import Value
-from lanewise.ops.borders import border_value
+from lanewise.ops.movement.borders import border_value
 from lanewise.ops.vision.images import extents, require_border, shape_like
 
 Line = Callable[..., Value]

@@ -11,8 +11,8 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import trimmed
 from lanewise.ops.checks import require_float, require_rank, require_shape
-from lanewise.ops.detection import score_above, select_boxes
-from lanewise.ops.regions import pooled_regions
+from lanewise.ops.detection.regions import pooled_regions
+from lanewise.ops.detection.suppression import score_above, select_boxes
 
 
 @operator()

@@ -17,8 +17,8 @@ from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.ops.resampling import Resampling
-from lanewise.ops.samplings import Taps, cubic
+from lanewise.ops.vision.geometry.resampling import Resampling
+from lanewise.ops.vision.geometry.samplings import Taps, cubic
 
 Mode = Literal["nearest", "linear", "cubic"]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]

@@ -1,0 +1,1 @@
+"""The parts of object detectors: anchors, boxes, suppression and regions of interest."""

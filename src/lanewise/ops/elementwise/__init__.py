@@ -1,0 +1,1 @@
+"""Operators whose every result depends on one element of each operand. Operands broadcast."""

@@ -1,0 +1,1 @@
+"""Operators that make, copy or rearrange elements, and compute nothing from them."""

@@ -1,0 +1,1 @@
+"""Operators that scale elements by statistics of their row, plane or channel."""

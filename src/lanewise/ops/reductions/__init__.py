@@ -1,0 +1,1 @@
+"""Operators that sum up, scan or rank the elements along axes."""

@@ -1,0 +1,1 @@
+"""Corners, edges, optical flow and histograms of oriented gradients."""

@@ -1,0 +1,1 @@
+"""Operators that move pixels: resizing, cropping, warps and pyramids."""
