@@ -8,8 +8,8 @@ import textwrap
 import cloudpickle
 import numpy as np
 import pytest
-from shared_data import shared_file
 from support import assert_same, operators, run_python
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.backends.cpu.targets import runnable_targets

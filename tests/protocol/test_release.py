@@ -4,7 +4,7 @@ import gc
 
 import numpy as np
 import pytest
-from shared_data import shared_file
+from support.shared_data import shared_file
 
 import lanewise as lw
 from lanewise.graph.nodes import Constant
