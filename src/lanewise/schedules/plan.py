@@ -111,7 +111,8 @@ class Plan:
             result = self.temporary(shape, dtype)
             fill(self, result)
             return result
-        key = self.target, purpose, shape, source.shape, source.strides, source.offset
+        # Constants of equal bytes share a buffer, whatever their types.
+        key = self.target, purpose, shape, source.dtype, source.shape, source.strides, source.offset
         if key not in known:
             known[key] = self.computed_now(shape, dtype, fill)
         return known[key]
