@@ -6,7 +6,8 @@ import platform
 import numpy as np
 import pytest
 from support import assert_same, run_python
-from support.operands import each_type, pairs, samples, ulps
+from support.operands import pairs, samples, ulps
+from support.selection import each_type
 
 import lanewise as lw
 from lanewise import lang

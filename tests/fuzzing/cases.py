@@ -8,7 +8,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from support import assert_same, assert_within, random_array
+from support import random_array
+
+import lanewise as lw
 
 _EDGES = [edge + step for edge in (4, 8, 16, 32, 64, 128) for step in (-1, 0, 1)]
 _generators = {}
@@ -20,30 +22,6 @@ class Case(NamedTuple):
     options: dict
     verify: Callable[[Any], None]
     """Asserts that a result is right. It gets NumPy arrays, or tensors where quantized."""
-
-
-def same_as(want):
-    return lambda got: assert_same(got, want)
-
-
-def close_to(want, bound, dtype):
-    """`bound` is absolute, for all elements or for each."""
-
-    def verify(got):
-        assert got.dtype == dtype
-        assert_within(got, want, bound)
-
-    return verify
-
-
-def each_of(*checks):
-    """For a call with several results."""
-
-    def verify(results):
-        for check, got in zip(checks, results, strict=True):
-            check(got)
-
-    return verify
 
 
 class Draw:
@@ -83,6 +61,15 @@ class Draw:
 
     def array(self, shape, dtype, extreme=False):
         return random_array(self.rng, shape, dtype, extreme=extreme)
+
+
+def perhaps_constant(draw, case, inputs=1):
+    """In half of the structures, the arguments after `inputs` are compiled in as constants."""
+    if draw.flag():
+        return case
+    function, args, options, verify = case
+    compiled = lw.compile(lambda *x: function(*x, *args[inputs:], **options))
+    return Case(compiled, args[:inputs], {}, verify)
 
 
 def draws(*names):

@@ -1,14 +1,9 @@
-"""Arrays of every type, plain or quantized, and the checks of results that may be either."""
+"""Arrays of every type, plain or quantized, for operators that take any."""
 
-import ml_dtypes
 import numpy as np
 from support import (
     ALL_TYPES,
-    assert_within,
     dequantize,
-    epsilon,
-    exact,
-    is_float,
     random_quantized,
     saturate,
     wrap,
@@ -16,7 +11,7 @@ from support import (
 from support.operands import samples
 
 import lanewise as lw
-from fuzzing.cases import same_as
+from fuzzing.verifiers import same_as
 
 STORED = "uint8", "uint8", "int8", "int8", "uint16", "int16"
 OVERFLOWS = {"saturate": saturate, "wrap": wrap}
@@ -95,16 +90,6 @@ def divided(total, divisor, rounding):
     )
 
 
-def equal_to(want):
-    """Like `same_as`, where a zero may have either sign."""
-
-    def verify(got):
-        assert (got.shape, got.dtype) == (want.shape, want.dtype)
-        np.testing.assert_array_equal(*(exact(x) if is_float(x.dtype) else x for x in (got, want)))
-
-    return verify
-
-
 def moved(want, like, compare=same_as):
     """The result stands for `want`, and is stored as `like` is."""
 
@@ -113,32 +98,6 @@ def moved(want, like, compare=same_as):
         compare(want)(meaning(got))
 
     return verify
-
-
-def rounded(want, bound, dtype, quantization=None):
-    """The result is a value within `bound` of `want`, as `dtype` and `quantization` store it."""
-    want, bound = np.asarray(want, "float64"), np.nan_to_num(bound)
-
-    def floats(got):
-        assert got.dtype == dtype
-        info = ml_dtypes.finfo(got.dtype)
-        most = np.where(np.isinf(want), np.inf, float(info.max))  # Beyond it, either will do.
-        last_place = epsilon(dtype) / 2 * abs(want) + float(info.smallest_normal)
-        assert_within(*(np.clip(x, -most, most) for x in (exact(got), want)), bound + last_place)
-
-    def steps(got):
-        assert (got.dtype, got.quantization) == (dtype, quantization)
-        info = np.iinfo(dtype)
-        low, high = (
-            dequantize(lw.Tensor(np.full(want.shape, end, dtype), quantization))
-            for end in (info.min, info.max)
-        )
-        step = (high - low) / (info.max - info.min)
-        inside = np.fmin(np.fmax(want, low), high)  # NaN gives the lowest value.
-        slack = bound + 2 * epsilon("float32") * abs(inside) + 0.002 * step
-        assert_within(dequantize(got), inside, step / 2 + slack)
-
-    return floats if quantization is None else steps
 
 
 def output_options(draw, shape):

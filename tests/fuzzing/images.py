@@ -1,10 +1,7 @@
 """What the generators of image operators share."""
 
 import numpy as np
-from support import assert_within, is_float
-
-import lanewise as lw
-from fuzzing.cases import Case
+from support import is_float
 
 PIXELS = "uint8", "uint8", "uint16", "int16", "float32"
 LEVELS = "uint8", "uint8", "uint16", "float32"
@@ -70,29 +67,3 @@ def each_image(reference, image, *args, **options):
     if image.ndim < 4:
         return reference(image, *args, **options)
     return np.stack([reference(x, *args, **options) for x in image])
-
-
-def assert_rounded(got, exact, slack, dtype, rounding="nearest"):
-    """`got` is what saturation and rounding make of a value within `slack` of `exact`."""
-    assert got.dtype == dtype
-    if is_float(dtype):
-        return assert_within(got, exact, slack)
-    slack, info = np.nan_to_num(slack, posinf=0), np.iinfo(dtype)
-    low, high = (np.clip(np.nan_to_num(exact + x), info.min, info.max) for x in (-slack, slack))
-    if rounding == "nearest":
-        low, high = np.ceil(low - 0.5), np.floor(high + 0.5)
-    else:
-        low, high = np.trunc(low), np.trunc(high)
-    return assert_within(got, (low + high) / 2, (high - low) / 2)
-
-
-def rounded_from(*expected):
-    return lambda got: assert_rounded(got, *expected)
-
-
-def perhaps_constant(draw, case):
-    """Half of the time, all arguments but the first are constants of a compiled function."""
-    if draw.flag():
-        return case
-    function, (first, *rest), options, verify = case
-    return Case(lw.compile(lambda x: function(x, *rest, **options)), (first,), {}, verify)

@@ -1,11 +1,12 @@
 """What the families of network layers share: real operands, constants, and error bounds."""
 
-import ml_dtypes
 import numpy as np
-from support import assert_within, dequantize, epsilon, is_float, random_quantization
+from support import dequantize, epsilon, is_float, random_quantization
 
 import lanewise as lw
-from fuzzing.cases import Case
+from fuzzing.cases import Case, perhaps_constant
+from fuzzing.elements import arithmetic
+from fuzzing.verifiers import rounded
 
 FLOAT_TYPES = "float32", "float32", "float32", "float16", "bfloat16", "float64"
 QUANTIZED_TYPES = "uint8", "int8", "uint16", "int16"
@@ -18,7 +19,7 @@ def real(x):
 
 def roundoff(dtype):
     """The epsilon of the type in which a result of `dtype` is computed."""
-    return epsilon("float64" if dtype == "float64" else "float32")
+    return epsilon(arithmetic(dtype))
 
 
 def sprinkled(draw, x, values=NOT_FINITE, count=3):
@@ -63,36 +64,10 @@ def channels_last(x, layout):
 
 
 def rounded_from(want, bound, dtype, quantization=None):
-    """Checks a result that was within `bound` of the real `want` before it was stored.
-
-    Next to the limit of a float type, the limit and an infinity are both right.
-    """
-
-    def verify(got):
-        assert (got.dtype, getattr(got, "quantization", None)) == (dtype, quantization)
-        if quantization is None:
-            info = ml_dtypes.finfo(got.dtype)
-            high = np.where(np.isinf(want), np.inf, float(info.max))
-            low, aim = -high, want
-            rounding = float(info.eps) / 2 * np.abs(want) + float(info.smallest_normal)
-        else:
-            info = np.iinfo(dtype)
-            low, high, zero, one = (
-                real(lw.Tensor(np.full(got.shape, n, dtype), quantization))
-                for n in (info.min, info.max, 0, 1)
-            )
-            aim = np.where(np.isnan(want), low, want)
-            rounding = (one - zero) * (0.5 + 2 * roundoff(dtype) * info.max)
-        assert got.shape == np.shape(want)
-        allowed = bound + 4 * roundoff(dtype) * np.abs(want) + rounding
-        assert_within(np.clip(real(got), low, high), np.clip(aim, low, high), allowed)
-
-    return verify
+    """Like `rounded`, with room for the few roundings of a layer's last steps."""
+    return rounded(want, bound + 4 * roundoff(dtype) * np.abs(want), dtype, quantization)
 
 
 def layer_case(draw, name, inputs, weights, options, verify):
-    """In half of the structures, the `weights` are the constants of a compiled function."""
-    operator = getattr(lw, name)
-    if draw.flag():
-        return Case(operator, (*inputs, *weights), options, verify)
-    return Case(lw.compile(lambda *x: operator(*x, *weights, **options)), tuple(inputs), {}, verify)
+    case = Case(getattr(lw, name), (*inputs, *weights), options, verify)
+    return perhaps_constant(draw, case, len(inputs))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from references.elementwise import KINDS
 from support import (
     assert_quantized,
     assert_same,
@@ -14,31 +15,12 @@ from support import (
     random_array,
     saturate,
 )
-from support.operands import each_type, pairs, random_tensor
+from support.operands import pairs, random_tensor
+from support.selection import each_type
 
 import lanewise as lw
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-# Each kind's parameters, and its definition.
-KINDS = {
-    "abs": ((), np.abs),
-    "bounded_relu": ((2.5,), lambda x, a: np.clip(x, 0, a)),
-    "elu": ((0.75,), lambda x, a: np.where(x < 0, a * np.expm1(x), x)),
-    "gelu": ((), lambda x: x * (np.vectorize(math.erfc, [float])(-x / math.sqrt(2)) / 2)),
-    "hard_swish": ((), lambda x: x * (np.clip(x + 3, 0, 6) / 6)),
-    "identity": ((), lambda x: x),
-    "leaky_relu": ((1.5,), lambda x, a: np.where(x > 0, x, a * x)),
-    "linear": ((0.5, -2.0), lambda x, a, b: a * x + b),
-    "logistic": ((), lambda x: 1 / (1 + np.exp(-x))),
-    "lu_bounded_relu": ((2.0, -1.0), lambda x, a, b: np.clip(x, b, a)),
-    "relu": ((), lambda x: np.maximum(x, 0)),
-    "soft_relu": ((), lambda x: np.logaddexp(0, x)),
-    "sqrt": ((), np.sqrt),
-    "square": ((), np.square),
-    "swish": ((2.0,), lambda x, a: x / (1 + np.exp(-a * x))),
-    "tanh": ((1.75, 0.5), lambda x, a, b: a * np.tanh(b * x)),
-}
 
 
 def inputs(rng, dtype):

@@ -1,11 +1,11 @@
 """Sums, products, quotients and powers, against Python's integers and NumPy's floats."""
 
 import math
-import operator
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from references.elementwise import EXACT, integer_power
 from support import (
     FLOATS,
     INTEGERS,
@@ -19,19 +19,13 @@ from support import (
     variants,
     wrap,
 )
-from support.operands import each_type, pairs, random_tensor, samples, ulps
+from support.operands import pairs, random_tensor, samples, ulps
+from support.selection import each_type
 
 import lanewise as lw
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-EXACT = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "squared_difference": lambda a, b: (a - b) ** 2,
-    "floor_divide": np.frompyfunc(lambda a, b: a // b if b else 0, 2, 1),
-}
 LIKE_NUMPY = ["add", "subtract", "multiply", "divide", "floor_divide", "remainder"]
 
 
@@ -132,13 +126,6 @@ def test_other_scales():
     assert lw.multiply(x, x, scale=4).tolist() == [36, 100, 32767]
     assert lw.multiply(x, 2, scale=0.25, dtype="float32").tolist() == [1.5, -2.5, 4500]
     assert lw.multiply(np.float16([200]), 1000, scale=1e-5).tolist() == [2]
-
-
-def integer_power(p, q, overflow):
-    """A number that saturates or wraps as p ** q does."""
-    if q < 0:
-        return p ** (q % 2) if abs(p) == 1 else 0
-    return pow(p, q, 2**64) if overflow == "wrap" else p ** min(q, 100 + q % 2)
 
 
 @each_type(INTEGERS, opencl=["int16"])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from references.networks import attended
 from support import (
     FLOATS,
     assert_same,
@@ -15,17 +16,6 @@ from support import (
 )
 
 import lanewise as lw
-
-
-def expected(q, k, v, mask=None, scale=None, causal=False):
-    scale = q.shape[-1] ** -0.5 if scale is None else scale
-    scores = exact(q) @ exact(k).mT * scale
-    if mask is not None:
-        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
-    if causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
-    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
-    return weights @ exact(v) / np.maximum(weights.sum(-1, keepdims=True), 1)
 
 
 def inputs(rng, queries, keys, dtype="float32", batches=((2, 3),) * 3):
@@ -43,7 +33,7 @@ def assert_close(got, want, dtype="float32"):
 def test_attention(run, rng, dtype):
     for queries, keys in (17, 33), (5, 2), (130, 301):
         arrays = inputs(rng, queries, keys, dtype)
-        assert_close(run(lw.attention, *arrays), expected(*arrays), dtype)
+        assert_close(run(lw.attention, *arrays), attended(*arrays), dtype)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +44,7 @@ def test_few_and_many_keys(rng, queries, keys, copies):
     q, k, v = inputs(rng, queries, keys, batches=[(2,), (2,), ()])
     mask = rng.random((queries, keys)) < 0.8
     got = lw.attention(q, k, np.tile(v, copies), mask, scale=0.3)
-    assert_close(got, np.tile(expected(q, k, v, mask, 0.3), copies))
+    assert_close(got, np.tile(attended(q, k, v, mask, 0.3), copies))
 
 
 @pytest.mark.parametrize("side", ["start", "end"])
@@ -63,21 +53,21 @@ def test_tails_stay_within_the_arrays(rng, side):
         shapes = (queries, depth), (keys, depth), (keys, 8 * width), (queries, keys)
         arrays = [guarded(random_array(rng, shape, "float32"), side) for shape in shapes]
         out = guarded(np.zeros((queries, 8 * width), "float32"), side)
-        assert_close(lw.attention(*arrays, out=out), expected(*arrays))
+        assert_close(lw.attention(*arrays, out=out), attended(*arrays))
 
 
 def test_a_peak_may_come_after_many_hidden_keys(rng):
     arrays = inputs(rng, 20, 700)
     mask = np.linspace(-300, 0, 700, dtype="float32")
     mask[:300] = -np.inf
-    assert_close(lw.attention(*arrays, mask), expected(*arrays, mask))
+    assert_close(lw.attention(*arrays, mask), attended(*arrays, mask))
 
 
 def test_threads_and_windows_change_nothing(rng, set_threads):
     arrays = [*inputs(rng, 150, 250), rng.random((3, 150, 1)) < 0.9]
     set_threads(1)
     want = lw.attention(*arrays, scale=0.3)
-    assert_close(want, expected(*arrays, 0.3))
+    assert_close(want, attended(*arrays, 0.3))
     set_threads(3)
     assert_same(lw.attention(*arrays, scale=0.3), want)
     kernel = lw.attention.configure(*(lw.Tensor(x).info for x in arrays), scale=0.3)
@@ -94,7 +84,7 @@ def test_a_gpu_gives_the_same_bits_in_a_window(device, rng):
     placed = [lw.asarray(x, device) for x in arrays]
     kernel = lw.attention.configure(*(x.info for x in placed), causal=True, device=device)
     want, got = kernel(*placed).numpy(), lw.asarray(np.zeros_like(arrays[0]), device)
-    assert_close(want, expected(*arrays, causal=True))
+    assert_close(want, attended(*arrays, causal=True))
     for part in kernel.window.split(7, 1):
         kernel(*placed, out=got, window=part)
     assert_same(got.numpy(), want)
@@ -104,14 +94,14 @@ def test_a_gpu_gives_the_same_bits_in_a_window(device, rng):
 def test_sides_of_different_types(run, rng, depth):
     shapes = [((9, depth), "float32"), ((41, depth), "float16"), ((41, 12), "float16")]
     arrays = [random_array(rng, *pair) for pair in shapes]
-    assert_close(run(lw.attention, *arrays), expected(*arrays))
+    assert_close(run(lw.attention, *arrays), attended(*arrays))
 
 
 def test_rows_too_long_for_one_kernel_skip_hidden_keys_too(rng):
     q, k, v = inputs(rng, 301, 290, batches=[()] * 3)
     mask = rng.random((301, 290)) < 0.7
     got = lw.attention(q, k, np.tile(v, 60), mask, causal=True)
-    assert_close(got, np.tile(expected(q, k, v, mask, causal=True), 60))
+    assert_close(got, np.tile(attended(q, k, v, mask, causal=True), 60))
 
 
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
@@ -128,7 +118,7 @@ def test_a_new_length_compiles_nothing(rng, compiled):
 )
 def test_batches_and_heads_broadcast(run, rng, batches):
     arrays = inputs(rng, 150, 250, batches=batches)
-    assert_close(run(lw.attention, *arrays), expected(*arrays))
+    assert_close(run(lw.attention, *arrays), attended(*arrays))
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -141,7 +131,7 @@ def test_masks(run, rng, is_additive, causal):
         if is_additive:
             mask = np.where(mask, random_array(rng, shape, "float32"), np.float32(-np.inf))
         got = run(lw.attention, *arrays, mask, causal=causal)
-        assert_close(got, expected(*arrays, mask, causal=causal))
+        assert_close(got, attended(*arrays, mask, causal=causal))
         assert not (got[1] if len(shape) == 4 else got[:, :, 1]).any()
 
 
@@ -150,7 +140,7 @@ def test_long_causal_sequences(run, rng, queries, keys):
     arrays = inputs(rng, queries, keys)
     for mask in None, rng.random(keys) < 0.7, rng.random((3, queries, keys)) < 0.7:
         got = run(lw.attention, *arrays, mask, causal=True)
-        assert_close(got, expected(*arrays, mask, causal=True))
+        assert_close(got, attended(*arrays, mask, causal=True))
 
 
 def test_large_scores_and_nan(run):
@@ -167,7 +157,7 @@ def test_nothing(run, rng, queries, keys):
 def test_layouts(device, rng):
     arrays = inputs(rng, 7, 19)
     for views in zip(*(views_on(device, x) for x in arrays)):
-        assert_close(lw.attention(*views).numpy(), expected(*arrays))
+        assert_close(lw.attention(*views).numpy(), attended(*arrays))
 
 
 def test_the_scores_are_never_all_in_memory():

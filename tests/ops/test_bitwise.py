@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from support import INTEGERS, assert_same, dequantize
-from support.operands import each_type, pairs, random_tensor
+from support.operands import pairs, random_tensor
+from support.selection import each_type
 
 import lanewise as lw
 

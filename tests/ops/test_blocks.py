@@ -2,18 +2,13 @@
 
 import numpy as np
 import pytest
+from references.movement import LAYOUTS, phases
 from support import assert_same, dequantize, random_array, random_quantized, views_on
 
 import lanewise as lw
 
-LAYOUTS = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 3, 1, 2)}
 # The batch, the blocks down and across, the channels, and the sides of a block.
 SIZES = [(1, 1, 1, 1, 1, 1), (2, 3, 5, 3, 2, 3), (0, 2, 2, 2, 3, 2), (2, 21, 37, 3, 2, 2)]
-
-
-def phases(x, rows, columns):
-    """For each place in a block, the image of the pixels there."""
-    return [x[:, i::rows, j::columns] for i in range(rows) for j in range(columns)]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

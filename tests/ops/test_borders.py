@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from references.movement import BORDERS, MODES, filled
 from support import (
     ALL_TYPES,
     BY_SIZE,
@@ -16,17 +17,6 @@ from support import (
 )
 
 import lanewise as lw
-
-MODES = ["constant", "edge", "reflect", "symmetric"]
-BORDERS = {"replicate": "edge"} | {mode: mode for mode in MODES if mode != "edge"}
-
-
-def filled(image, size, border, axes=(0, 1), value=0):
-    widths = [(0, 0)] * image.ndim
-    widths[axes[0]], widths[axes[1]] = (size.top, size.bottom), (size.left, size.right)
-    middle = image[tuple(slice(a, n - b) for (a, b), n in zip(widths, image.shape))]
-    options = {"constant_values": value} if border == "constant" else {}
-    return np.pad(middle, widths, BORDERS[border], **options)
 
 
 @pytest.mark.parametrize("mode", crossing(MODES, "reflect"))

@@ -5,7 +5,8 @@ import operator
 import numpy as np
 import pytest
 from support import assert_quantized, assert_same, dequantize, exact, random_array
-from support.operands import each_type, pairs, random_tensor, samples
+from support.operands import pairs, random_tensor, samples
+from support.selection import each_type
 
 import lanewise as lw
 

@@ -11,15 +11,11 @@ from support import (
     relative_error,
     views_on,
 )
+from support.inputs import whole_numbers
 
 import lanewise as lw
 
 ONE = ((1, 1), (1, 1))
-
-
-def whole_numbers(rng, shape):
-    """Values whose products and sums are exact, so that the order of a sum cannot matter."""
-    return rng.integers(-4, 5, shape).astype("float32")
 
 
 def test_random_geometry(run, rng):

@@ -1,10 +1,8 @@
 """Casts, quantization and the output stage of integer kernels."""
 
-import math
-from fractions import Fraction
-
 import numpy as np
 import pytest
+from references.elementwise import fixed_point
 from support import (
     ALL_TYPES,
     INTEGERS,
@@ -17,10 +15,11 @@ from support import (
     saturate,
     wrap,
 )
-from support.operands import each_type, random_tensor, samples
+from support.operands import random_tensor, samples
+from support.selection import each_type
 
 import lanewise as lw
-from lanewise.ops.requantization import split_multiplier
+from lanewise.ops.elementwise.requantization import split_multiplier
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -91,12 +90,6 @@ def test_quantize_requantizes(rng):
     assert got.dtype == "int8"
     assert_quantized(got, dequantize(x), output)
     assert lw.dequantize(x, "float16").dtype == "float16"
-
-
-def fixed_point(v, multiplier, shift):
-    v = min(max(v << max(-shift, 0), -(2**31)), 2**31 - 1)
-    high = Fraction((v * multiplier + 2**30) >> 31, 2 ** max(shift, 0))
-    return math.floor(abs(high) + Fraction(1, 2)) * (-1 if high < 0 else 1)
 
 
 @pytest.mark.cross_section

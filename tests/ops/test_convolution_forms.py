@@ -1,10 +1,9 @@
 """Groups, other ranks, the named methods, and transposed and locally connected layers."""
 
-import itertools
-
 import numpy as np
 import pytest
 from references import networks
+from references.networks import scatter_taps
 from support import relative_error
 
 import lanewise as lw
@@ -13,17 +12,6 @@ from lanewise.schedules.contraction import packing
 
 def whole_numbers(rng, *shape):
     return rng.integers(-4, 5, shape).astype("float32")
-
-
-def correlate(x, weights, stride, padding):
-    """Over any number of axes, one tap at a time."""
-    x, taps = np.pad(np.float64(x), [(0, 0), *padding, (0, 0)]), weights.shape[1:-1]
-    total = 0
-    for tap in itertools.product(*map(range, taps)):
-        spans = zip(tap, x.shape[1:], taps, stride)
-        part = x[:, *(slice(i, i + n - size + 1, step) for i, n, size, step in spans)]
-        total = total + part @ weights[:, *tap].T
-    return total
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
@@ -37,7 +25,10 @@ def test_ranks_and_groups(run, rng, rank):
         weights = whole_numbers(rng, groups * outputs, *taps, inputs)
         bias = whole_numbers(rng, groups * outputs)
         parts = zip(np.split(x, groups, -1), np.split(weights, groups))
-        want = np.concatenate([correlate(*part, stride, padding) for part in parts], -1) + bias
+        want = (
+            np.concatenate([networks.convolved(*part, stride, padding) for part in parts], -1)
+            + bias
+        )
         options = {"stride": stride, "padding": padding, "groups": groups}
         np.testing.assert_array_equal(run(operator, x, weights, bias, **options), want)
     planar = (np.moveaxis(y, -1, 1).copy() for y in (x, weights))
@@ -89,16 +80,6 @@ def test_a_method_that_does_not_apply_is_refused():
     for taps, options in (4, {"method": "winograd"}), (3, {"method": "fft", "stride": 2}):
         with pytest.raises(lw.ValidationError, match="conv2d: `method`"):
             lw.conv2d(x, np.ones((2, taps, taps, 2), "float32"), **options)
-
-
-def scatter_taps(x, weights, stride, padding, extra):
-    (n, height, width, _), (outputs, rows, columns, _) = x.shape, weights.shape
-    sides = [(height - 1) * stride[0] + 1, (width - 1) * stride[1] + 1]
-    out = np.zeros((n, sides[0] + rows - 1 + extra[0], sides[1] + columns - 1 + extra[1], outputs))
-    for i, j in np.ndindex(rows, columns):
-        out[:, i : i + sides[0] : stride[0], j : j + sides[1] : stride[1]] += x @ weights[:, i, j].T
-    (top, bottom), (left, right) = padding
-    return out[:, top : out.shape[1] - bottom, left : out.shape[2] - right]
 
 
 def test_transposed(run, rng):

@@ -5,20 +5,10 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from references.boxes import EIGHTHS, bin_weights, in_eighths, moved, random_boxes, transformed
 from support import assert_quantized, assert_same, dequantize, random_quantized, strided
 
 import lanewise as lw
-
-EIGHTHS = lw.Quantization(0.125)
-
-
-def in_eighths(boxes, dtype="uint16"):
-    return lw.Tensor(np.rint(boxes * 8).astype(dtype), EIGHTHS)
-
-
-def random_boxes(rng, *shape, reach=60):
-    low = rng.uniform(0, reach, (*shape, 2))
-    return np.concatenate([low, low + rng.uniform(1, reach / 2, low.shape)], -1).astype("f")
 
 
 def iou(a, b, extra):
@@ -52,16 +42,6 @@ def assert_detections(got, boxes, scores, labels, most, *rule):
         ]
         want += sorted(rows, key=lambda row: -row[4])[:most]
     assert_allclose(np.column_stack(got), np.reshape(want, (-1, 7)), rtol=1e-4, atol=1e-4)
-
-
-def moved(centre, size, deltas):
-    middle, half = centre + deltas[..., :2] * size, np.exp(deltas[..., 2:].astype(float)) * size / 2
-    return np.concatenate([middle - half, middle + half], -1)
-
-
-def transformed(boxes, deltas, last):
-    size = boxes[..., 2:] - boxes[..., :2] + 1.0
-    return np.clip(moved(boxes[..., :2] + size / 2, size, deltas), 0, last * 2)
 
 
 @pytest.mark.cross_section
@@ -254,15 +234,6 @@ def test_yolo(run, rng):
     want = 1 / (1 + np.exp(-x.astype(float)))
     want[:, :, 2:4] = x[:, :, 2:4]
     assert_allclose(run(lw.yolo, x.reshape(2, 21, 5), 2, axis=1), want.reshape(2, 21, 5), 1e-6)
-
-
-def bin_weights(low, high, bins, extent, samples, aligned):
-    """How much each pixel counts in each bin."""
-    size = (high - low if aligned else max(high - low, 1)) / bins
-    count = samples or int(np.ceil(size))
-    at = low - aligned / 2 + (np.arange(bins * count) + 0.5) * size / count
-    tents = np.maximum(1 - abs(np.clip(at, 0, extent - 1)[:, None] - np.arange(extent)), 0)
-    return (tents * ((at >= -1) & (at <= extent))[:, None]).reshape(bins, count, -1).mean(1)
 
 
 def random_rois(rng):

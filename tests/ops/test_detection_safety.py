@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from references.boxes import WILD
 from support import assert_same, guarded
 
 import lanewise as lw
 
-WILD = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e10, -1e10, 2**31, -1, 0])
 postprocess = partial(lw.detection_postprocess, score_threshold=0.1, iou_threshold=0.5)
 
 # An operator, and its arrays: the shape of one of floats, or the length of one of indices.

@@ -15,16 +15,13 @@ from support import (
     relative_error,
     views_on,
 )
+from support.dtypes import as_complex
 
 import lanewise as lw
-from lanewise.ops.fft_convolution import correlate_by_fft
+from lanewise.ops.products.fft_convolution import correlate_by_fft
 
 # Every radix, primes on both sides of the largest, and lengths on both sides of a tile's capacity.
 LENGTHS = [*range(1, 34), 59, 61, 64, 67, 96, 121, 127, 512, 1000, 1031, 2048, 2187, 59 * 61]
-
-
-def as_complex(pairs):
-    return exact(pairs[..., 0]) + 1j * exact(pairs[..., 1])
 
 
 def assert_close(got, want):

@@ -2,45 +2,21 @@
 
 import numpy as np
 import pytest
+from references.movement import COMBINE, scattered
 from support import (
     ALL_TYPES,
     INTEGERS,
     assert_same,
     crossing,
     dequantize,
-    exact,
     extremes,
     random_array,
     random_quantized,
     random_shape,
-    saturate,
     views_on,
-    wrap,
 )
 
 import lanewise as lw
-
-COMBINE = {
-    "update": lambda old, new: new,
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-}
-
-
-def scattered(x, indices, updates, reduction, overflow="saturate"):
-    """One update at a time, rounded or narrowed to the type."""
-    narrow = wrap if overflow == "wrap" else saturate
-    y, depth = x.copy(), indices.shape[-1]
-    for i in np.ndindex(indices.shape[:-1]):
-        at = (*indices[i].tolist(), None)
-        if all(-n <= k < n for k, n in zip(at, x.shape[:depth])):
-            with np.errstate(all="ignore"):
-                new = COMBINE[reduction](exact(y[at]), exact(updates[(*i, None)]))
-                y[at] = narrow(new, x.dtype) if x.dtype.kind in "iu" else new
-    return y
 
 
 def test_take_on_random_shapes(run, rng):

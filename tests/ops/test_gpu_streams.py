@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from references import networks
 
 import lanewise as lw
 from lanewise.schedules.gpu import dividing, places
@@ -84,17 +85,14 @@ def test_reductions(rng, name, dtype, shape, axis):
     np.testing.assert_array_equal(result, getattr(np, name)(x, axis))
 
 
-def softmax(x, axis):
-    powers = np.exp(x.astype("float64"))
-    return powers / powers.sum(axis, keepdims=True)
-
-
 @pytest.mark.parametrize(
     ("shape", "axis"), [((9, 200), 1), ((70, 21), 1), ((40, 20_000), 1), ((3, 50, 8), 1)]
 )
 def test_softmax_is_one_launch(rng, launches, shape, axis):
     x = rng.normal(0, 3, shape).astype("float32")
-    np.testing.assert_allclose(run(lambda v: lw.softmax(v, axis), x), softmax(x, axis), rtol=1e-5)
+    np.testing.assert_allclose(
+        run(lambda v: lw.softmax(v, axis), x), networks.softmax(x, axis), rtol=1e-5
+    )
     assert len(launches) == 1
 
 

@@ -3,24 +3,11 @@
 import numpy as np
 import pytest
 from references import networks
+from references.networks import centred
 from support import crossing, dequantize, random_array, variants
+from support.inputs import random_bytes
 
 import lanewise as lw
-
-
-def tensor(rng, shape, dtype, zero_point=None, axis=None):
-    """Bytes over the whole range, with random scales and, unless given, zero points."""
-    limits, count = np.iinfo(dtype), () if axis is None else shape[axis]
-    values = rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
-    zeros = rng.integers(limits.min, limits.max + 1, count) if zero_point is None else zero_point
-    return lw.Tensor(values, lw.Quantization(rng.uniform(0.01, 0.1, count), zeros, axis))
-
-
-def centred(x):
-    q = x.quantization
-    shape = [-1 if axis == q.axis else 1 for axis in range(x.ndim)]
-    return x.numpy().astype(np.int64) - np.reshape(q.zero_point, shape)
-
 
 # The types of the two sides, and the right side's zero point.
 KINDS = {
@@ -41,7 +28,7 @@ def test_pairs_of_products_do_not_saturate(run):
 def test_exact_sums(run, rng, kind):
     left, right, zero_point = KINDS[kind]
     for m, k, n in [(1, 1, 1), (5, 0, 3), (7, 1030, 65), *rng.integers(2, 140, (12, 3)).tolist()]:
-        a, b = tensor(rng, (m, k), left), tensor(rng, (k, n), right, zero_point, axis=1)
+        a, b = random_bytes(rng, (m, k), left), random_bytes(rng, (k, n), right, zero_point, axis=1)
         bias = rng.integers(-9999, 9999, n, "int32")
         got = run(lw.quantized_matmul, a, b, bias)
         assert got.dtype == "int32"
@@ -64,8 +51,8 @@ def test_strides_batches_and_vectors(rng):
 def test_convolution(device, rng, kind, constant):
     left, right, zero_point = KINDS[kind]
     for groups, inputs, outputs in (1, 3, 40), (1, 8, 70), (3, 5, 44):
-        x = tensor(rng, (2, 9, 11, groups * inputs), left)
-        weights = tensor(rng, (groups * outputs, 3, 2, inputs), right, zero_point, axis=0)
+        x = random_bytes(rng, (2, 9, 11, groups * inputs), left)
+        weights = random_bytes(rng, (groups * outputs, 3, 2, inputs), right, zero_point, axis=0)
         options = {"stride": (1, 2), "padding": ((1, 2), (0, 1)), "dilation": (2, 1)}
         given = [x.info, weights if constant else weights.info]
         layer = lw.conv2d.configure(*given, groups=groups, dtype="int32", device=device, **options)
@@ -84,7 +71,7 @@ def test_padding_is_the_zero_point(run):
 @pytest.mark.parametrize("rule", crossing(["fixed_point", "float"]))
 @pytest.mark.parametrize("scale", [0.0004, 3.0])
 def test_scaling_is_within_a_step_of_the_real_result(run, rng, rule, scale):
-    x, weights = tensor(rng, (33, 6), "uint8"), tensor(rng, (50, 6), "int8", 0, axis=0)
+    x, weights = random_bytes(rng, (33, 6), "uint8"), random_bytes(rng, (50, 6), "int8", 0, axis=0)
     real, out = dequantize(x) @ dequantize(weights).T, lw.Quantization(scale, 100)
     got = run(lw.linear, x, weights, quantization=out, rule=rule)
     assert got.quantization == out
@@ -95,11 +82,11 @@ def test_scaling_is_within_a_step_of_the_real_result(run, rng, rule, scale):
 
 
 def test_refusals(rng):
-    x, weights = tensor(rng, (2, 6), "uint8"), tensor(rng, (4, 6), "int8")
+    x, weights = random_bytes(rng, (2, 6), "uint8"), random_bytes(rng, (4, 6), "int8")
     for argument, arguments, options in [
         ("quantization", (x, weights), {}),
         ("weights", (x, weights.numpy()), {}),
-        ("weights", (x, tensor(rng, (4, 6), "int8", axis=1)), {"dtype": "int32"}),
+        ("weights", (x, random_bytes(rng, (4, 6), "int8", axis=1)), {"dtype": "int32"}),
         ("bias", (x, weights, np.ones(4, "float32")), {"dtype": "int32"}),
         ("x", (np.ones((2, 6), "int16"), weights.numpy()), {}),
     ]:

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from references.reductions import ORDERING, ordered, widest
 from support import (
     ALL_TYPES,
     EDGES,
@@ -14,7 +15,6 @@ from support import (
     dequantize,
     epsilon,
     exact,
-    is_float,
     random_array,
     random_quantization,
     random_quantized,
@@ -26,7 +26,6 @@ from support import (
 
 import lanewise as lw
 
-ORDERING = ["min", "max", "argmin", "argmax"]
 EVERY = ["sum", "sum_squares", "prod", "mean", *ORDERING]
 
 
@@ -40,21 +39,6 @@ def geometries(device):
     along = [((3, n), 1) for n in [*EDGES, 1025, 2049]]
     across = [((5, n), 0) for n in EDGES[1:]] + [((n, 67), 0) for n in (2, 16, 17, 33, 257, 600)]
     return [*along, *across, ((140_001,), 0)]
-
-
-def widest(dtype):
-    return "uint64" if np.dtype(dtype).kind == "u" else "int64"
-
-
-def ordered(name, x, axis, keepdims=False):
-    """NumPy's result. For positions, several axes count as one."""
-    values = exact(x) if is_float(x.dtype) else x
-    if name in ("min", "max"):
-        return np.asarray(getattr(np, name)(values, axis, keepdims=keepdims)).astype(x.dtype)
-    axes = sorted(np.atleast_1d(range(x.ndim) if axis is None else axis) % max(x.ndim, 1))
-    last = np.moveaxis(values, axes, range(-len(axes), 0))
-    found = getattr(np, name)(last.reshape(*last.shape[: x.ndim - len(axes)], -1), -1)
-    return np.expand_dims(found, tuple(axes)) if keepdims else found
 
 
 def reference(name, x, axis, keepdims=False):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from references import networks
+from references.networks import log_softmax
 from support import (
     EDGES,
     FLOATS,
@@ -64,11 +65,6 @@ def test_softmax_layouts(device, rng):
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0)])
 def test_softmax_of_nothing(run, shape):
     assert_same(run(lw.softmax, np.zeros(shape, "float32")), np.zeros(shape, "float32"))
-
-
-def log_softmax(x, axis=-1):
-    x = x - x.max(axis, keepdims=True)
-    return x - np.log(np.exp(x).sum(axis, keepdims=True))
 
 
 @pytest.mark.parametrize(

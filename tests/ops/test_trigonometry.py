@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
+from references.elementwise import TRIGONOMETRY
 
 import lanewise as lw
 
-NAMES = ["tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "expm1", "log1p"]
 
-
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", TRIGONOMETRY)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_against_numpy(name, dtype, run, rng):
     limits = np.finfo(dtype)

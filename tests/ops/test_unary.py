@@ -1,9 +1,8 @@
 """Operators on one array. The accuracy of the elementary functions has its own tests."""
 
-import math
-
 import numpy as np
 import pytest
+from references.elementwise import ELEMENTARY
 from support import (
     FLOATS,
     INTEGERS,
@@ -14,14 +13,12 @@ from support import (
     saturate,
     wrap,
 )
-from support.operands import each_type, random_tensor, samples, ulps
+from support.operands import random_tensor, samples, ulps
+from support.selection import each_type
 
 import lanewise as lw
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-ELEMENTARY = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh")}
-ELEMENTARY |= {"rsqrt": lambda x: 1 / np.sqrt(x), "erf": np.vectorize(math.erf, [float])}
 
 
 @each_type(INTEGERS, opencl=["int8"])

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import lanewise as lw
-from references.images import WHITE, extended, gradients
+from references.images import WHITE, extended, gradients, windows
 
 
 def flooded(weak, strong):
@@ -39,10 +39,6 @@ def canny(image, lower, upper, size=3, norm="l1", border="replicate", value=0, r
 
 RING = [(-3, 0), (-3, 1), (-2, 2), (-1, 3), (0, 3), (1, 3), (2, 2), (3, 1)]
 RING += [(-dy, -dx) for dy, dx in RING]
-
-
-def windows(image, size, border, value):
-    return sliding_window_view(extended(image, size // 2, border, value), (size, size), (0, 1))
 
 
 def peaks(image, border="replicate", value=0):

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from references.images import WHITE
-
-PAD_MODES = {"replicate": "edge", "valid": "edge"}
+from references.images import WHITE, extended
 
 
 def scene(shape, shift=(0, 0), dtype="uint8"):
@@ -26,11 +24,8 @@ def inner_points(rng, shape, count, margin=0):
 def follow(a, b, point, window, steps, border="replicate", value=0):
     """One level of Lucas-Kanade for one point, in float64."""
     rim, (rows, columns) = 40, window
-    options = {"constant_values": value} if border == "constant" else {}
-    wide_a, wide_b = (
-        np.pad(x, [(rim, rim), (rim, rim), (0, 0)], PAD_MODES.get(border, border), **options)
-        for x in (np.atleast_3d(a).astype(float), np.atleast_3d(b).astype(float))
-    )
+    border = "replicate" if border == "valid" else border
+    wide_a, wide_b = (extended(np.atleast_3d(x).astype(float), rim, border, value) for x in (a, b))
     down, across = np.mgrid[:rows, :columns] - np.array([rows // 2, columns // 2])[:, None, None]
 
     def sample(image, x, y):

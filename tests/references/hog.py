@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from references.images import WHITE
+from references.images import WHITE, extended
 
 
 def gradient(image, border="replicate", value=0):
     """(dx, dy) of the channel where it is longest."""
-    x = np.atleast_3d(image).astype(float)
-    if border != "valid":
-        options = {"constant_values": value} if border == "constant" else {}
-        x = np.pad(x, [(1, 1), (1, 1), (0, 0)], border.replace("replicate", "edge"), **options)
+    x = extended(np.atleast_3d(image).astype(float), 1, border, value)
     dx, dy = x[1:-1, 2:] - x[1:-1, :-2], x[2:, 1:-1] - x[:-2, 1:-1]
     best = np.argmax(dx**2 + dy**2, axis=2, keepdims=True)
     return [np.take_along_axis(part, best, 2)[..., 0] for part in (dx, dy)]

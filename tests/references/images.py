@@ -1,4 +1,4 @@
-"""What the references for edges and corners share."""
+"""What the references for images share: white, noise, borders and gradients."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,14 +17,21 @@ def noise(rng, shape, dtype):
 
 
 def extended(image, margin, border, value):
-    widths = [(margin, margin)] * 2 + [(0, 0)] * (image.ndim - 2)
+    """`margin` is one for both axes, or one for the rows and one for the columns."""
+    widths = [(n, n) for n in np.broadcast_to(margin, 2)] + [(0, 0)] * (image.ndim - 2)
     if border == "constant":
         return np.pad(image, widths, constant_values=value)
     mode = "edge" if border == "replicate" else border
     return image if border == "valid" else np.pad(image, widths, mode)
 
 
+def windows(image, size, border, value):
+    """The pixels around each one, on two more axes."""
+    size = np.broadcast_to(size, 2)
+    return sliding_window_view(extended(image, size // 2, border, value), size, (0, 1))
+
+
 def gradients(image, size, border, value):
-    pixels = extended(image.astype(np.float64), size // 2, border, value)
-    cells, weights = sliding_window_view(pixels, (size, size), (0, 1)), np.outer(*_TAPS[size])
+    """Sobel's."""
+    cells, weights = windows(image.astype(np.float64), size, border, value), np.outer(*_TAPS[size])
     return (cells * weights).sum((-2, -1)), (cells * weights.T).sum((-2, -1))

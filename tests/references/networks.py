@@ -1,19 +1,22 @@
-"""Network layers in float64, written as plainly as NumPy allows. Images are NHWC."""
+"""The layers of networks. Images are NHWC."""
 
 import numpy as np
+from support import exact
+
+
+def convolved(x, weights, stride, padding, dilation=(1, 1, 1)):
+    """Over any number of axes, one tap at a time."""
+    x, weights = np.pad(x.astype(np.float64), [(0, 0), *padding, (0, 0)]), np.float64(weights)
+    taps, total = weights.shape[1:-1], 0
+    for tap in np.ndindex(taps):
+        spans = zip(tap, x.shape[1:], taps, stride, dilation)
+        cuts = [slice(i * gap, n - (size - 1 - i) * gap, step) for i, n, size, step, gap in spans]
+        total = total + x[:, *cuts] @ weights[:, *tap].T
+    return total
 
 
 def conv2d(x, weights, stride=(1, 1), padding=((0, 0), (0, 0)), dilation=(1, 1)):
-    x, weights = np.pad(x.astype(np.float64), [(0, 0), *padding, (0, 0)]), np.float64(weights)
-    _, height, width, _ = weights.shape
-    rows = x.shape[1] - (height - 1) * dilation[0]
-    columns = x.shape[2] - (width - 1) * dilation[1]
-    return sum(
-        x[:, i * dilation[0] :, j * dilation[1] :][:, : rows : stride[0], : columns : stride[1]]
-        @ weights[:, i, j].T
-        for i in range(height)
-        for j in range(width)
-    )
+    return convolved(x, weights, stride, padding, dilation)
 
 
 def pool2d(x, kind, size, stride, padding, ceil_mode=False):
@@ -44,3 +47,35 @@ def softmax(x, axis=-1):
     with np.errstate(invalid="ignore"):
         powers = np.exp(np.float64(x) - np.max(x, axis, keepdims=True))
     return powers / powers.sum(axis, keepdims=True)
+
+
+def log_softmax(x, axis=-1):
+    x = x - x.max(axis, keepdims=True)
+    return x - np.log(np.exp(x).sum(axis, keepdims=True))
+
+
+def scatter_taps(x, weights, stride, padding, extra):
+    (n, height, width, _), (outputs, rows, columns, _) = x.shape, weights.shape
+    sides = [(height - 1) * stride[0] + 1, (width - 1) * stride[1] + 1]
+    out = np.zeros((n, sides[0] + rows - 1 + extra[0], sides[1] + columns - 1 + extra[1], outputs))
+    for i, j in np.ndindex(rows, columns):
+        out[:, i : i + sides[0] : stride[0], j : j + sides[1] : stride[1]] += x @ weights[:, i, j].T
+    (top, bottom), (left, right) = padding
+    return out[:, top : out.shape[1] - bottom, left : out.shape[2] - right]
+
+
+def centred(x):
+    q = x.quantization
+    shape = [-1 if axis == q.axis else 1 for axis in range(x.ndim)]
+    return x.numpy().astype(np.int64) - np.reshape(q.zero_point, shape)
+
+
+def attended(q, k, v, mask=None, scale=None, causal=False):
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    scores = exact(q) @ exact(k).mT * scale
+    if mask is not None:
+        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
+    if causal:
+        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    return weights @ exact(v) / np.maximum(weights.sum(-1, keepdims=True), 1)

@@ -65,3 +65,7 @@ def parameters_of(quantization, rank):
         np.reshape(np.array(x, np.float64), shape)
         for x in (quantization.scale, quantization.zero_point)
     )
+
+
+def as_complex(pairs):
+    return exact(pairs[..., 0]) + 1j * exact(pairs[..., 1])

@@ -68,3 +68,16 @@ def random_quantization(rng, dtype, channels=None, axis=None):
 def random_quantized(rng, shape, dtype="uint8", axis=None):
     quantization = random_quantization(rng, dtype, None if axis is None else shape[axis], axis)
     return lw.Tensor(random_array(rng, shape, dtype), quantization)
+
+
+def random_bytes(rng, shape, dtype, zero_point=None, axis=None):
+    """Bytes over the whole range, with random scales and, unless given, zero points."""
+    limits, count = np.iinfo(dtype), () if axis is None else shape[axis]
+    values = rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
+    zeros = rng.integers(limits.min, limits.max + 1, count) if zero_point is None else zero_point
+    return lw.Tensor(values, lw.Quantization(rng.uniform(0.01, 0.1, count), zeros, axis))
+
+
+def whole_numbers(rng, shape):
+    """Values whose products and sums are exact, so that the order of a sum cannot matter."""
+    return rng.integers(-4, 5, shape).astype("float32")

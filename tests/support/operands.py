@@ -1,23 +1,10 @@
-"""Operands and references for the tests of elementwise operators."""
+"""Operands for the tests of elementwise operators, and errors in units of the last place."""
 
 import ml_dtypes
 import numpy as np
-import pytest
 
 import lanewise as lw
 from support import extremes, is_float, random_array
-
-
-def each_type(types, opencl=(), cross_section=()):
-    """Run a test for each `dtype` on the CPU, and for a few on OpenCL, where building is slow."""
-    slow = [pytest.mark.opencl]
-    cases = [pytest.param("cpu", dtype) for dtype in types]
-    cases += [pytest.param("opencl", dtype, marks=slow) for dtype in opencl]
-    cases += [
-        pytest.param("opencl", dtype, marks=[*slow, pytest.mark.cross_section])
-        for dtype in cross_section
-    ]
-    return pytest.mark.parametrize(("device", "dtype"), cases, indirect=["device"])
 
 
 def samples(rng, dtype, count=301):

@@ -27,3 +27,15 @@ def missing(reason):
 
 def tool(name):
     return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def each_type(types, opencl=(), cross_section=()):
+    """Run a test for each `dtype` on the CPU, and for a few on OpenCL, where building is slow."""
+    slow = [pytest.mark.opencl]
+    cases = [pytest.param("cpu", dtype) for dtype in types]
+    cases += [pytest.param("opencl", dtype, marks=slow) for dtype in opencl]
+    cases += [
+        pytest.param("opencl", dtype, marks=[*slow, pytest.mark.cross_section])
+        for dtype in cross_section
+    ]
+    return pytest.mark.parametrize(("device", "dtype"), cases, indirect=["device"])

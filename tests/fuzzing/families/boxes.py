@@ -1,13 +1,12 @@
 """Anchors, and the boxes that deltas make of them."""
 
 import numpy as np
-from ops.test_detection import in_eighths, moved, random_boxes
-from ops.test_detection_safety import WILD
-from ops.test_recurrent import sigmoid
+from references.boxes import WILD, in_eighths, moved, random_boxes
+from references.elementwise import sigmoid
 from support import is_float
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, each_of
+from fuzzing.cases import Case, draws
 from fuzzing.layers import (
     FLOAT_TYPES,
     layout_of,
@@ -18,6 +17,7 @@ from fuzzing.layers import (
     roundoff,
     sprinkled,
 )
+from fuzzing.verifiers import each_of
 
 
 def stored_boxes(draw, shape, dtype, reach=60):

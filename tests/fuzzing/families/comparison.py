@@ -2,7 +2,8 @@ import numpy as np
 from support import FLOATS, INTEGERS
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws
+from fuzzing.verifiers import same_as
 
 
 @draws("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")

@@ -1,13 +1,14 @@
 """Casts, quantization, and arrays made from numbers."""
 
 import numpy as np
-from ops.test_conversion import fixed_point
+from references.elementwise import fixed_point
 from support import ALL_TYPES, FLOATS, INTEGERS, NUMBERS, epsilon, exact, is_float, saturate
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.elements import OVERFLOWS, plain
+from fuzzing.verifiers import rounded, same_as
 
 
 def _whole(x):
@@ -39,7 +40,7 @@ def quantize(draw, name):
         draw, shape, range(len(shape)), draw.choice(*elements.STORED, "int32")
     )
     q, dtype = like.quantization, like.numpy().dtype
-    verify = elements.rounded(elements.computed(x, "float32"), 0, dtype, q)
+    verify = rounded(elements.computed(x, "float32"), 0, dtype, q)
     return Case(lw.quantize, (x, q, dtype.name), {}, verify)
 
 
@@ -108,5 +109,5 @@ def arange(draw, name):
     else:
         start, step = draw.extent(0) / 4 - 9, draw.choice(1, -1) * draw.extent() / 8
         want = start + np.arange(count) * step
-        verify = elements.rounded(want, epsilon(elements.arithmetic(dtype)) * abs(want), dtype)
+        verify = rounded(want, epsilon(elements.arithmetic(dtype)) * abs(want), dtype)
     return Case(lw.arange, (start, start + count * step, step, dtype), {}, verify)

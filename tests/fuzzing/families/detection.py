@@ -1,12 +1,11 @@
 """Operators that choose among boxes."""
 
 import numpy as np
-from ops.test_detection import moved, transformed
-from ops.test_detection_safety import WILD
+from references.boxes import WILD, moved, transformed
 from support import assert_same, is_float
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, each_of, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.families.boxes import stored_boxes, tiled
 from fuzzing.layers import (
     FLOAT_TYPES,
@@ -19,6 +18,7 @@ from fuzzing.layers import (
     rounded_from,
     sprinkled,
 )
+from fuzzing.verifiers import each_of, same_as
 
 TYPES = *FLOAT_TYPES, "uint16"
 NEAR = 2e-5  # Rounding may decide a comparison of overlaps or of faded scores that is this close.

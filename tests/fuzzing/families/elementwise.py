@@ -5,16 +5,14 @@ import operator
 from functools import partial
 
 import numpy as np
-from ops.test_activation import KINDS
-from ops.test_arithmetic import EXACT, integer_power
-from ops.test_trigonometry import NAMES
-from ops.test_unary import ELEMENTARY
+from references.elementwise import ELEMENTARY, EXACT, KINDS, TRIGONOMETRY, integer_power
 from support import ALL_TYPES, FLOATS, INTEGERS, NUMBERS, epsilon, exact, is_float, saturate
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.elements import OVERFLOWS, plain
+from fuzzing.verifiers import equal_to, rounded, same_as
 
 
 def operands(draw, count, types=ALL_TYPES, quantizes=True):
@@ -80,7 +78,7 @@ class Computation:
     def nearly(self, want, size):
         """Within 4 ulp of `size`, and one more for the reference."""
         bound = 5 * epsilon(self.work) * size + np.finfo(self.work).smallest_normal
-        return elements.rounded(want, bound, self.dtype, self.quantization)
+        return rounded(want, bound, self.dtype, self.quantization)
 
 
 def _same(x):
@@ -178,14 +176,14 @@ def complex_multiply(draw, name):
     a, b = (draw.array((*elements.broadcasting(draw, shape), 2), dtype) for _ in "ab")
     want = exact(a).view(complex) * exact(b).view(complex)
     bound = 2 * epsilon(elements.arithmetic(dtype)) * abs(want)
-    return Case(lw.complex_multiply, (a, b), {}, elements.rounded(want.view(float), bound, dtype))
+    return Case(lw.complex_multiply, (a, b), {}, rounded(want.view(float), bound, dtype))
 
 
 def _gelu_by_tanh(x):
     return x * ((1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2)
 
 
-FUNCTIONS = ELEMENTARY | {name: getattr(np, name) for name in NAMES}
+FUNCTIONS = ELEMENTARY | {name: getattr(np, name) for name in TRIGONOMETRY}
 ACTIVATIONS = {"sigmoid": "logistic", "softplus": "soft_relu", "silu": "swish"}
 ACTIVATIONS |= {name: name for name in ("leaky_relu", "elu", "gelu", "hard_swish")}
 
@@ -226,7 +224,7 @@ def selection(draw, name):
     count, definition = SELECTIONS[name]
     given = operands(draw, count, NUMBERS if name == "relu" else ALL_TYPES)
     result = Computation(draw, given, keeps=draw.flag())
-    verify = result.exactly(definition(*result.values), compare=elements.equal_to)
+    verify = result.exactly(definition(*result.values), compare=equal_to)
     return Case(getattr(lw, name), tuple(given), result.options, verify)
 
 

@@ -1,5 +1,5 @@
 import numpy as np
-from ops.test_fourier import as_complex
+from support.dtypes import as_complex
 
 import lanewise as lw
 from fuzzing.cases import Case, draws

@@ -13,8 +13,8 @@ import numpy as np
 from support import is_float
 
 import lanewise as lw
-from fuzzing import elements
-from fuzzing.cases import Case, draws, each_of
+from fuzzing.cases import Case, draws
+from fuzzing.verifiers import each_of, equal_to
 
 TYPES = "float32", "float32", "float32", "float16", "float64", "int32", "int16", "uint8"
 SEEDS = range(1 << 16)
@@ -199,7 +199,7 @@ def _compiled(function, *static):
 
 
 def _case(function, static, inputs):
-    checks = [elements.equal_to(np.asarray(x)) for x in function(*static, *inputs)]
+    checks = [equal_to(np.asarray(x)) for x in function(*static, *inputs)]
     return Case(_compiled(function, *static), inputs, {}, each_of(*checks))
 
 

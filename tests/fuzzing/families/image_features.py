@@ -5,16 +5,9 @@ from references.pixels import turns
 from support import assert_same, assert_within
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, each_of, same_as
-from fuzzing.images import (
-    BORDERS,
-    LEVELS,
-    ULP,
-    assert_rounded,
-    each_image,
-    image_shape,
-    perhaps_constant,
-)
+from fuzzing.cases import Case, draws, perhaps_constant
+from fuzzing.images import BORDERS, LEVELS, ULP, each_image, image_shape
+from fuzzing.verifiers import assert_rounded, close_to, each_of, same_as
 
 WILD = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, -(2**31), 1e19, -50])
 

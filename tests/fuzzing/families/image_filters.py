@@ -6,15 +6,9 @@ from references.features import peaks
 from references.filters import correlated, filtered, pascal, ranked
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, each_of, same_as
-from fuzzing.images import (
-    ROUNDINGS,
-    ULP,
-    each_image,
-    image_under,
-    perhaps_constant,
-    rounded_from,
-)
+from fuzzing.cases import Case, draws, perhaps_constant
+from fuzzing.images import ROUNDINGS, ULP, each_image, image_under
+from fuzzing.verifiers import close_to, each_of, rounded_pixels, same_as
 
 SIDES = 1, 3, 3, 3, 5, 5, 7, 11, 13, 17, 33
 
@@ -45,7 +39,7 @@ def box_blur(draw, name):
     image, border = image_under(draw, size)
     sums, error = separably(image, *map(np.ones, size), border)
     slack = error / math.prod(size) * (image.dtype.kind == "f")
-    verify = rounded_from(sums / math.prod(size), slack, image.dtype, rounding)
+    verify = rounded_pixels(sums / math.prod(size), slack, image.dtype, rounding)
     return Case(lw.box_blur, (image, size), {"rounding": rounding, **border}, verify)
 
 
@@ -64,7 +58,7 @@ def gaussian_blur(draw, name):
     elif image.dtype == np.uint8 and rounding == "nearest":
         slack = 1 / 7
     options = {"sigma": sigma, "rounding": rounding, **border}
-    verify = rounded_from(exact, slack, image.dtype, rounding)
+    verify = rounded_pixels(exact, slack, image.dtype, rounding)
     return Case(lw.gaussian_blur, (image, None if given == "sigma" else size), options, verify)
 
 
@@ -108,7 +102,7 @@ def filter2d(draw, name):
     elif taps.size > 100:  # Fourier transforms spread a trace of distant pixels.
         slack += 1e-12 * gain * abs(real[np.isfinite(real)]).max(initial=1)
     options = {"divisor": divisor, "dtype": wanted, "rounding": rounding, **border}
-    verify = rounded_from(exact, slack, dtype, rounding)
+    verify = rounded_pixels(exact, slack, dtype, rounding)
     return perhaps_constant(draw, Case(lw.filter2d, (image, taps), options, verify))
 
 

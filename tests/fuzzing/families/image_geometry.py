@@ -7,21 +7,20 @@ from references.filters import correlated, pascal
 from support import ALL_TYPES, FLOATS, assert_same, epsilon, is_float, random_quantization
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws, perhaps_constant
 from fuzzing.images import (
     BORDERS,
     LEVELS,
     PIXELS,
     ROUNDINGS,
     ULP,
-    assert_rounded,
     bordered,
     each_image,
     image_shape,
-    perhaps_constant,
     pixels,
     sides,
 )
+from fuzzing.verifiers import assert_rounded, same_as
 
 RESIZED = "uint8", "uint8", "uint8", "int8", "uint16", "int16", "float32", *FLOATS
 METHODS = "nearest", "bilinear", "bilinear", "bicubic", "area"

@@ -7,8 +7,9 @@ from references.images import extended
 from support import is_float
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, each_of, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.images import BORDERS, PIXELS, bordered, each_image, image_shape, sides
+from fuzzing.verifiers import each_of, same_as
 
 # Each is exact, or rounds once, and no pair of them can become a multiply-add.
 OPERATIONS = [

@@ -4,19 +4,9 @@ from references.pixels import looked_up, turns
 from support import extremes
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, each_of, same_as
-from fuzzing.images import (
-    LEVELS,
-    PIXELS,
-    ROUNDINGS,
-    ULP,
-    assert_rounded,
-    image_shape,
-    perhaps_constant,
-    pixels,
-    rounded_from,
-    sometimes_empty,
-)
+from fuzzing.cases import Case, draws, perhaps_constant
+from fuzzing.images import LEVELS, PIXELS, ROUNDINGS, ULP, image_shape, pixels, sometimes_empty
+from fuzzing.verifiers import assert_rounded, close_to, each_of, rounded_pixels, same_as
 
 ACCUMULATORS = {
     "uint8": ["uint8", "uint16", "int16", "int32", "float32", "float64"],
@@ -63,7 +53,7 @@ def accumulation(draw, name):
         args, kept, added = (alpha,), (1 - alpha) * kept, alpha * np.float64(image)
     ulp = 2.0**-52 if wide == "float64" else ULP * (is_float or bool(options))
     slack = 2 * ulp * (abs(np.float64(total)) + abs(added) + abs(np.float64(image)))
-    verify = rounded_from(kept + added, slack, wide, *options.values())
+    verify = rounded_pixels(kept + added, slack, wide, *options.values())
     return Case(getattr(lw, name), (image, total, *args), options, verify)
 
 
@@ -86,7 +76,7 @@ def magnitude(draw, name):
     x, y = np.float64(dx), np.float64(dy)
     exact = abs(x) + abs(y) if norm == "l1" else np.sqrt(x * x + y * y)
     slack = 3 * ULP * exact + 1e-18 if dx.dtype.kind == "f" else 1e-15 * exact
-    return Case(lw.magnitude, (dx, dy, norm), {}, rounded_from(exact, slack, dx.dtype))
+    return Case(lw.magnitude, (dx, dy, norm), {}, rounded_pixels(exact, slack, dx.dtype))
 
 
 @draws("phase")

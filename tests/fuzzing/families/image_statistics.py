@@ -4,8 +4,9 @@ from references.statistics import each_channel
 from support import assert_same
 
 import lanewise as lw
-from fuzzing.cases import Case, close_to, draws, each_of, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.images import PIXELS, ULP, image_shape, pixels
+from fuzzing.verifiers import close_to, each_of, same_as
 
 SUMS = {
     "uint8": ["uint32", "int32", "uint64", "int64", "float64"],

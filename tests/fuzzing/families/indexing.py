@@ -1,13 +1,14 @@
 """Operators that read or write at indices, which may be far out of range, or that find indices."""
 
 import numpy as np
-from ops.test_gathering import COMBINE, scattered
+from references.movement import COMBINE, scattered
 from support import ALL_TYPES, INTEGERS, NUMBERS, exact, is_float
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, each_of, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.elements import any_array, any_axis, any_shape, meaning, moved
+from fuzzing.verifiers import each_of, equal_to, same_as
 
 
 def _indices(draw, shape, extents):
@@ -74,7 +75,7 @@ def scatter_nd(draw, name):
     if draw.flag() and dtype in elements.STORED and reduction in ("update", "max", "min"):
         q = lw.Quantization(0.5, 3)
         x, updates, want = (lw.Tensor(array, q) for array in (x, updates, want))
-    verify = moved(meaning(want), x, elements.equal_to)
+    verify = moved(meaning(want), x, equal_to)
     return Case(lw.scatter_nd, (x, indices, updates, reduction), {"overflow": overflow}, verify)
 
 

@@ -1,13 +1,12 @@
 """Normalizations, softmax and attention."""
 
 import numpy as np
-from ops.test_attention import expected as attended
-from ops.test_softmax import log_softmax
 from references import networks
+from references.networks import attended, log_softmax
 from support import is_float, random_quantization
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, each_of
+from fuzzing.cases import Case, draws
 from fuzzing.layers import (
     FLOAT_TYPES,
     QUANTIZED_TYPES,
@@ -22,6 +21,7 @@ from fuzzing.layers import (
     roundoff,
     sprinkled,
 )
+from fuzzing.verifiers import each_of
 
 
 def _signal(draw, shape, dtype):

@@ -1,8 +1,8 @@
 import numpy as np
-from support import ALL_TYPES, assert_same, assert_within, is_float, random_quantization
+from support import ALL_TYPES, assert_same, is_float, random_quantization
 
 import lanewise as lw
-from fuzzing.cases import Case, draws, each_of
+from fuzzing.cases import Case, draws
 from fuzzing.layers import (
     FLOAT_TYPES,
     QUANTIZED_TYPES,
@@ -16,6 +16,7 @@ from fuzzing.layers import (
     roundoff,
     sprinkled,
 )
+from fuzzing.verifiers import each_of, equal_to
 from fuzzing.windows import Windows
 
 
@@ -57,16 +58,6 @@ class Pooling:
         return x, self.options["quantization"] or x.quantization
 
 
-def _equal_to(want):
-    """Either sign of a zero may be the largest."""
-
-    def verify(got):
-        assert got.dtype == want.dtype
-        assert_within(got, want, 0) if is_float(want.dtype) else assert_same(got, want)
-
-    return verify
-
-
 @draws("max_pool2d", "max_pool3d")
 def maxima(draw, name):
     pooling, is_quantized = Pooling(draw, name), draw.choice(False, False, True)
@@ -80,14 +71,14 @@ def maxima(draw, name):
     cells = pooling.cells(real(stored) if is_float(dtype) else stored, lowest)
     largest, positions = cells.max(-1, keepdims=True), pooling.positions()
     want = pooling.arranged(largest[..., 0].astype(dtype))
-    verify = _equal_to(want)
+    verify = equal_to(want)
     if is_quantized:
         verify = rounded_from(real(lw.Tensor(want, x.quantization)), 0, dtype, quantization)
     if draw.flag():
         pooling.options["return_indices"] = True
         wins = (cells == largest) | np.isnan(cells)
         first = np.where(wins, positions.astype("uint32"), 2**32 - 1).min(-1)
-        verify = each_of(verify, _equal_to(pooling.arranged(first)))
+        verify = each_of(verify, equal_to(pooling.arranged(first)))
     return Case(getattr(lw, name), (x,), pooling.options, verify)
 
 

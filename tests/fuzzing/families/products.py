@@ -1,12 +1,12 @@
 """Matrix products and convolutions, of floats, plain bytes and quantized bytes."""
 
 import numpy as np
-from ops.test_convolution_forms import scatter_taps
-from ops.test_integer_products import centred, tensor
+from references.networks import centred, scatter_taps
 from support import epsilon, random_quantization
+from support.inputs import random_bytes
 
 import lanewise as lw
-from fuzzing.cases import draws, same_as
+from fuzzing.cases import draws
 from fuzzing.layers import (
     FLOAT_TYPES,
     channels_last,
@@ -19,6 +19,7 @@ from fuzzing.layers import (
     roundoff,
     sprinkled,
 )
+from fuzzing.verifiers import same_as
 from fuzzing.windows import Windows
 
 KINDS = "floats", "floats", "floats", "bytes", "quantized", "quantized"
@@ -75,8 +76,8 @@ class Product:
         axis, zero = perhaps(draw, axis), draw.choice(None, lowest, lowest + 128, lowest + 128)
         if axis is not None and self.shapes[1][axis] == 0:
             axis = None
-        x = tensor(draw.rng, self.shapes[0], types[0])
-        weights = tensor(draw.rng, self.shapes[1], types[1], zero, axis)
+        x = random_bytes(draw.rng, self.shapes[0], types[0])
+        weights = random_bytes(draw.rng, self.shapes[1], types[1], zero, axis)
         if draw.rng.random() < 0.1:  # Pairs of products that 16 bits cannot hold.
             for side in x, weights:
                 side.numpy()[...] = draw.rng.choice([0x7F, 0x80, 0xFF]).astype(side.dtype)

@@ -1,14 +1,14 @@
 """Operators that only move elements. Quantized ones must stand for the same values afterwards."""
 
 import numpy as np
-from ops.test_blocks import LAYOUTS, phases
-from ops.test_borders import BORDERS, MODES, filled
+from references.movement import BORDERS, LAYOUTS, MODES, filled, phases
 from support import ALL_TYPES, random_index, random_reshape
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, each_of, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.elements import any_array, any_axis, any_shape, meaning, moved, some_axes
+from fuzzing.verifiers import each_of, rounded, same_as
 
 
 def _new_axes(draw, shape):
@@ -111,7 +111,7 @@ def join(draw, name):
         dtype = draw.choice(*elements.STORED)
         arrays = [elements.quantized(draw, tuple(own), (), dtype) for own in shapes]
         want = getattr(np, name)([elements.computed(x, "float32") for x in arrays], axis)
-        verify = elements.rounded(want, 0, dtype, arrays[0].quantization)
+        verify = rounded(want, 0, dtype, arrays[0].quantization)
     else:
         types = draw.choice([draw.choice(*ALL_TYPES)], ["bool", "uint8", "int16", "float32"])
         arrays = [elements.plain(draw, own, draw.choice(*types)) for own in shapes]

@@ -1,16 +1,10 @@
 import numpy as np
-from ops.test_recurrent import (
-    assert_states,
-    each_array,
-    integer_cell,
-    lstm,
-    real_cell,
-    sigmoid,
-    stored,
-)
+from references.elementwise import sigmoid
+from references.recurrent import assert_states, each_array, integer_cell, lstm, real_cell, stored
 
-from fuzzing.cases import draws, each_of
+from fuzzing.cases import draws
 from fuzzing.layers import FLOAT_TYPES, layer_case, real, rounded_from, roundoff, sprinkled
+from fuzzing.verifiers import each_of
 
 OPTIONS = "coupled_input_gate", "peephole", "layer_norm", "projection", "cell_clip"
 ACTIVATIONS = {"tanh": np.tanh, "logistic": sigmoid, "abs": np.abs, "relu": lambda x: x.clip(0)}

@@ -1,13 +1,14 @@
 import math
 
 import numpy as np
-from ops.test_reduction import ORDERING, ordered, widest
+from references.reductions import ORDERING, ordered, widest
 from support import ALL_TYPES, FLOATS, INTEGERS, epsilon, exact, is_float
 
 import lanewise as lw
 from fuzzing import elements
-from fuzzing.cases import Case, draws, same_as
+from fuzzing.cases import Case, draws
 from fuzzing.elements import OVERFLOWS, any_shape, is_quantized, meaning
+from fuzzing.verifiers import equal_to, rounded, same_as
 
 
 def _geometry(draw, empty):
@@ -74,7 +75,7 @@ def accumulation(draw, name):
         bound = (
             16 * epsilon(elements.arithmetic(output["dtype"])) * size
         )  # For a block's additions.
-        verify = elements.rounded(want, bound, *output.values())
+        verify = rounded(want, bound, *output.values())
         return Case(getattr(lw, name), (x,), options | output, verify)
     want = np.array(total(exact(x)), object, ndmin=1)
     result, overflow = _integer_result(draw, dtype), draw.choice(*OVERFLOWS)
@@ -83,7 +84,7 @@ def accumulation(draw, name):
         want, options["overflow"] = OVERFLOWS[overflow](want, result or widest(dtype)), overflow
     elif result is None or x.itemsize == 8:
         want = np.reshape(want / count, np.shape(total(x))).astype(float)
-        return Case(lw.mean, (x,), options, elements.rounded(want, 2e-15 * abs(want), "float64"))
+        return Case(lw.mean, (x,), options, rounded(want, 2e-15 * abs(want), "float64"))
     else:
         options["rounding"] = draw.choice("nearest", "toward_zero")
         want = OVERFLOWS["saturate"](elements.divided(want, count, options["rounding"]), result)
@@ -102,7 +103,7 @@ def extreme(draw, name):
     else:
         want = np.zeros(shape, int) if "arg" in name else meaning(x)
     if "arg" not in name:
-        return Case(getattr(lw, name), (x,), options, elements.moved(want, x, elements.equal_to))
+        return Case(getattr(lw, name), (x,), options, elements.moved(want, x, equal_to))
     options["dtype"] = draw.choice("int64", "int32", "uint32")
     return Case(getattr(lw, name), (x,), options, same_as(want.astype(options["dtype"])))
 
@@ -119,4 +120,4 @@ def cumsum(draw, name):
         x, result = elements.plain(draw, shape, dtype), _integer_result(draw, dtype)
         want = OVERFLOWS[overflow](np.cumsum(x, axis), result or widest(dtype))
     options = {"dtype": result, "overflow": overflow}
-    return Case(lw.cumsum, (x, axis), options, elements.equal_to(want))
+    return Case(lw.cumsum, (x, axis), options, equal_to(want))

@@ -1,8 +1,7 @@
 """Parts of images whose places come from data: regions of interest, and crops."""
 
 import numpy as np
-from ops.test_detection import bin_weights
-from ops.test_detection_safety import WILD
+from references.boxes import WILD, bin_weights
 from support import NUMBERS, is_float, random_quantization
 
 import lanewise as lw

@@ -1,1 +1,0 @@
-from support.shared_data import *  # noqa: F403
