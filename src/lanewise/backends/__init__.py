@@ -13,7 +13,7 @@ DEVICES = ("cpu", "opencl")
 _opened: dict[str, Backend] = {}
 
 compiler_lock = threading.RLock()
-"""Held while anything is traced, compiled or bound. LLVM works on one thread in any case."""
+"""Held while anything is traced, compiled or bound. llvmlite lets one thread into LLVM anyway."""
 
 
 def backend_for(device: str) -> Backend:

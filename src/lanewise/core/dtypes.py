@@ -16,6 +16,7 @@ class DType:
     def __init__(self, name: str, kind: str, itemsize: int) -> None:
         self.name = name
         self.kind = kind
+        """NumPy's letter. Kernels also have "p" for addresses, "t" for tables and "v" for void."""
         self.itemsize = itemsize
         self.bits = 8 * itemsize
         self.is_float = kind == "f"
@@ -33,11 +34,11 @@ class DType:
             return found
         return np.dtype(self.name)
 
-    @property
+    @cached_property
     def lowest(self) -> Any:
         return -np.inf if self.is_float else -(1 << self.bits - 1) if self.is_signed else 0
 
-    @property
+    @cached_property
     def highest(self) -> Any:
         if self is boolean:
             return 1
@@ -86,6 +87,8 @@ def as_dtype(spelling: Any, argument: str = "dtype") -> DType:
         return spelling
     if isinstance(spelling, str) and spelling in _BY_NAME:
         return _BY_NAME[spelling]
+    if isinstance(spelling, np.dtype) and spelling in _BY_NUMPY:
+        return _BY_NUMPY[spelling]
     expected = "one of " + ", ".join(_BY_NAME)
     try:
         numpy_type = np.dtype(spelling)

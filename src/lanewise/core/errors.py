@@ -29,11 +29,11 @@ def require_choice(argument: str, value: object, choices: Collection[str]) -> No
 
 def as_integer(argument: str, value: Any, minimum: int | None = None) -> int:
     """Return `value` as an int, refusing floats, booleans and anything under `minimum`."""
-    expected = "an integer" if minimum is None else f"an integer of at least {minimum}"
     try:
         number = operator.index(value)
     except (TypeError, Error):  # A traced array raises the latter.
-        raise invalid(argument, f"is {value!r}", expected) from None
-    if isinstance(value, bool) or (minimum is not None and number < minimum):
+        number = None
+    if number is None or isinstance(value, bool) or (minimum is not None and number < minimum):
+        expected = "an integer" if minimum is None else f"an integer of at least {minimum}"
         raise invalid(argument, f"is {value!r}", expected)
     return number

@@ -48,7 +48,7 @@ def host_array(data: Any, argument: str = "data") -> NDArray[Any]:
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         came = f"is a {type(data).__name__} that cannot be read ({error})"
         raise invalid(argument, came, "an array in host memory") from error
-    if _is_masked(data):
+    if is_masked(data):
         raise invalid(argument, "is a masked array", "a plain one, such as its .filled(value)")
     dtype = as_dtype(array.dtype, argument)
     if not array.dtype.isnative or any(stride % dtype.itemsize for stride in array.strides):
@@ -56,9 +56,9 @@ def host_array(data: Any, argument: str = "data") -> NDArray[Any]:
     return array
 
 
-def _is_masked(data: Any) -> bool:
+def is_masked(data: Any) -> bool:
     if isinstance(data, tuple | list):  # NumPy drops the masks of arrays that it stacks.
-        return any(map(_is_masked, data))
+        return any(map(is_masked, data))
     return isinstance(data, np.ndarray) and hasattr(data, "mask")
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.core.tensor import is_masked
 from lanewise.graph.operator import Operator
 
 
@@ -23,7 +24,7 @@ class ComplexOperator(Operator):
 
 def _is_complex(item: Any) -> bool:
     """Masked arrays are left as they are, to be refused."""
-    return isinstance(item, np.ndarray) and item.dtype.kind == "c" and not hasattr(item, "mask")
+    return isinstance(item, np.ndarray) and item.dtype.kind == "c" and not is_masked(item)
 
 
 def _as_pairs(item: Any) -> Any:

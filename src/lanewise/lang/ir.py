@@ -97,17 +97,27 @@ def splat(value: Value, lanes: int) -> Value:
 
 def lanewise(op: str, dtype: DType, *args: Value, detail: Any = None) -> Value:
     """Emit an operation that treats each lane alone. Scalar operands are repeated."""
-    lanes = max((arg.lanes for arg in args), default=1)
-    return emit(op, dtype, *(splat(arg, lanes) for arg in args), lanes=lanes, detail=detail)
+    lanes = 1
+    for arg in args:  # Quicker than `max`, and a network's kernels have 40,000 instructions.
+        if arg.lanes > lanes:
+            lanes = arg.lanes
+    if lanes > 1:
+        args = tuple([splat(arg, lanes) for arg in args])
+    return emit(op, dtype, *args, lanes=lanes, detail=detail)
 
 
 def matched(*items: Any) -> list[Value]:
     """Give Python numbers the type of the values beside them. Nothing else is promoted."""
     dtype = next((item.dtype for item in items if isinstance(item, Value)), i64)
-    values = [as_value(item, dtype) for item in items]
-    if any(value.dtype is not dtype for value in values):
-        raise TypeError(f"operands differ in type: {[value.dtype for value in values]}")
-    return values
+    return [_of_type(item, dtype) for item in items]
+
+
+def _of_type(item: Any, dtype: DType) -> Value:
+    if not isinstance(item, Value):
+        return constant(item, dtype)
+    if item.dtype is not dtype:
+        raise TypeError(f"operands differ in type: {dtype} and {item.dtype}")
+    return item
 
 
 def _binary(
@@ -116,7 +126,10 @@ def _binary(
     def method(self: Value, other: Any) -> Value:
         if self.dtype.is_half:
             raise TypeError(f"{self.dtype} is for storage only; cast it to float32")
-        a, b = matched(other, self) if swap else matched(self, other)
+        other = _of_type(other, self.dtype)
+        a, b = (other, self) if swap else (self, other)
+        if a.lanes == b.lanes:
+            return emit(op, result or a.dtype, a, b, lanes=a.lanes)
         return lanewise(op, result or a.dtype, a, b)
 
     return method

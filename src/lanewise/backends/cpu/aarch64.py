@@ -14,9 +14,6 @@ class AArch64Body(Body):
         """Call an intrinsic. Like the arguments, the result comes with its type."""
         return f"{result} {self.intrinsic(f'aarch64.neon.{name}', result, *args)}"
 
-    def cast(self, typed: str, kind: str) -> str:
-        return f"{kind} {self.let(f'bitcast {typed} to {kind}')}"
-
     def each_register(self, name: str, result: DType, *args: Value) -> str:
         """Call an intrinsic that keeps the number of lanes, on values of any width."""
         kind = type_name(result, self.target.lanes(args[0].dtype))

@@ -317,17 +317,9 @@ def _allocate(recipe: Value) -> Value:
     with when(function == none()):
         ndim, extents = convert(NdArray(shape).shape[0], i32), NdArray(shape).data
         array_type, no_flags = symbol("lanewise_ndarray"), constant(0, i32)
-        arguments = (
-            array_type,
-            retained(descriptor),
-            ndim,
-            extents,
-            null(),
-            null(),
-            no_flags,
-            null(),
-        )
-        made.value = call("PyArray_NewFromDescr", GLOBAL, *arguments)
+        described = array_type, retained(descriptor), ndim, extents
+        defaults = null(), null(), no_flags, null()  # Strides, data, flags and owner.
+        made.value = call("PyArray_NewFromDescr", GLOBAL, *described, *defaults)
     with when(function != none()):
         made.value = call("PyObject_CallNoArgs", GLOBAL, function)
     with when((like != none()) & (made.value != null())):

@@ -115,6 +115,10 @@ class Body:
         (self.lines if lines is None else lines).append(f"{name} = {expression}")
         return name
 
+    def cast(self, typed: str, kind: str) -> str:
+        """The same bits as another type. Both values come with their types."""
+        return f"{kind} {self.let(f'bitcast {typed} to {kind}')}"
+
     def invoke(self, result: str, callee: str, *args: str) -> str:
         call = f"call {result} {callee}({', '.join(args)})"
         if result != "void":
@@ -184,8 +188,7 @@ class Body:
 
     def _from_half(self, v: Value, x: Value) -> str:
         half = vector_of("half", v.lanes)
-        bits = self.let(f"bitcast {self.typed(x)} to {half}")
-        return self.let(f"fpext {half} {bits} to {self.type(v)}")
+        return self.let(f"fpext {self.cast(self.typed(x), half)} to {self.type(v)}")
 
     def _to_half(self, v: Value, x: Value) -> str:
         half = vector_of("half", v.lanes)
@@ -251,8 +254,7 @@ class Body:
 
     def _first_true(self, v: Value, mask: Value) -> str:
         bits = f"i{mask.lanes}"
-        packed = self.let(f"bitcast {self.typed(mask)} to {bits}")
-        first = self.intrinsic(f"cttz.{bits}", bits, f"{bits} {packed}", "i1 false")
+        first = self.intrinsic(f"cttz.{bits}", bits, self.cast(self.typed(mask), bits), "i1 false")
         return first if bits == "i64" else self.let(f"zext {bits} {first} to i64")
 
     # Memory

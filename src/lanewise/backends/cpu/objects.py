@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 
+from lanewise.backends.cpu.native import python_api
 from lanewise.core.dtypes import DType, i32, i64
 from lanewise.core.tensor import Tensor
 from lanewise.lang import Index, Pointer, Value, convert, parameter, when
@@ -100,6 +101,7 @@ def new_integer(number: Index) -> Value:
 
 def numpy_function(position: int) -> int:
     """The address of a function in the table of NumPy's C interface."""
-    read = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
+    table = ctypes.POINTER(ctypes.c_void_p)
+    read = python_api("PyCapsule_GetPointer", table, ctypes.py_object, ctypes.c_char_p)
     capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
-    return int(read(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)[position])
+    return int(read(capsule, None)[position])

@@ -8,6 +8,7 @@ from lanewise.core.dtypes import f32
 from lanewise.lang import Value
 
 _MANTISSA_MODE = "i32 15"  # From 3 / 4 to 3 / 2, with no sign, and NaN for a negative number.
+_PACKINGS = ("packssdw", "<32 x i16>"), ("packuswb", "<64 x i8>")
 # By vector width in bits.
 _HIGH_PRODUCT = {
     128: "x86.sse2.pmulh{}.w",
@@ -62,9 +63,7 @@ class X86Body(AmxBody):
         size = self.target.lanes(x.dtype)
         places = [list(range(i, i + size)) for i in range(0, x.lanes, size)]
         parts = [f"{type_name(x.dtype, size)} {picked(self.typed(x), own)}" for own in places]
-        for name, kind in [("packssdw", "<32 x i16>"), ("packuswb", "<64 x i8>")][
-            x.dtype.bits == 16 :
-        ]:
+        for name, kind in _PACKINGS if x.dtype.bits == 32 else _PACKINGS[1:]:
             pairs = [(i, min(i + 1, len(parts) - 1)) for i in range(0, len(parts), 2)]
             calls = (
                 self.intrinsic(f"x86.avx512.{name}.512", kind, parts[a], parts[b]) for a, b in pairs
@@ -94,20 +93,19 @@ class X86Body(AmxBody):
 
     def _dot_bf16x2(self, v: Value, total: Value, *sides: Value) -> str:
         kind = vector_of("bfloat", 2 * v.lanes)
-        a, b = (f"{kind} {self.let(f'bitcast {self.typed(x)} to {kind}')}" for x in sides)
+        a, b = (self.cast(self.typed(x), kind) for x in sides)
         name = f"x86.avx512bf16.dpbf16ps.{32 * v.lanes}"
         return self.intrinsic(name, self.type(v), self.typed(total), a, b)
 
     def _permute(self, v: Value, x: Value, order: Value) -> str:
         floats = vector_of("float", v.lanes)
         name = "x86.avx2.permps" if v.lanes == 8 else "x86.avx512.permvar.sf.512"
-        table = self.let(f"bitcast {self.typed(x)} to {floats}")
-        picked = self.intrinsic(name, floats, f"{floats} {table}", self.typed(order))
+        picked = self.intrinsic(name, floats, self.cast(self.typed(x), floats), self.typed(order))
         return self.let(f"bitcast {floats} {picked} to {self.type(v)}")
 
     def _permute_bytes(self, v: Value, *args: Value) -> str:
         kind = vector_of("i8", 4 * v.lanes)
-        parts = (f"{kind} {self.let(f'bitcast {self.typed(x)} to {kind}')}" for x in args)
+        parts = (self.cast(self.typed(x), kind) for x in args)
         picked = self.intrinsic("x86.avx512.permvar.qi.512", kind, *parts)
         lowest = numbers("i1", [1, 0, 0, 0] * v.lanes)
         kept = self.let(f"select {lowest}, {kind} {picked}, {kind} zeroinitializer")
@@ -115,9 +113,7 @@ class X86Body(AmxBody):
 
     def _pick_bytes(self, v: Value, *args: Value) -> str:
         kind = vector_of("i8", 4 * v.lanes)
-        low, high, order = (
-            f"{kind} {self.let(f'bitcast {self.typed(x)} to {kind}')}" for x in args
-        )
+        low, high, order = (self.cast(self.typed(x), kind) for x in args)
         picked = self.intrinsic("x86.avx512.vpermi2var.qi.512", kind, low, order, high)
         return self.let(f"bitcast {kind} {picked} to {self.type(v)}")
 

@@ -56,8 +56,8 @@ class Queue:
         state[entry.ENQUEUE] = _address("clEnqueueNDRangeKernel")
         os.register_at_fork(after_in_child=lambda: state.put(entry.QUEUE, 0))
         self._is_exiting = False
-        self._borrowers: list[None] = []
-        """An item for each use of pyopencl that is going on. Threads need no lock for a list."""
+        self._activities: list[str] = []
+        """What threads are doing in pyopencl now. They need no lock to change a list."""
         after_exit_handlers(self._close)
 
     def _close(self) -> None:
@@ -74,7 +74,7 @@ class Queue:
         without_gil.PyThread_acquire_lock(lock, 1)  # Waits for a list that is being enqueued.
         without_gil.PyThread_release_lock(lock)
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while self._borrowers and time.monotonic() < deadline:
+        while self._activities and time.monotonic() < deadline:
             time.sleep(0.001)
         with suppress(cl.Error):
             self._queue.finish()
@@ -88,7 +88,7 @@ class Queue:
     @contextmanager
     def using(self, activity: str) -> Iterator[Any]:
         """Lend pyopencl's queue, and say what was going on if the driver fails."""
-        self._borrowers.append(None)
+        self._activities.append(activity)
         try:
             self._require_open()
             yield self._queue
@@ -97,7 +97,7 @@ class Queue:
                 self.make_room()
             raise self._explained(activity, error.code, str(error)) from error
         finally:
-            self._borrowers.pop()
+            self._activities.remove(activity)
 
     def persistently(self, activity: str, action: Callable[[Any], T]) -> T:
         """Like `using`, for an action on the queue that may be repeated once there is room.

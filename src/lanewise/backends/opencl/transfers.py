@@ -4,8 +4,8 @@ Small ones go by way of pinned memory, which the device reads and writes by itse
 the copy to or from there takes longer than the driver's own staging does.
 """
 
-import ctypes
 import threading
+from ctypes import c_size_t, c_uint32, c_void_p
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,8 @@ from lanewise.backends.opencl.queue import Queue, driver_function
 
 _MOST_STAGED_BYTES, _OUTBOX_BYTES = 1 << 20, 8 << 20
 _WRITING = "copying an array to it"
+_EVENTS = c_uint32, c_void_p, c_void_p
+_WRITE_PARAMETERS = c_void_p, c_void_p, c_uint32, c_size_t, c_size_t, c_void_p, *_EVENTS
 
 
 class Transfers:
@@ -30,16 +32,7 @@ class Transfers:
         """How many have been enqueued from there."""
         # pyopencl's own would make an event, and wait for that when it is dropped.
         self._start_write = driver_function("clEnqueueWriteBuffer")
-        pointer, size, number = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_uint32
-        self._start_write.argtypes = (
-            *[pointer] * 2,
-            number,
-            size,
-            size,
-            pointer,
-            number,
-            *[pointer] * 2,
-        )
+        self._start_write.argtypes = _WRITE_PARAMETERS
 
     @cached_property
     def _outbox(self) -> NDArray[np.uint8]:
