@@ -107,7 +107,7 @@ def convolve_into(
     reach = [(count - 1) * stride + (size - 1) * gap + 1 for count, stride, size, gap in steps]
     extents, frames = image.shape[2:-1], []
     is_padded = any(geometry.before) or any(n > extent for n, extent in zip(reach, extents))
-    takes_frames = plan.target.is_gpu and not terms.padding.word and not panels.packs_left
+    takes_frames = plan.target.is_gpu and not terms.padding.word and panels.strategy != "both"
     is_short = max(*reach, *extents, *geometry.before) < LIMIT // 2  # Frames count in 32 bits.
     if is_padded and takes_frames and is_short and image.size:
         frames = list(map(Frame, geometry.stride, geometry.dilation, geometry.before, extents))

@@ -92,6 +92,12 @@ class Scalar:
 Operand = View | Scalar
 
 
+def same_in_all_rows(operands: Sequence[Operand], axes: int = 1) -> tuple[bool, ...]:
+    """Which operands do not change along so many axes before their last."""
+    still = (0,) * axes
+    return tuple(not isinstance(x, View) or x.strides[-1 - axes : -1] == still for x in operands)
+
+
 @dataclass(frozen=True, eq=False)
 class Ref:
     """A view inside a kernel. A last stride of 0 or 1 is compiled in, as a Python int."""

@@ -11,6 +11,7 @@ from lanewise.schedules.plan import Plan
 # One Zen 5 core, with its data in the second-level cache.
 _BYTES_PER_NS = 100
 _OPERATIONS_PER_NS = 150
+PRODUCTS_PER_NS = 100  # Of terms, in a contraction.
 _FAR_BYTES_PER_NS = 16  # From another core or the last level, on Emerald Rapids.
 _CACHE_BYTES = 36 << 20  # A little over its last level.
 # Claiming and starting a task takes about 20 ns. Beyond this many, more even out nothing.

@@ -15,8 +15,7 @@ import numpy as np
 from lanewise.core.dtypes import i32
 from lanewise.lang import Formula
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
-from lanewise.schedules.contraction import kernels, shallow
-from lanewise.schedules.contraction import matrix_unit as matrix
+from lanewise.schedules.contraction import kernels, matrix_unit, shallow
 from lanewise.schedules.contraction.gpu import contract as gpu
 from lanewise.schedules.contraction.gpu.staging import Frame
 from lanewise.schedules.contraction.packing import Panels, packed_left, panel_shape
@@ -26,8 +25,7 @@ from lanewise.schedules.contraction.tiles import choose_tile
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Operand, View
 from lanewise.schedules.plan import Plan
-
-_PRODUCTS_PER_NS = 100  # Terms, on one Zen 5 core.
+from lanewise.schedules.work import PRODUCTS_PER_NS
 
 
 def contract_into(
@@ -45,7 +43,7 @@ def contract_into(
     and row axes, and then those of depth. The batch axes of `panels` broadcast to those.
     Only a GPU takes `frames`, for terms whose padding is zero.
     """
-    if panels.packs_left:
+    if panels.strategy == "both":
         left = packed_left(plan, left, out.ndim - 1)
     if isinstance(panels.terms, Quads) and panels.terms.right_padding.word:
         epilogue = with_correction(epilogue)
@@ -131,10 +129,9 @@ def _launch(
     spanning, leading = panels.broadcast((*batch, *panels.shape[-3:])), len(batch) + len(row_axes)
     if plan.target.is_gpu:
         gpu.launch(plan, target, left, leading, frames, spanning, epilogue, spread)
-    elif matrix.suits(plan.target, left, leading, panels.terms, panels):
-        matrix.launch(
-            plan, target, left, leading, spanning, epilogue, spread, spanning.name(rows, columns)
-        )
+    elif matrix_unit.suits(plan.target, left, leading, panels.terms, panels):
+        name = spanning.name(rows, columns)
+        matrix_unit.launch(plan, target, left, leading, spanning, epilogue, spread, name)
     else:
         _on_vector_units(plan, target, left, leading, spanning, epilogue, spread)
 
@@ -150,7 +147,7 @@ def _on_vector_units(
 ) -> None:
     """`out` has one axis of rows. The first `row_axes` of `left` are those of batch and rows."""
     (*batch, rows, columns), count, tile = out.shape, math.prod(out.shape[:-2]), panels.tile
-    ns = (count * max(rows, 4) * math.prod(panels.shape[-3:]) + out.nbytes) / _PRODUCTS_PER_NS
+    ns = (count * max(rows, 4) * math.prod(panels.shape[-3:]) + out.nbytes) / PRODUCTS_PER_NS
     result, patches, right = (_unbatched(x, len(batch)) for x in (out, left, panels))
     # Where the batch lies within each row, as the groups of a convolution do, a thread keeps to
     # the rows that it has just written.

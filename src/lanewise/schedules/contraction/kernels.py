@@ -1,4 +1,4 @@
-"""The kernels of the contract schedule. A task has a block of rows and some panels."""
+"""The general kernel of a contraction on a CPU. A task has a block of rows and some panels."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -23,7 +23,7 @@ Partials = list[dict[int, Variable]]
 
 
 class _Task:
-    """The parameters that both forms have, narrowed to this task's rows and panels."""
+    """The kernel's parameters, narrowed to this task's rows and panels."""
 
     def __init__(
         self,

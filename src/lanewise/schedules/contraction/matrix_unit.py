@@ -15,7 +15,7 @@ from lanewise.lang.matrix import SIDE, MatrixUnit
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.contraction.terms import BrainPairs, Floats, Quads
-from lanewise.schedules.operands import Operand, Ref, Source, View
+from lanewise.schedules.operands import Operand, Ref, Source, View, same_in_all_rows
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import Costs, cell
 
@@ -105,7 +105,7 @@ def launch(
     plan.launch(
         contract_matrices,
         epilogue,
-        tuple(not isinstance(x, View) or x.strides[-2] == 0 for x in extras),
+        same_in_all_rows(extras),
         columns % COLUMNS != 0,
         tasks=cells * share.parts,
         ns=math.prod(batch) * pairs * count * ns / 2,

@@ -9,7 +9,7 @@ from lanewise.core.layout import Layout, dense_strides
 from lanewise.core.shapes import Shape
 from lanewise.schedules.axes import ceil_div, ceil_power_of_two
 from lanewise.schedules.choices import spelled
-from lanewise.schedules.contraction import matrix_unit as contract_matrix
+from lanewise.schedules.contraction import matrix_unit
 from lanewise.schedules.contraction.terms import Floats
 from lanewise.schedules.contraction.tiles import Tile, TileForm, choose_tile, other_tiles
 from lanewise.schedules.gpu import wide
@@ -35,12 +35,10 @@ class Panels(View):
 
     tile: Tile
     terms: Floats
-    is_packed: bool = True
-    """Packed panels end in zeros. Otherwise the last overlaps the one before it."""
+    strategy: str = "right"
+    """Which sides are packed: "nothing", "right", or "both", where the left gets dense rows."""
     meets: tuple[int, int] | None = None
     """The batch and the rows of the whole product, of which a window computes a part alike."""
-    packs_left: bool = False
-    """Whether the left side is to be copied into dense rows, and not read where it lies."""
     restrided = Layout.restrided
 
     def name(self, rows: int, columns: int) -> str:
@@ -50,8 +48,9 @@ class Panels(View):
         return f"{product_name(self.terms, *sizes)}, {tile} tile, {self.strategy} packed"
 
     @property
-    def strategy(self) -> str:
-        return "both" if self.packs_left else "right" if self.is_packed else "nothing"
+    def is_packed(self) -> bool:
+        """Packed panels end in zeros. Otherwise the last overlaps the one before it."""
+        return self.strategy != "nothing"
 
     def costs(self, rows: int, channels: int) -> Costs:
         """On the vector units, for so many rows that each have `channels` terms to themselves."""
@@ -61,7 +60,7 @@ class Panels(View):
 
 class Strategy(NamedTuple):
     packed: str
-    """Which sides are: "nothing", "right" or "both"."""
+    """As `Panels.strategy`."""
 
 
 def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panels:
@@ -83,15 +82,7 @@ def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panel
         unused = Plan(plan.backend)  # Compiled all the same, so that a later size need not.
         fill(unused, unused.temporary(shape, terms.dtype))
         view = right.restrided(shape, (*right.strides[:batch], tile.columns, *right.strides[-2:]))
-    is_packed, packs_left = packed != "nothing", packed == "both"
-    return Panels(
-        **vars(view),
-        tile=tile,
-        terms=terms,
-        is_packed=is_packed,
-        meets=meets,
-        packs_left=packs_left,
-    )
+    return Panels(**vars(view), tile=tile, terms=terms, strategy=packed, meets=meets)
 
 
 def _choose(
@@ -104,8 +95,8 @@ def _choose(
     if known is None and rows * depth >= _LARGE_LEFT:
         known = ceil_power_of_two(columns)  # Few widths, so that a new size seldom compiles.
     run = math.prod(taps[-1:]) * ceil_div(channels, terms.group)
-    if contract_matrix.can_multiply(target, terms, columns, run):
-        known = contract_matrix.COLUMNS
+    if matrix_unit.can_multiply(target, terms, columns, run):
+        known = matrix_unit.COLUMNS
     tile = choose_tile(target, terms, known)
 
     is_plain = not taps and type(terms) is Floats and terms.dtype is right.dtype

@@ -15,7 +15,7 @@ from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.contraction.packing import Panels
 from lanewise.schedules.contraction.tiles import Sums, Tile
-from lanewise.schedules.operands import Operand, Ref, Source, View
+from lanewise.schedules.operands import Operand, Ref, Source, View, same_in_all_rows
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import cell, task_count
 
@@ -84,7 +84,7 @@ def launch(
         contract_shallow,
         tile,
         epilogue,
-        tuple(not isinstance(x, View) or x.strides[0] == 0 for x in extras),
+        same_in_all_rows(extras),
         out.shape[1] % tile.columns != 0,
         tasks=share.parts * ceil_div(panels.shape[0], share.panels),
         ns=ns,

@@ -13,7 +13,7 @@ from lanewise.schedules.contraction.tiles import Tile
 from lanewise.schedules.operands import View
 from lanewise.schedules.work import cell
 
-SHALLOW = 32
+_SHALLOW = 32  # Terms. Such sums take less time than storing them.
 _CACHED_RESULT_BYTES = 512 << 10  # Asking early for a smaller result measured slower.
 _HALVED_ROWS = range(96, 800)  # Half of more would not stay in the second-level cache.
 _MOST_CELL_ROWS = 400  # With more for each thread, whole blocks of rows come out even enough.
@@ -50,7 +50,7 @@ def choose_share(
         share = _in_blocks(panels, batch, rows, batch_is_inner)
         if not batch_is_inner:  # Let a thread's tasks share the side that is larger.
             share = share._replace(order="panels" if columns > rows else "batch")
-    return share._replace(fetches=out.nbytes > _CACHED_RESULT_BYTES and panels.shape[-2] > SHALLOW)
+    return share._replace(fetches=out.nbytes > _CACHED_RESULT_BYTES and panels.shape[-2] > _SHALLOW)
 
 
 def other_shares(threads: int, panels: Panels, rows: int, usual: Share) -> Iterator[Share]:
@@ -84,13 +84,13 @@ def _in_cells(threads: int, panels: Panels, rows: int, channels: int) -> Share:
     """A cell is several tasks if it can be, so that others can relieve a thread that is slow."""
     (count, depth, _), unit = panels.shape[-3:], kernels.SHORT_TILE
     tall, wide = cell(threads, ceil_div(rows, unit), count, panels.costs(unit, channels))
-    return _banded(panels.tile, tall * unit, max(wide // 4, 1) if depth <= SHALLOW else 1)
+    return _banded(panels.tile, tall * unit, max(wide // 4, 1) if depth <= _SHALLOW else 1)
 
 
 def _in_blocks(panels: Panels, batch: int, rows: int, batch_is_inner: bool) -> Share:
     (count, depth, _), tile = panels.shape[-3:], panels.tile
     # Shallow sums are bound by their stores, which are quickest along a few long rows.
-    most, side_by_side = (2, 16) if depth <= SHALLOW and count > 1 else (kernels.MOST_TILES, 1)
+    most, side_by_side = (2, 16) if depth <= _SHALLOW and count > 1 else (kernels.MOST_TILES, 1)
     blocks = ceil_div(rows, most * tile.rows)
     # Two threads should get equal parts, and whole rows if those are what they share out.
     tasks = batch * blocks * ceil_div(count, side_by_side)

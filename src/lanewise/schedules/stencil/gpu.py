@@ -17,10 +17,10 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.choices import nearest_first
 from lanewise.schedules.gpu import places, wide
 from lanewise.schedules.gpu.dividing import Divisor, unravel
-from lanewise.schedules.operands import Operand, Ref, View
+from lanewise.schedules.operands import Operand, Ref, View, same_in_all_rows
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.stencil.fold import Stencil
-from lanewise.schedules.stencil.kernels import Job, same_in_all_pixels
+from lanewise.schedules.stencil.kernels import Job
 
 _ITEMS = 128
 _MOST_UNROLLED = 25  # Taps.
@@ -49,7 +49,7 @@ def prepared(
     form = _choose(plan, stencil, out, source, [*weights, *extras])
     steps = *[1] * (out.ndim - 1 - len(form.block)), *form.block, form.lanes
     grid = list(map(ceil_div, out.shape, steps))
-    kernel = by_vectors, stencil, form, same_in_all_pixels(extras)
+    kernel = by_vectors, stencil, form, same_in_all_rows(extras, axes=2)
     return kernel, ceil_div(math.prod(grid), form.items), places.divisors(grid)
 
 

@@ -14,7 +14,7 @@ from lanewise.lang import Index, Value, Variable, at_least, at_most, clamp, conv
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.indexing import CoordinatesRef
-from lanewise.schedules.operands import Operand, Ref, Source, Uniform, View
+from lanewise.schedules.operands import Ref, Source, Uniform
 from lanewise.schedules.patterns import constants, picked
 from lanewise.schedules.stencil.fold import Span, Stencil, Tap
 
@@ -101,10 +101,6 @@ class Job:
         extras = (x.at(*index).load(channel, self.lanes) for x in self.extras)
         result = self.stencil.epilogue(*state, *extras)
         self.out.at(*index).store(channel, lang.splat(result, self.lanes))
-
-
-def same_in_all_pixels(extras: Sequence[Operand]) -> tuple[bool, ...]:
-    return tuple(not isinstance(x, View) or x.strides[-3:-1] == (0, 0) for x in extras)
 
 
 def _narrow(index: Index) -> Value:

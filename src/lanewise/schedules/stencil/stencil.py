@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lanewise.lang import Target
 from lanewise.schedules.axes import ceil_div, floor_power_of_two
 from lanewise.schedules.map import contiguous, copy, dense
-from lanewise.schedules.operands import Operand, Scalar, View
+from lanewise.schedules.operands import Operand, Scalar, View, same_in_all_rows
 from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.stencil import gpu as on_gpu
@@ -64,7 +64,7 @@ def stencil_into(
         lanes = min(lanes, floor_power_of_two(channels))
         kernel = kernels.by_channels if is_tiled else kernels.by_pixels, stencil, lanes
         if is_tiled and can_sweep(stencil):
-            kernel = by_sweeps, stencil, lanes, kernels.same_in_all_pixels(extras)
+            kernel = by_sweeps, stencil, lanes, same_in_all_rows(extras, axes=2)
 
     operations = 2 * math.prod(span.size for span in stencil.spans) + len(stencil.epilogue.steps)
     ns = estimate(out.size, [out, source, *extras], operations)
