@@ -1,6 +1,6 @@
 """The innermost loops of real operators have each target's instructions, and keep to registers.
 
-With `-s`, this prints the estimates of docs/processors.md.
+With `-s`, this prints the estimates of docs/performance.md.
 """
 
 import pytest

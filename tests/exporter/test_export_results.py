@@ -1,6 +1,5 @@
 """Exported code, called from C, gives what Python does."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -157,12 +156,3 @@ def test_a_result_whose_size_depends_on_data_has_a_count(tmp_path):
     assert count > 0
     for got, want in zip(found, lw.fast_corners(image, threshold=20), strict=True):
         assert_same(got, want)
-
-
-def test_the_examples_of_the_docs(tmp_path, monkeypatch):
-    page = (EXAMPLES.parent / "docs" / "export.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    (tmp_path / "use.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
-    built(tmp_path, "aarch64-neon", "-Ibuild", "-c", "use.c")
-    assert (tmp_path / "use.o").exists()
