@@ -25,14 +25,21 @@ from lanewise.graph.primitives import (
     reduce,
 )
 from lanewise.lang import Value, select
-from lanewise.ops.checks import as_flag, as_real, require_axes, require_countable, require_float
+from lanewise.ops.checks import (
+    as_flag,
+    as_real,
+    require_axes,
+    require_broadcasts_to,
+    require_countable,
+    require_float,
+)
 from lanewise.ops.quantized import converted
 from lanewise.ops.reductions.along import summed
 from lanewise.ops.reductions.reducers import Peak
 from lanewise.schedules.attend import LONGEST_ROWS, finite_peak, inverse_total, weight
 
-# A single kernel skips hidden keys itself. If the rows are too long for one, a long causal sequence
-# goes in parts, each without the keys after it: 5 / 8 of the work.
+# The attention kernel skips hidden keys itself. Where heads are too wide for it, a long causal
+# sequence goes in `_STAIRS` parts, each without the keys after it: 5 / 8 of the work.
 _LONG_SEQUENCE, _STAIRS = 256, 4
 
 
@@ -53,8 +60,7 @@ def _batch_shape(q: Array, k: Array, v: Array) -> Shape:
 
 
 def _checked_mask(mask: Array, shape: Shape) -> Array:
-    if shapes.broadcast(shape, mask.shape) != shape:
-        raise invalid("mask", f"has shape {mask.shape}", f"one that broadcasts to {shape}")
+    require_broadcasts_to("mask", mask, shape)
     if mask.dtype is not boolean and not mask.dtype.is_float:
         raise invalid("mask", f"has type {mask.dtype}", "bool, or floats to add")
     return _with_rank(mask, len(shape))

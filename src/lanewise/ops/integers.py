@@ -73,9 +73,8 @@ def quotient_by_inverse(a: Value, factor: Value, shift: Value) -> Value:
     sign = a >> a.dtype.bits - 1 if a.dtype.is_signed else 0  # floor(a / d) is ~(~a / d).
     size = bitcast(a ^ sign, unsigned(a.dtype))
     if a.dtype.bits == 8:  # A constant shift makes it the upper half of a 16-bit product.
-        return (
-            convert(convert(size, u32) * convert(convert(factor, u16), u32) >> 16, a.dtype) ^ sign
-        )
+        product = convert(size, u32) * convert(convert(factor, u16), u32)
+        return convert(product >> 16, a.dtype) ^ sign
     return convert(widened(size) * widened(factor) >> widened(shift), a.dtype) ^ sign
 
 
@@ -87,8 +86,8 @@ def floor_remainder(a: Value, b: Value) -> Value:
 def integer_power(base: Value, exponent: Value, wrap: bool) -> Value:
     """base ** exponent, by squaring. A negative exponent truncates: 0 unless |base| is 1."""
     dtype, count = base.dtype, bitcast(exponent, unsigned(base.dtype))
-    times, steps = (Value.__mul__, dtype.bits) if wrap else (saturating_multiply, 0)
-    if not wrap:  # Any base that grows has saturated by now, so only the parity matters beyond.
+    times, steps = Value.__mul__ if wrap else saturating_multiply, dtype.bits
+    if not wrap:  # A base that grows saturates by the power `bits`; beyond, only parity matters.
         count = lang.at_most(count, dtype.bits | count & 1)
         steps = dtype.bits.bit_length()
     result, square = lang.constant(1, dtype), base

@@ -129,3 +129,8 @@ def combine(
     if body is None:
         raise invalid(next(iter(operands)), "has type bool", "numbers, or a `dtype` for the result")
     return converted(apply(body, wanted), wanted)
+
+
+def repeated(x: Array, shape: shapes.Shape) -> Array:
+    """The stored values of `x`, broadcast to `shape`. It is a formula and no view, so it fuses."""
+    return elementwise(lambda v: v, x, shape=shape)

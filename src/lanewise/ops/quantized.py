@@ -69,14 +69,23 @@ def quantized(x: Array, dtype: DType, quantization: Any, divide: bool = False) -
 
 
 def stored_as(x: Array, like: Array, dtype: Any, quantization: Any) -> Array:
-    """Store the real result `x` of an operator on the quantized `like`, as its caller asks."""
+    """Store the real result `x` of an operator on the array `like`, as its caller asks."""
     wanted = like.dtype if dtype is None else as_dtype(dtype)
-    if wanted.is_float and quantization is None:
-        return converted(x, wanted)
-    if quantization is None:
+    if like.quantization is None:
+        require_no_quantization(quantization)
+        if not wanted.is_float:
+            raise invalid("dtype", f"is {wanted}", "a float type")
+    if quantization is not None:
+        return quantized(x, wanted, quantization)
+    if not wanted.is_float:
         expected = "the output's lw.Quantization, or a float `dtype`, for a quantized input"
         raise invalid("quantization", "is None", expected)
-    return quantized(x, wanted, quantization)
+    return converted(x, wanted)
+
+
+def stored_like(x: Array, like: Array, quantization: Quantization | None = None) -> Array:
+    """The same for a result that keeps the type of `like`, and by default its quantization."""
+    return stored_as(x, like, None, quantization or like.quantization)
 
 
 def unit_quantization(x: Array, dtype: Any, quantization: Any, signed: bool) -> Any:
@@ -93,17 +102,3 @@ def unit_quantization(x: Array, dtype: Any, quantization: Any, signed: bool) -> 
 def require_no_quantization(quantization: Any) -> None:
     if quantization is not None:
         raise invalid("quantization", "was given for plain inputs", "None; or use lw.quantize")
-
-
-def require_real(argument: str, x: Array) -> None:
-    if x.quantization is None and not x.dtype.is_float:
-        raise invalid(argument, f"has type {x.dtype}", "floats, or a quantized Tensor")
-
-
-def stored(result: Array, x: Array, dtype: Any, quantization: Any) -> Array:
-    """The real `result` of an operator on `x`, as its caller asks to have it."""
-    if x.quantization is None:
-        require_no_quantization(quantization)
-        if dtype is not None and not as_dtype(dtype).is_float:
-            raise invalid("dtype", f"is {as_dtype(dtype)}", "a float type")
-    return stored_as(result, x, dtype, quantization)

@@ -59,9 +59,8 @@ def window_count(
     if not ceil:
         return room // stride + 1
     count: int = ceil_div(room, stride) + 1
-    return (
-        count - 1 if (count - 1) * stride >= extent + padding[0] else count
-    )  # None starts outside.
+    last_starts_outside = (count - 1) * stride >= extent + padding[0]
+    return count - 1 if last_starts_outside else count
 
 
 def channel_axis(x: Array, layout: str) -> int:

@@ -7,19 +7,28 @@ from typing import Any
 import numpy as np
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, f32, f64
+from lanewise.core.dtypes import f32, f64
 from lanewise.core.errors import as_integer, invalid
-from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import as_axis
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import constant, coordinates, custom, elementwise, literal, reshaped
 from lanewise.graph.trace import as_array
 from lanewise.lang import Value
-from lanewise.ops.checks import as_flag, as_real, as_sizes, require_float, require_shape
+from lanewise.ops.checks import (
+    as_flag,
+    as_positive,
+    as_positives,
+    as_real,
+    as_sizes,
+    require_float,
+    require_real,
+    require_shape,
+)
 from lanewise.ops.elementwise.activation import sigmoid
 from lanewise.ops.elementwise.selection import where
-from lanewise.ops.quantized import converted, quantized, real
+from lanewise.ops.promotion import repeated
+from lanewise.ops.quantized import converted, real, stored_like
 from lanewise.ops.spatial import channels_last
 from lanewise.schedules.detection.boxes import map_boxes
 
@@ -27,23 +36,9 @@ from lanewise.schedules.detection.boxes import map_boxes
 def computable(**arrays: Array) -> list[Array]:
     """The real values of float or quantized arrays, as float32 unless one is float64."""
     for name, x in arrays.items():
-        if x.quantization is None:
-            require_float(name, x)
+        require_real(name, x)
     work = f64 if any(x.dtype is f64 for x in arrays.values()) else f32
     return [converted(real(x), work) for x in arrays.values()]
-
-
-def stored_like(x: Array, like: Array, quantization: Quantization | None = None) -> Array:
-    wanted = quantization or like.quantization
-    return converted(x, like.dtype) if wanted is None else quantized(x, like.dtype, wanted)
-
-
-def as_positives(argument: str, values: Any, count: int | None = None) -> list[float]:
-    listed = values if isinstance(values, tuple | list) else [values] * (count or 1)
-    numbers = [as_real(argument, value) for value in listed]
-    if count not in (None, len(numbers)) or not all(0 < x < math.inf for x in numbers):
-        raise invalid(argument, f"is {values!r}", f"{count or 'only'} positive number(s)")
-    return numbers
 
 
 def require_boxes(argument: str, x: Array, rank: int = 2) -> None:
@@ -58,6 +53,7 @@ def _pairs(box: Value) -> tuple[Value, Value]:
 
 
 def _moved(centre: Value, size: Value, deltas: Value, most: Value | None = None) -> Value:
+    """The corners of boxes that `deltas` shift and scale. Each box takes four lanes."""
     shift, growth = _pairs(deltas)
     half = lang.exp(growth if most is None else lang.at_most(most, growth)) * size * 0.5
     middle, lanes = centre + shift * size, deltas.lanes
@@ -88,9 +84,8 @@ def _from_pixels(deltas: Value, boxes: Value, *settings: Value) -> Value:
     weights, before, most, trim, last, after = settings
     low, high = _pairs(boxes * before)
     size = high - low + 1
-    return (
-        lang.clamp(_moved(low + size * 0.5, size, deltas * weights, most) - trim, 0, last) * after
-    )
+    moved = _moved(low + size * 0.5, size, deltas * weights, most)
+    return lang.clamp(moved - trim, 0, last) * after
 
 
 CODINGS = {"center_size": _from_corners, "corner": _by_corner, "corner_size": _by_size}
@@ -129,7 +124,7 @@ def bbox_transform(
             "deltas", f"has shape {deltas.shape}", f"(..., {boxes.shape[0]}, 4 * classes)"
         )
     start, change = computable(boxes=boxes, deltas=deltas)
-    [scale], trim = as_positives("scale", scale, 1), as_flag("correct_coords", correct_coords)
+    scale, trim = as_positive("scale", scale), as_flag("correct_coords", correct_coords)
     image = as_sizes("image_shape", image_shape, 2)
     last = [max(math.floor(n / scale + 0.5) - 1, 0) for n in image]
     moved = decoded(
@@ -148,7 +143,7 @@ def bbox_transform(
 
 def tiled(base: Array, height: int, width: int, steps: Sequence[float]) -> Array:
     """Copies of some boxes, shifted to each cell of a grid. `steps` are for y and x."""
-    work: DType = base.dtype
+    work = base.dtype
 
     def shifted(boxes: Array, count: int, step: float, parity: int) -> Array:
         def shift(corner: Value, place: Value, cell: Value, step: Value) -> Value:
@@ -171,9 +166,10 @@ def compute_anchors(anchors: Array, shape: tuple[int, int], *, spatial_scale: fl
     [[-1.0, -1.0, 1.0, 1.0], [3.0, -1.0, 5.0, 1.0]]
     """
     require_boxes("anchors", anchors)
-    (height, width), [base] = as_sizes("shape", shape, 2, 0), computable(anchors=anchors)
-    [scale] = as_positives("spatial_scale", spatial_scale, 1)
-    return stored_like(tiled(base, height, width, [1 / scale] * 2), anchors)
+    height, width = as_sizes("shape", shape, 2, 0)
+    [base] = computable(anchors=anchors)
+    step = 1 / as_positive("spatial_scale", spatial_scale)
+    return stored_like(tiled(base, height, width, (step, step)), anchors)
 
 
 @operator(acl="PriorBoxLayer", types="float32")
@@ -218,10 +214,8 @@ def prior_box(
         step = 1 / np.array([max(int(n), 1) for n in cells])
     else:
         step = as_positives("steps", steps, 2) / image
-    centre, half = (
-        as_real("offset", offset) * step[::-1],
-        np.reshape(sides, (-1, 2)) / image[::-1] / 2,
-    )
+    centre = as_real("offset", offset) * step[::-1]
+    half = np.reshape(sides, (-1, 2)) / image[::-1] / 2
     base = constant(np.hstack([centre - half, centre + half]).astype(np.float32))
     boxes = tiled(base, cells[0], cells[1], step.tolist())
     if as_flag("clip", clip):
@@ -230,7 +224,7 @@ def prior_box(
     if len(spreads) not in (1, 4):
         raise invalid("variances", f"is {variances!r}", "one positive number, or four")
     spread = constant(np.resize(spreads, 4).astype(np.float32))
-    return boxes, elementwise(lambda v: v, spread, shape=boxes.shape)
+    return boxes, repeated(spread, boxes.shape)
 
 
 @operator(acl="YOLOLayer", types="floats")

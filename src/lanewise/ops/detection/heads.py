@@ -22,19 +22,18 @@ from lanewise.graph.primitives import (
     trimmed,
 )
 from lanewise.lang import Value
-from lanewise.ops.checks import as_real, require_rank, require_shape
+from lanewise.ops.checks import as_positive, as_positives, as_real, require_rank, require_shape
 from lanewise.ops.detection.boxes import (
     CODINGS,
-    as_positives,
     bbox_transform,
     computable,
     decoded,
     from_centres,
-    stored_like,
     tiled,
 )
 from lanewise.ops.detection.suppression import count_limit, score_above, select_boxes
-from lanewise.ops.quantized import converted
+from lanewise.ops.promotion import repeated
+from lanewise.ops.quantized import converted, stored_like
 from lanewise.ops.reductions import extremes
 from lanewise.ops.reductions.ranking import top_k as best_of
 from lanewise.ops.spatial import channels_last
@@ -70,9 +69,8 @@ def generate_proposals(
     require_shape("deltas", deltas, (images, *cells))
     require_shape("anchors", anchors, (each, 4))
     deltas = channels_last("deltas", deltas, layout)
-    grid = tiled(
-        anchors, height, width, [1 / as_positives("spatial_scale", spatial_scale, 1)[0]] * 2
-    )
+    step = 1 / as_positive("spatial_scale", spatial_scale)
+    grid = tiled(anchors, height, width, (step, step))
     boxes = bbox_transform(grid, reshaped(deltas, (images, *grid.shape)), image_shape=image_shape)
     found = select_boxes(
         boxes[:, :, None],
@@ -187,7 +185,7 @@ def detection_postprocess(
 
     def flat(x: Array) -> Array:
         shape = (x.shape[0], each, *x.shape[2:])
-        return reshaped(elementwise(lambda v: v, x, shape=shape), (shape[0] * each, *shape[2:]))
+        return reshaped(repeated(x, shape), (shape[0] * each, *shape[2:]))
 
     columns = found.boxes[:, None], *best_of(rows, each), found.images[:, None]
     count = elementwise(Value.__mul__, found.total, literal(each, i64))

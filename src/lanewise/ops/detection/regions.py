@@ -13,9 +13,9 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import coordinates, custom, elementwise, literal
 from lanewise.lang import Value
-from lanewise.ops.checks import as_flag, as_sizes
-from lanewise.ops.detection.boxes import as_positives, computable, stored_like
-from lanewise.ops.quantized import converted, real, require_no_quantization
+from lanewise.ops.checks import as_flag, as_positive, as_sizes
+from lanewise.ops.detection.boxes import computable
+from lanewise.ops.quantized import converted, real, stored_like
 from lanewise.ops.spatial import channels_last, in_layout
 from lanewise.schedules.detection.regions import MOST_SAMPLES, pool_regions
 
@@ -38,10 +38,8 @@ def pooled_regions(
         raise invalid("rois", f"has shape {rois.shape}", "rows of (image, x1, y1, x2, y2)")
     if rois.shape[0] > 0 and 0 in maps.shape[:3]:
         raise invalid("x", f"has shape {x.shape}", "at least one pixel")
-    if x.quantization is None:
-        require_no_quantization(quantization)
     regions = _regions(rois, maps.dtype)
-    operands = maps, regions, literal(as_positives("spatial_scale", scale, 1)[0], maps.dtype)
+    operands = maps, regions, literal(as_positive("spatial_scale", scale), maps.dtype)
     shape = (rois.shape[0], *as_sizes("size", size, 2), maps.shape[3])
     [pooled] = custom(pool_regions, operands, [(shape, maps.dtype)], *how)
     return stored_like(in_layout(pooled, layout), x, quantization)

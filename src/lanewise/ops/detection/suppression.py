@@ -6,8 +6,6 @@ Detections come image by image, best first; equal scores go by label and then by
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lanewise.core.dtypes import i32, i64
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.graph.array import Array
@@ -19,14 +17,21 @@ from lanewise.graph.primitives import (
     reshaped,
     trimmed,
 )
-from lanewise.ops.checks import as_flag, as_real, require_countable, require_rank, require_shape
-from lanewise.ops.detection.boxes import (
-    as_positives,
-    computable,
-    require_boxes,
-    stored_like,
+from lanewise.ops.checks import (
+    as_flag,
+    as_positive,
+    as_real,
+    as_threshold,
+    least_above,
+    require_countable,
+    require_rank,
+    require_shape,
 )
+from lanewise.ops.detection.boxes import computable, require_boxes
+from lanewise.ops.quantized import stored_like
 from lanewise.schedules.detection.suppress import suppress
+
+_NO_LIMIT = 2**62
 
 
 class _Found(NamedTuple):
@@ -40,18 +45,16 @@ class _Found(NamedTuple):
     total: Array
 
     def complete(self) -> tuple[Array, ...]:
-        return tuple(trimmed(x, self.total) for x in self[:4])
+        columns = self.boxes, self.scores, self.labels, self.images
+        return tuple(trimmed(x, self.total) for x in columns)
 
 
 def count_limit(argument: str, value: Any) -> int:
-    return 2**62 if value is None else as_integer(argument, value, 0)
+    return _NO_LIMIT if value is None else as_integer(argument, value, 0)
 
 
 def score_above(threshold: Any, like: Array) -> float:
-    """The least score that exceeds a threshold."""
-    with np.errstate(over="ignore"):
-        number = like.dtype.dtype.type(as_real("score_threshold", threshold))
-        return float(np.nextafter(number, np.inf))
+    return least_above("score_threshold", threshold, like.dtype)
 
 
 def select_boxes(
@@ -61,8 +64,8 @@ def select_boxes(
     iou_threshold: float,
     *,
     total: int,
-    candidates: int = 2**62,
-    per_class: int = 2**62,
+    candidates: int = _NO_LIMIT,
+    per_class: int = _NO_LIMIT,
     background: int | None = None,
     method: str = "hard",
     inclusive: bool = False,
@@ -75,8 +78,7 @@ def select_boxes(
     (images, count, classes), work = scores.shape, scores.dtype
     if not 0 <= as_real("iou_threshold", iou_threshold) <= 1:
         raise invalid("iou_threshold", f"is {iou_threshold}", "a number from 0 to 1")
-    if math.isnan(as_real("score_threshold", least)):
-        raise invalid("score_threshold", "is NaN", "a number")
+    least = as_threshold("score_threshold", least)
     require_countable("scores", count * classes, "scores in an image", i32)
     candidates = min(candidates, count)
     per_class = min(per_class, total, candidates)
@@ -156,7 +158,7 @@ def box_nms_limit(
         background=None if scores.shape[2] == 1 else background,
         method=method,
         inclusive=as_flag("inclusive", inclusive),
-        sigma=as_positives("sigma", sigma, 1)[0],
+        sigma=as_positive("sigma", sigma),
         min_score=as_real("min_score", min_score),
     )
     return found._replace(

@@ -10,7 +10,13 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value
-from lanewise.ops.promotion import as_type, common_type, first_quantized, require_broadcast
+from lanewise.ops.promotion import (
+    as_type,
+    common_type,
+    first_quantized,
+    repeated,
+    require_broadcast,
+)
 
 
 def _compare(holds: Callable[[Any, Any], Any], a: Operand, b: Operand) -> Array:
@@ -22,15 +28,16 @@ def _compare(holds: Callable[[Any, Any], Any], a: Operand, b: Operand) -> Array:
         # Every element is on the same side of such a number as 0 is.
         answer = holds(*(0 if isinstance(x, Array) else x for x in (a, b)))
         shape = arrays[0].shape if arrays else ()
-        return elementwise(lambda v: v, literal(answer, boolean), shape=shape)
+        return repeated(literal(answer, boolean), shape)
 
     def across_signs(p: Value, q: Value) -> Value:
         negative, answer = (p < 0, holds(-1, 0)) if p.dtype.is_signed else (q < 0, holds(0, -1))
         as_unsigned: Value = holds(lang.convert(p, u64), lang.convert(q, u64))
         return as_unsigned | negative if answer else as_unsigned & ~negative
 
-    if dtype.is_float and [x.dtype.is_integer and not x.quantization for x in arrays] == [True] * 2:
-        return elementwise(across_signs, *arrays)  # uint64 and a signed type: float64 would round.
+    integers = [x for x in arrays if x.dtype.is_integer and not x.quantization]
+    if dtype.is_float and len(integers) == 2:  # uint64 and a signed type: float64 would round.
+        return elementwise(across_signs, *integers)
     return elementwise(holds, *as_type(operands, dtype))
 
 

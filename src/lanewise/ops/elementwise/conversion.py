@@ -52,9 +52,8 @@ def depth_convert(x: Array, dtype: Any, shift: int = 0, *, overflow: str = "satu
 
     def raised(v: Value, n: Value) -> Value:
         v = _cast(v, wanted, wrap)
-        return (
-            v << n if wrap or x.dtype.highest << shift <= wanted.highest else saturating_shift(v, n)
-        )
+        always_fits = x.dtype.highest << shift <= wanted.highest
+        return v << n if wrap or always_fits else saturating_shift(v, n)
 
     return elementwise(raised, x, literal(shift, wanted))
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from lanewise import lang
 from lanewise.core.dtypes import DType, f32, f64, i64, integer
-from lanewise.core.errors import invalid, require_choice
+from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import Operand, operator
 from lanewise.graph.primitives import constant, indexed, literal
 from lanewise.lang import Value, convert
-from lanewise.ops.checks import as_real, require_float
+from lanewise.ops.checks import as_real, require_float, require_rounding
 from lanewise.ops.integers import rounded_shift, saturating_multiply, widened
 from lanewise.ops.promotion import (
     Body,
@@ -48,7 +48,7 @@ def multiply(
     >>> lw.multiply(np.uint8([255, 100]), np.uint8([77, 128]), scale=1 / 255)
     array([77, 50], dtype=uint8)
     """
-    require_choice("rounding", rounding, ("nearest", "toward_zero"))
+    require_rounding(rounding)
     operands, wrap, scale = {"a": a, "b": b}, wraps(overflow), as_real("scale", scale)
     if scale == 1:
         integers = Value.__mul__ if wrap else saturating_multiply

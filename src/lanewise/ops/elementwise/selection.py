@@ -45,7 +45,9 @@ def _pick(
     # Rounding keeps the order, so the stored values can be compared as they are.
     require_broadcast(operands)
     stored = [
-        x if isinstance(x, Array) else quantized(literal(x, f32), arrays[0].dtype, shared, True)
+        x
+        if isinstance(x, Array)
+        else quantized(literal(x, f32), arrays[0].dtype, shared, divide=True)
         for x in operands.values()
     ]
     return Array(elementwise(body, *stored, *conditions).node, shared)
@@ -98,7 +100,7 @@ def clip(
     for name, given, extreme in ("min", low, lang.maximum), ("max", high, lang.minimum):
         if given is not None:
             operands[name] = bound = as_operand(given, name)
-            is_number = not isinstance(bound, Array) and bound == bound
+            is_number = not isinstance(bound, Array) and bound == bound  # Not NaN.
             steps.append(partial(extreme, b_is_number=is_number))
 
     def clipped(v: Value, *bounds: Value) -> Value:
@@ -125,10 +127,5 @@ def where(
     """
     operands = {"a": a, "b": b}
     require_broadcast({"condition": condition, **operands})
-    return _pick(
-        lambda p, q, holds: lang.select(holds, p, q),
-        operands,
-        dtype,
-        quantization,
-        truth(condition),
-    )
+    holds = truth(condition)
+    return _pick(lambda p, q, c: lang.select(c, p, q), operands, dtype, quantization, holds)

@@ -74,10 +74,8 @@ def depth_to_space(x: Array, block_size: int, *, mode: str = "DCR", layout: str 
     [[0, 1, 4, 5], [2, 3, 6, 7]]
     """
     require_choice("mode", mode, ("DCR", "CRD"))
-    side, old = (
-        as_integer("block_size", block_size, 1),
-        "n h w ijc" if mode == "DCR" else "n h w cij",
-    )
+    side = as_integer("block_size", block_size, 1)
+    old = "n h w ijc" if mode == "DCR" else "n h w cij"
     return _regrouped(x, layout, old, "n hi wj c", "block_size", i=side, j=side)
 
 
@@ -124,6 +122,5 @@ def channel_shuffle(x: Array, groups: int, *, layout: str = "NHWC") -> Array:
     >>> lw.channel_shuffle(np.arange(6).reshape(1, 1, 1, 6), 2).ravel().tolist()
     [0, 3, 1, 4, 2, 5]
     """
-    return _regrouped(
-        x, layout, "n h w gk", "n h w kg", "groups", g=as_integer("groups", groups, 1)
-    )
+    groups = as_integer("groups", groups, 1)
+    return _regrouped(x, layout, "n h w gk", "n h w kg", "groups", g=groups)

@@ -61,16 +61,14 @@ def pad(x: Array, pad_width: Any, mode: str = "constant", *, constant_values: An
     require_choice("mode", mode, ("edge", *BORDERS))
     widths = as_widths("pad_width", pad_width, x.ndim)
     if mode == "constant":
-        return primitives.padded(
-            x, widths, mode, _fill(x, widths, constant_values, "constant_values")
-        )
+        fill = _fill(x, widths, constant_values, "constant_values")
+        return primitives.padded(x, widths, mode, fill)
     if constant_values is not None:
         raise invalid("constant_values", f"was given with mode {mode!r}", 'mode "constant"')
     if any(extent == 0 and pair != (0, 0) for extent, pair in zip(x.shape, widths)):
         raise invalid("x", f"has shape {x.shape}", f"elements to repeat, for mode {mode!r}")
-    return primitives.padded(
-        x, widths, "replicate" if mode == "edge" else mode, _fill(x, widths, 0)
-    )
+    border = "replicate" if mode == "edge" else mode
+    return primitives.padded(x, widths, border, _fill(x, widths, 0))
 
 
 def _as_border(border_size: Any, **_: Any) -> BorderSize:
@@ -104,21 +102,16 @@ def fill_border(
     require_axes("array", array, 2)
     if axes is None:
         require_rank("array", array, 2, 3, 4)
-    plane = as_axes(
-        ((1, 2) if array.ndim == 4 else (0, 1)) if axes is None else axes, array.ndim, "axes"
-    )
+        axes = (1, 2) if array.ndim == 4 else (0, 1)
+    plane = as_axes(axes, array.ndim, "axes")
     if len(plane) != 2:
         raise invalid("axes", f"is {axes!r}", "the axis of the rows and that of the columns")
     size, widths = _as_border(border_size), [(0, 0)] * array.ndim
+    least_inside = 0 if border in ("constant", "valid") else 1
     for axis, pair in zip(plane, [(size.top, size.bottom), (size.left, size.right)]):
-        if pair != (0, 0) and array.shape[axis] < pair[0] + pair[1] + (
-            border not in ("constant", "valid")
-        ):
-            raise invalid(
-                "border_size",
-                f"is {size}",
-                f"one that fits in shape {array.shape}, around something to repeat",
-            )
+        if pair != (0, 0) and array.shape[axis] < pair[0] + pair[1] + least_inside:
+            expected = f"one that fits in shape {array.shape}, around something to repeat"
+            raise invalid("border_size", f"is {size}", expected)
         widths[axis] = (0, 0) if border == "valid" else pair
     fill = _fill(array, widths, value if border == "constant" else 0)
     return primitives.refilled(array, widths, border if border in BORDERS else "constant", fill)

@@ -14,6 +14,7 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import coordinates, elementwise, literal
 from lanewise.graph.trace import as_array
 from lanewise.ops.checks import as_element, as_real, as_shape
+from lanewise.ops.promotion import repeated
 from lanewise.ops.quantized import converted
 
 _MOST_ELEMENTS = 2**62
@@ -35,7 +36,7 @@ def full(
     extents = as_shape("shape", shape)
     wanted = as_array(fill_value, "fill_value").dtype if dtype is None else as_dtype(dtype)
     value = literal(as_element("fill_value", fill_value, wanted), wanted)
-    filled = elementwise(lambda v: v, value, shape=extents)
+    filled = repeated(value, extents)
     return Array(filled.node, fitted(quantization, extents, wanted))
 
 

@@ -11,7 +11,13 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, elementwise, indexed, literal, reshaped, table
 from lanewise.lang import Formula, Value
-from lanewise.ops.checks import require_axes, require_plain, require_rank, require_shape
+from lanewise.ops.checks import (
+    require_axes,
+    require_indices,
+    require_plain,
+    require_rank,
+    require_shape,
+)
 from lanewise.ops.integers import saturating_multiply
 from lanewise.ops.promotion import wraps
 from lanewise.schedules.scatter import scatter
@@ -32,12 +38,6 @@ _SATURATING: dict[str, _Combine] = {
 }
 
 
-def _require_indices(indices: Array) -> None:
-    require_plain("indices", indices)
-    if not indices.dtype.is_integer:
-        raise invalid("indices", f"has type {indices.dtype}", "integers")
-
-
 def _from_start(index: Value, extent: Value) -> Value:
     """A negative index counts from the end."""
     wide = lang.saturate(index, extent.dtype)
@@ -48,7 +48,7 @@ def _looked_up(x: Array, indices: dict[int, Array]) -> Array:
     """Read `x` at `indices` for some axes. They broadcast with the axes that are left."""
     sizes = []
     for axis, places in indices.items():
-        _require_indices(places)
+        require_indices("indices", places)
         if (extent := x.shape[axis]) == 0 and places.size != 0:
             raise invalid("x", "has an empty axis", f"elements to take along axis {axis}")
         sizes.append(
@@ -145,7 +145,7 @@ def scatter_nd(
     array([2, 0, 4], dtype=int8)
     """
     require_choice("reduction", reduction, _REDUCTIONS)
-    _require_indices(indices)
+    require_indices("indices", indices)
     require_axes("indices", indices, 1)
     depth = int(indices.shape[-1])
     if not 1 <= depth <= x.ndim:

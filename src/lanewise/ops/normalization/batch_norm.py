@@ -11,8 +11,8 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.ops.checks import as_real, require_float, require_shape
-from lanewise.ops.normalization.parameters import per_channel
-from lanewise.ops.quantized import converted, real, stored
+from lanewise.ops.normalization.parameters import channel_parameter
+from lanewise.ops.quantized import converted, real, stored_as
 from lanewise.ops.spatial import channel_axis
 
 
@@ -40,11 +40,11 @@ def batch_norm(
     axis = channel_axis(x, layout) if axis is None else as_axis(axis, x.ndim)
     scale = elementwise(
         lambda g, v, e: g / lang.sqrt(v + e),
-        per_channel("gamma", gamma, x, axis, 1),
-        per_channel("variance", variance, x, axis),
+        channel_parameter("gamma", gamma, x, axis, 1),
+        channel_parameter("variance", variance, x, axis),
         literal(as_real("epsilon", epsilon), x.dtype.arithmetic),
     )
-    mean, beta = per_channel("mean", mean, x, axis), per_channel("beta", beta, x, axis)
+    mean, beta = channel_parameter("mean", mean, x, axis), channel_parameter("beta", beta, x, axis)
     result = elementwise(lambda v, m, s, b: (v - m) * s + b, real(x), mean, scale, beta)
     return converted(result, x.dtype)
 
@@ -81,9 +81,11 @@ def fuse_batch_norm(
     require_shape("variance", variance, (weights.shape[axis],))
     require_float("variance", variance)
     given = {"bias": bias, "mean": mean, "variance": variance, "gamma": gamma, "beta": beta}
-    vectors = [per_channel(name, x, variance, 0, int(name == "gamma")) for name, x in given.items()]
+    vectors = [
+        channel_parameter(name, x, variance, 0, int(name == "gamma")) for name, x in given.items()
+    ]
     factor, bias = folded(vectors, as_real("epsilon", epsilon))
-    scaled = real(weights) * per_channel("variance", factor, weights, axis)
+    scaled = real(weights) * channel_parameter("variance", factor, weights, axis)
     return converted(scaled, weights.dtype), converted(bias, weights.dtype)
 
 
@@ -108,8 +110,9 @@ def normalize_channels(
         x = converted(x, f32)
     axis = channel_axis(x, layout)
     mean, std = (
-        per_channel(name, real(given), x, axis) for name, given in [("mean", mean), ("std", std)]
+        channel_parameter(name, real(given), x, axis)
+        for name, given in [("mean", mean), ("std", std)]
     )
-    return stored(
+    return stored_as(
         elementwise(lambda v, m, s: (v - m) / s, real(x), mean, std), x, dtype, quantization
     )

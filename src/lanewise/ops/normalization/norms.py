@@ -15,8 +15,9 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal, reshaped
 from lanewise.lang import Value
-from lanewise.ops.checks import as_real, require_axes, require_float
-from lanewise.ops.normalization.parameters import per_channel
+from lanewise.ops.checks import as_real, require_axes, require_broadcasts_to, require_float
+from lanewise.ops.normalization.parameters import channel_parameter
+from lanewise.ops.promotion import repeated
 from lanewise.ops.quantized import converted, real
 from lanewise.ops.reductions.along import averaged, summed
 from lanewise.ops.spatial import channel_axis
@@ -55,8 +56,7 @@ def _trailing(
         if given is None:
             return literal(default, x.dtype.arithmetic)
         require_float(argument, given)
-        if shapes.broadcast(x.shape, given.shape) != x.shape:
-            raise invalid(argument, f"has shape {given.shape}", f"one that broadcasts to {x.shape}")
+        require_broadcasts_to(argument, given, x.shape)
         return converted(given, x.dtype.arithmetic)
 
     axes = range(shapes.as_axis(axis, x.ndim), x.ndim)
@@ -71,7 +71,11 @@ def _planes(
     require_axes("x", x, 2)
     channels = channel_axis(x, layout)
     axes = [axis for axis in range(1, x.ndim) if axis != channels]
-    return axes, per_channel("gamma", gamma, x, channels, 1), per_channel("beta", beta, x, channels)
+    return (
+        axes,
+        channel_parameter("gamma", gamma, x, channels, 1),
+        channel_parameter("beta", beta, x, channels),
+    )
 
 
 @operator(acl="MeanStdDevNormalizationLayer", types="floats")
@@ -155,7 +159,7 @@ def group_norm(
         # Planes first: a group of NHWC alone is too narrow for vectors.
         planes = averaged(values, axes, squares)
         grouped = reshaped(planes, (x.shape[0], groups, channels // groups))
-        shared = elementwise(lambda v: v, averaged(grouped, [2]), shape=grouped.shape)
+        shared = repeated(averaged(grouped, [2]), grouped.shape)
         return reshaped(shared, planes.shape)
 
     return _standardized(x, average, gamma, beta, epsilon)

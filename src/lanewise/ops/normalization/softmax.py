@@ -12,8 +12,8 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal, reduce
 from lanewise.lang import Value
-from lanewise.ops.checks import as_real
-from lanewise.ops.quantized import real, require_real, stored, unit_quantization
+from lanewise.ops.checks import as_real, require_real
+from lanewise.ops.quantized import real, stored_as, unit_quantization
 from lanewise.ops.reductions.along import summed
 from lanewise.ops.reductions.reducers import FloatSum, Peak
 from lanewise.schedules.reduction.reducer import State
@@ -75,7 +75,7 @@ def softmax(
     powers = _powers(x, _peak(x, axis, beta), beta)
     inverse = elementwise(lambda total: 1 / total, summed(powers, [axis]))
     quantization = unit_quantization(x, dtype, quantization, signed=False)
-    return stored(elementwise(Value.__mul__, powers, inverse), x, dtype, quantization)
+    return stored_as(elementwise(Value.__mul__, powers, inverse), x, dtype, quantization)
 
 
 @operator(acl="LogSoftmaxLayer", types="floats, quantized")
@@ -107,4 +107,4 @@ def log_softmax(
     wanted = x.dtype if dtype is None else as_dtype(dtype)
     if quantization is None and x.quantization is not None and wanted.is_integer:
         quantization = Quantization(16 / 2**wanted.bits, wanted.highest)
-    return stored(result, x, dtype, quantization)
+    return stored_as(result, x, dtype, quantization)

@@ -25,10 +25,8 @@ def layer_product(
     x: Array, weights: Array, layout: str, rank: int, groups: int = 1, precision: str | None = None
 ) -> Product:
     """The product of an image and weights, as views with their channels last."""
-    x, weights = (
-        channels_last("x", x, layout, rank),
-        channels_last("weights", weights, layout, rank),
-    )
+    x = channels_last("x", x, layout, rank)
+    weights = channels_last("weights", weights, layout, rank)
     if weights.shape[-1] * groups != x.shape[-1] or 0 in weights.shape[1:-1]:
         came = f"has {weights.shape[-1]} input channels and {weights.shape[1:-1]} taps"
         share = f", shared among {groups} groups" if groups > 1 else ""
@@ -115,9 +113,8 @@ def conv2d(
     """
     groups = as_integer("groups", groups, 1)
     product = layer_product(x, weights, layout, 2, groups, precision)
-    sums = _sums(
-        product, stride, padding, dilation, groups, method, as_flag("ceil_mode", ceil_mode)
-    )
+    ceil = as_flag("ceil_mode", ceil_mode)
+    sums = _sums(product, stride, padding, dilation, groups, method, ceil)
     return in_layout(product.finish(sums, bias, dtype, quantization, rule), layout)
 
 

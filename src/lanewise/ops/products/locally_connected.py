@@ -39,15 +39,10 @@ def locally_connected2d(
     if 0 in taps:
         raise invalid("weights", f"has shape {weights.shape}", "at least one tap")
     widths = as_padding(padding, x.shape[1:3], list(taps), strides)
-    counts, outputs = (
-        tuple(map(window_count, x.shape[1:3], widths, taps, strides)),
-        weights.shape[2],
-    )
+    counts = tuple(map(window_count, x.shape[1:3], widths, taps, strides))
+    outputs, depth = weights.shape[2], taps[0] * taps[1] * x.shape[-1]
     require_shape("weights", weights, (*counts, outputs, *taps, x.shape[-1]))
-    depth, patches = (
-        taps[0] * taps[1] * x.shape[-1],
-        padded(x, [(0, 0), *widths, (0, 0)], "constant"),
-    )
+    patches = padded(x, [(0, 0), *widths, (0, 0)], "constant")
     for axis, steps in enumerate(zip(counts, strides, taps), 1):
         patches = windows(patches, axis, *steps)
     left = reshaped(permuted(patches, [1, 2, 0, 4, 5, 3]), (*counts, x.shape[0], depth))

@@ -14,6 +14,7 @@ from lanewise.ops.checks import (
     as_flag,
     as_real,
     require_axes,
+    require_broadcasts_to,
     require_float,
     require_rank,
     require_shape,
@@ -118,8 +119,7 @@ def gemm(
     sums = elementwise(Value.__mul__, sums, literal(as_real("alpha", alpha), sums.dtype))
     if c is not None:
         require_float("c", c)
-        if shapes.broadcast(sums.shape, c.shape) != sums.shape:
-            raise invalid("c", f"has shape {c.shape}", f"one that broadcasts to {sums.shape}")
+        require_broadcasts_to("c", c, sums.shape)
         if beta != 0:
             sums = elementwise(
                 lang.multiply_add, converted(c, sums.dtype), literal(beta, sums.dtype), sums

@@ -99,11 +99,8 @@ class Product:
                 for t, z in sides
             )
             if depth > (most := i32.highest // (a * b)):
-                came, expected = (
-                    f"adds {depth} products",
-                    f"at most {most}, whose sum int32 is sure to hold",
-                )
-                raise invalid(self._right_name, came, expected)
+                expected = f"at most {most}, whose sum int32 is sure to hold"
+                raise invalid(self._right_name, f"adds {depth} products", expected)
             self._reach = i32.highest if is_symbolic(depth) else depth * a * b
 
     def finish(
@@ -120,35 +117,32 @@ class Product:
         """
         require_choice("rule", rule, ("fixed_point", "float"))
         reach = self._reach + _largest(bias) if self.is_integer else 0
-        if self.is_integer and not (rule == "float" and quantization and reach <= 2**24):
+        may_stay_float = rule == "float" and quantization and reach <= 2**24
+        if self.is_integer and not may_stay_float:
             sums = converted(sums, i32)
         if bias is not None:
-            require_shape("bias", bias, sums.shape[-1:])
-            if not self.is_integer:
-                require_float("bias", bias)
-            elif bias.dtype is not i32:
-                raise invalid("bias", f"has type {bias.dtype}", "int32, in the steps of the sums")
-            elif (q := bias.quantization) and (
-                np.any(q.zero_point) or not np.allclose(q.scale, self._step, 1e-3, 0)
-            ):
-                raise invalid(
-                    "bias", f"has {q}", f"the scale of the sums, {self._step}, and no zero point"
-                )
+            self._require_bias(bias, sums)
             add = lang.saturating_add if reach > i32.highest else Value.__add__
             sums = elementwise(add, sums, converted(bias, sums.dtype))
         if self._like.quantization is not None:
-            return self._scaled(
-                sums,
-                self._like.dtype if dtype is None else as_dtype(dtype),
-                quantization,
-                rule,
-                reach,
-            )
+            wanted = self._like.dtype if dtype is None else as_dtype(dtype)
+            return self._scaled(sums, wanted, quantization, rule, reach)
         require_no_quantization(quantization)
         wanted = self.dtype if dtype is None else as_dtype(dtype)
         if wanted not in (self.dtype, sums.dtype):
             raise invalid("dtype", f"is {wanted}", f"{self.dtype}, or the {sums.dtype} of the sums")
         return converted(sums, wanted)
+
+    def _require_bias(self, bias: Array, sums: Array) -> None:
+        require_shape("bias", bias, sums.shape[-1:])
+        q = bias.quantization
+        if not self.is_integer:
+            require_float("bias", bias)
+        elif bias.dtype is not i32:
+            raise invalid("bias", f"has type {bias.dtype}", "int32, in the steps of the sums")
+        elif q and (np.any(q.zero_point) or not np.allclose(q.scale, self._step, 1e-3, 0)):
+            expected = f"the scale of the sums, {self._step}, and no zero point"
+            raise invalid("bias", f"has {q}", expected)
 
     @property
     def _step(self) -> Any:

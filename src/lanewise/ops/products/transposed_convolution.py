@@ -11,7 +11,6 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import (
     convolution,
-    elementwise,
     indexed,
     literal,
     permuted,
@@ -22,6 +21,7 @@ from lanewise.ops.checks import as_sizes
 from lanewise.ops.movement.joining import concatenate
 from lanewise.ops.products.convolution import layer_product
 from lanewise.ops.products.product import Product
+from lanewise.ops.promotion import repeated
 from lanewise.ops.spatial import as_padding, in_layout
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.convolve import Geometry
@@ -105,7 +105,7 @@ def _convolved(
     shape = x.shape[0], *blocks, down.length, across.length, outputs
     if 0 in (down.taps, across.taps):
         zero = literal(0, i32 if product.is_integer else x.dtype)
-        return elementwise(lambda v: v, zero, shape=shape)
+        return repeated(zero, shape)
     weights = indexed(weights, np.s_[:, down.first :, across.first :])
     for axis, (_, length, taps) in enumerate((down, across), 1):
         weights = windows(weights, axis, length, 1, taps, strides[axis - 1])

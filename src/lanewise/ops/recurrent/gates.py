@@ -5,7 +5,7 @@ from typing import Any
 from lanewise.core.errors import invalid
 from lanewise.graph.array import Array
 from lanewise.graph.primitives import indexed
-from lanewise.ops.checks import as_flag, as_real, require_axes, require_shape
+from lanewise.ops.checks import as_flag, as_non_negative, require_axes, require_shape
 
 
 def require_shapes(
@@ -63,7 +63,4 @@ class Gates:
 
 def as_limit(argument: str, value: Any) -> float:
     """A bound on a state's size. None and 0 both mean that there is none, and give 0."""
-    limit = 0 if value is None else as_real(argument, value)
-    if not limit >= 0:
-        raise invalid(argument, f"is {value!r}", "a positive bound, or None")
-    return limit
+    return 0 if value is None else as_non_negative(argument, value)

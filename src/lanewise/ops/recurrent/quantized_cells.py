@@ -14,7 +14,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, indexed, literal
 from lanewise.lang import Value
-from lanewise.ops.checks import as_real
+from lanewise.ops.checks import as_positives
 from lanewise.ops.elementwise.requantization import rescaled
 from lanewise.ops.products.matrix import linear
 from lanewise.ops.recurrent.gates import Gates, as_limit, require_shapes
@@ -36,9 +36,8 @@ def _scale(argument: str, x: Array, *dtypes: DType, by_row: bool = False) -> Any
         came = f"has type {x.dtype}" + (" and no quantization" if q is None else "")
         raise invalid(argument, came, "a quantized lw.Tensor of " + " or ".join(map(str, dtypes)))
     if q.axis is not None and not (by_row and q.axis == 0):
-        raise invalid(
-            argument, f"is quantized along axis {q.axis}", "one scale" + by_row * ", or axis 0"
-        )
+        expected = "one scale, or axis 0" if by_row else "one scale"
+        raise invalid(argument, f"is quantized along axis {q.axis}", expected)
     if x.dtype is i16 and np.any(q.zero_point):
         raise invalid(argument, f"has {q}", "a zero point of 0")
     return np.float64(q.scale)
@@ -57,10 +56,8 @@ def _row(argument: str, stacked: Array, index: int) -> tuple[Array, float]:
 def _clipped(x: Array, limit: float, q: Quantization) -> Array:
     if limit:
         steps, dtype = int(min(limit / q.scale, 1 << 16)), x.dtype
-        low, high = (
-            max(q.zero_point - steps, dtype.lowest),
-            min(q.zero_point + steps, dtype.highest),
-        )
+        low = max(q.zero_point - steps, dtype.lowest)
+        high = min(q.zero_point + steps, dtype.highest)
         x = elementwise(lang.clamp, x, literal(low, dtype), literal(high, dtype))
     return Array(x.node, q)
 
@@ -130,14 +127,6 @@ def quantized_lstm_cell(
     return _advance(gates, gate, c, 0, h.dtype, h.quantization)
 
 
-def _gate_scales(given: Any, gates: Gates) -> list[float]:
-    listed = given if isinstance(given, tuple | list) else [given] * len(gates.names)
-    scales = [as_real("gate_scales", scale) for scale in listed]
-    if len(scales) != len(gates.names) or not all(0 < scale < math.inf for scale in scales):
-        raise invalid("gate_scales", f"is {given!r}", f"a scale, or {len(gates.names)} of them")
-    return scales
-
-
 def _hidden_quantization(given: Any, h: Array, projection: Array | None) -> Any:
     if projection is None and given in (None, h.quantization):
         return h.quantization
@@ -192,7 +181,7 @@ def qlstm_cell(
     for name, given in ("bias", bias), ("projection_bias", projection_bias):
         if given is not None and given.dtype is not i32:
             raise invalid(name, f"has type {given.dtype}", "int32")
-    scales = _gate_scales(gate_scales, gates)
+    scales = as_positives("gate_scales", gate_scales, len(gates.names))
     by_row = scales[0] if len(set(scales)) == 1 else np.repeat(scales, int(gates.cells))
     steps = (
         _step(("x", "weights"), x, weights),

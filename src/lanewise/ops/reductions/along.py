@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lanewise.core.dtypes import boolean, f32, i64, u8
+from lanewise.core.dtypes import DType, as_dtype, boolean, f32, i64, integer, u8
 from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import as_axes
@@ -30,6 +30,7 @@ class Along:
     def reduce(
         self, x: Array, kind: Any, *options: Any, finish: Callable[..., Value] | None = None
     ) -> Array:
+        """With a reducer of the class `kind`. By default the result is its total's first part."""
         reducer = kind(x.dtype, *options)
         return reduce(x, self.axes, reducer, finish or (lambda *total: total[0]), self.keepdims)
 
@@ -67,6 +68,17 @@ class Along:
     def require_elements(self) -> None:
         if self.count == 0:
             raise invalid("x", f"has shape {self.given.shape}", f"elements along axes {self.axes}")
+
+
+def total_type(x: Array, dtype: Any) -> DType:
+    """That of a sum or a product of plain elements: `dtype`, or else NumPy's."""
+    if dtype is None:
+        return x.dtype if x.dtype.is_float else integer(8, signed=x.dtype.kind != "u")
+    wanted = as_dtype(dtype)
+    if wanted is boolean or (x.dtype.is_float and not wanted.is_float):
+        expected = "a float type" if x.dtype.is_float else "a number type"
+        raise invalid("dtype", f"is {wanted}", expected)
+    return wanted
 
 
 def summed(x: Array, axes: Sequence[int], squares: bool = False) -> Array:

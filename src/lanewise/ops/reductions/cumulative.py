@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from lanewise.core.dtypes import as_dtype, boolean, i64, integer
-from lanewise.core.errors import invalid
+from lanewise.core.dtypes import i64
 from lanewise.core.shapes import as_axis
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, reshaped
 from lanewise.ops.checks import refuse_uint64, require_plain
 from lanewise.ops.promotion import wraps
+from lanewise.ops.reductions.along import total_type
 from lanewise.schedules.scan import scan
 
 
@@ -27,14 +27,10 @@ def cumsum(
            [  1,   3,   6]], dtype=uint64)
     """
     require_plain("x", x)
-    default = x.dtype if x.dtype.is_float else integer(8, signed=x.dtype.kind != "u")
-    wanted = default if dtype is None else as_dtype(dtype)
-    if wanted is boolean or (x.dtype.is_float and not wanted.is_float):
-        expected = "a float type" if x.dtype.is_float else "a number type"
-        raise invalid("dtype", f"is {wanted}", expected)
+    wanted = total_type(x, dtype)
     if x.dtype is i64 and not wraps(overflow):
         refuse_uint64(dtype)
-    work = wanted.arithmetic if wraps(overflow) or wanted.is_float else default
+    work = wanted.arithmetic if wraps(overflow) or wanted.is_float else total_type(x, None)
     if axis is None or x.ndim == 0:
         x = reshaped(x, (x.size,))
     along = as_axis(0 if axis is None else axis, x.ndim)

@@ -13,7 +13,7 @@ from lanewise.ops.checks import (
     as_flag,
     require_axes,
     require_countable,
-    require_plain,
+    require_indices,
     require_shape,
 )
 from lanewise.ops.quantized import converted, real
@@ -67,9 +67,7 @@ def in_top_k(predictions: Array, targets: Array, k: int) -> Array:
     """
     require_axes("predictions", predictions, 1)
     require_shape("targets", targets, predictions.shape[:-1])
-    require_plain("targets", targets)
-    if not targets.dtype.is_integer:
-        raise invalid("targets", f"has type {targets.dtype}", "an integer type")
+    require_indices("targets", targets)
     if predictions.shape[-1] == 0:
         raise invalid("predictions", f"has shape {predictions.shape}", "at least one class")
     k, scores = min(as_integer("k", k, 0), i64.highest), real(_comparable(predictions))

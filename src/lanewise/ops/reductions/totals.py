@@ -5,17 +5,17 @@ from typing import Any
 
 from lanewise import lang
 from lanewise.core.dtypes import DType, as_dtype, boolean, f64, i16, i64, integer, promote
-from lanewise.core.errors import invalid, require_choice
+from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, convert, select
-from lanewise.ops.checks import refuse_uint64
+from lanewise.ops.checks import refuse_uint64, require_rounding
 from lanewise.ops.promotion import wraps
 from lanewise.ops.quantized import converted, real, require_no_quantization, stored_as
 from lanewise.ops.reductions import reducers
-from lanewise.ops.reductions.along import Along, Axes
+from lanewise.ops.reductions.along import Along, Axes, total_type
 
 
 def _accumulate(
@@ -31,14 +31,9 @@ def _accumulate(
     if x.quantization is not None:
         return stored_as(floats(real(x)), x, dtype, quantization)
     require_no_quantization(quantization)
-    default = x.dtype if x.dtype.is_float else integer(8, signed=x.dtype.kind != "u")
-    wanted = default if dtype is None else as_dtype(dtype)
+    wanted = total_type(x, dtype)
     if wanted.is_float:
         return converted(floats(converted(x, _float_for(x.dtype, wanted))), wanted)
-    if x.dtype.is_float or wanted is boolean:
-        raise invalid(
-            "dtype", f"is {wanted}", "a float type" if x.dtype.is_float else "a number type"
-        )
     return elementwise(lambda t: (convert if wrap else lang.saturate)(t, wanted), integers(wrap))
 
 
@@ -156,7 +151,7 @@ def mean(
     >>> lw.mean(np.uint8([[1, 2], [3, 7]]), axis=1)
     array([1.5, 5. ])
     """
-    require_choice("rounding", rounding, ("nearest", "toward_zero"))
+    require_rounding(rounding)
     along = Along(x, axis, keepdims)
     default = x.dtype if x.dtype.is_float or x.quantization else f64
     wanted, kept = default if dtype is None else as_dtype(dtype), along.kept_quantization()

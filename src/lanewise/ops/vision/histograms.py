@@ -52,7 +52,8 @@ def _as_range(given: Any, dtype: DType) -> tuple[Any, Any]:
                 "range", f"is {given!r}", "finite (low, high), with low < high in float32"
             )
         return low, high
-    if not (low.is_integer() and high.is_integer() and 0 < high - low <= 1 << 16 > abs(low)):
+    is_whole = low.is_integer() and high.is_integer()
+    if not (is_whole and abs(low) < 2**16 and 0 < high - low <= 2**16):
         raise invalid("range", f"is {given!r}", "16-bit integers (low, high), 1 to 65536 apart")
     return int(low), int(high)
 
@@ -64,11 +65,7 @@ def _counts(image: Array, shape: Shape, low: Any, high: Any) -> Array:
     if dtype.is_float:
         scale = bins / (float(np.float32(high)) - float(np.float32(low)))
         body, numbers = _float_bin, [(low, f32), (high, f32), (scale, f32), (bins, f32)]
-    elif (
-        (low, high) == (dtype.lowest, dtype.highest + 1)
-        and bins & bins - 1 == 0
-        and bins <= high - low
-    ):
+    elif (low, high) == (dtype.lowest, dtype.highest + 1) and (high - low) % bins == 0:
         body, numbers = _leading_bits, [(dtype.bits - int(math.log2(bins)), i32)]
     else:
         ratio = -(-(bins << 32) // (high - low))

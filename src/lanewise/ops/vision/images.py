@@ -1,12 +1,13 @@
 """The checks and shapes that image operators share."""
 
+import math
 from typing import Any
 
 from lanewise.core.dtypes import DType, f32, i16, u8, u16
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.core.shapes import Shape
 from lanewise.graph.array import Array
-from lanewise.graph.primitives import reshaped
+from lanewise.graph.primitives import indexed, literal, reshaped
 from lanewise.graph.stages import image_extents
 from lanewise.ops.checks import require_plain, require_rank
 from lanewise.schedules.pad import BORDERS
@@ -15,9 +16,8 @@ PIXEL_TYPES = (u8, u16, i16, f32)
 TYPES = "uint8, uint16, int16, float32"
 WHITE = {u8: 255, u16: 65535, f32: 1}
 """For rules whose constants assume a range."""
-ROUNDINGS = ("nearest", "toward_zero")
 LARGEST_WINDOW = 2047  # A row of taps is unrolled, and this many take seconds to compile.
-_MOST_CHANNELS = 4
+MOST_CHANNELS = 4
 
 
 def require_image(argument: str, image: Array, types: tuple[DType, ...] = PIXEL_TYPES) -> None:
@@ -52,10 +52,20 @@ def as_window(argument: str, size: Any) -> tuple[int, int]:
     return int(sizes[0]), int(sizes[1])
 
 
+def require_few_channels(image: Array) -> None:
+    """For schedules that have the number of channels compiled in."""
+    if extents(image)[3] > MOST_CHANNELS:
+        raise invalid("image", f"has shape {image.shape}", f"at most {MOST_CHANNELS} channels")
+
+
+def with_four_axes(image: Array) -> Array:
+    """A view of `image` as (N, H, W, C)."""
+    return indexed(image, (None,) * (image.ndim < 4) + (...,) + (None,) * (image.ndim == 2))
+
+
 def as_batch(image: Array) -> Array:
-    """`image` as (N, H, W, C), for a schedule that has its few channels compiled in."""
-    if extents(image)[3] > _MOST_CHANNELS:
-        raise invalid("image", f"has shape {image.shape}", f"at most {_MOST_CHANNELS} channels")
+    """An image of few channels as (N, H, W, C)."""
+    require_few_channels(image)
     return reshaped(image, extents(image))
 
 
@@ -63,3 +73,8 @@ def channel_shape(image: Array) -> Shape:
     """The shape of one number for each image and channel."""
     first = int(image.ndim == 4)
     return (*image.shape[:first], *image.shape[first + 2 :])
+
+
+def as_level(number: float, dtype: DType) -> Array:
+    """A threshold of 0 or more as a scalar of `dtype`, which the same pixels exceed."""
+    return literal(number if dtype.is_float else math.floor(min(number, dtype.highest)), dtype)

@@ -12,9 +12,16 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import Value, bitcast, convert, select
 from lanewise.lang.elementary.bits import nearest_multiple
-from lanewise.ops.checks import as_element, as_flag, as_real, require_shape
+from lanewise.ops.checks import (
+    as_element,
+    as_flag,
+    as_real,
+    as_threshold,
+    require_rounding,
+    require_shape,
+)
 from lanewise.ops.vision import polar
-from lanewise.ops.vision.images import PIXEL_TYPES, ROUNDINGS, require_image
+from lanewise.ops.vision.images import PIXEL_TYPES, require_image
 
 _GRADIENT_TYPES = (i16, i32, f32)
 
@@ -61,9 +68,7 @@ def threshold(
 
 def _as_bound(argument: str, value: Any, dtype: DType) -> float:
     """A number to compare with. For integers it is at most one beyond their range."""
-    if math.isnan(bound := as_real(argument, value)):
-        raise invalid(argument, "is NaN", "a number")
-    return float(min(max(bound, dtype.lowest - 1), dtype.highest + 1))
+    return float(min(max(as_threshold(argument, value), dtype.lowest - 1), dtype.highest + 1))
 
 
 def _require_accumulator(image: Array, accumulator: Array, types: tuple[DType, ...]) -> None:
@@ -132,7 +137,7 @@ def accumulate_weighted(
     array([[64, 75]], dtype=uint8)
     """
     _require_accumulator(image, accumulator, (*PIXEL_TYPES, f64))
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     if not 0 <= (alpha := as_real("alpha", alpha)) <= 1:
         raise invalid("alpha", f"is {alpha}", "0 to 1")
     work = promote(accumulator.dtype, f32)

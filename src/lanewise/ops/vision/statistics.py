@@ -4,30 +4,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from lanewise import lang
-from lanewise.core.dtypes import (
-    DType,
-    as_dtype,
-    f32,
-    f64,
-    i16,
-    i32,
-    i64,
-    u8,
-    u16,
-    u32,
-    u64,
-)
+from lanewise.core.dtypes import DType, as_dtype, f32, f64, i16, i32, i64, u8, u16, u32, u64
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.graph.primitives import (
-    coordinates,
-    custom,
-    elementwise,
-    literal,
-    table,
-    trimmed,
-)
+from lanewise.graph.primitives import coordinates, custom, elementwise, literal, table, trimmed
 from lanewise.lang import Value, bitcast, convert, select
 from lanewise.ops.checks import require_countable
 from lanewise.ops.reductions.reducers import Extreme, FirstExtreme, NarrowSum, WideSquares

@@ -1,6 +1,7 @@
 """Weighted sums of pixels: the types that hold them exactly, and the way back to a pixel."""
 
 import functools
+import math
 from collections.abc import Sequence
 from operator import add
 
@@ -18,11 +19,8 @@ def holding(dtype: DType, weight: int, is_signed: bool = False) -> DType:
     """The narrowest type for sums of pixels whose weights come to `weight`, with room to round."""
     if dtype.is_float:
         return dtype
-    is_signed, most = (
-        is_signed or dtype.is_signed,
-        (dtype.highest + 1 + dtype.is_signed) * weight - 1,
-    )
-    types = [integer(size, is_signed) for size in (2, 4, 8)]
+    most = (dtype.highest + 1 + dtype.is_signed) * weight - 1
+    types = [integer(size, is_signed or dtype.is_signed) for size in (2, 4, 8)]
     if most > types[-1].highest:
         raise invalid("size", "is too large", f"one whose sums of {dtype} fit in 64 bits")
     return next(wide for wide in types if most <= wide.highest)
@@ -42,10 +40,7 @@ def weighted(pixels: Sequence[Value], weights: Sequence[int], dtype: DType) -> V
 
 def binomial(size: int) -> list[int]:
     """A row of Pascal's triangle."""
-    row = [1]
-    for _ in range(size - 1):
-        row = list(map(add, [0, *row], [*row, 0]))
-    return row
+    return [math.comb(size - 1, k) for k in range(size)]
 
 
 def divided(total: Value, divisor: int, dtype: DType, rounding: str) -> Value:

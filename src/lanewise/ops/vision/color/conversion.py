@@ -1,7 +1,7 @@
 """Conversion between colour formats, and between an image and its channels.
 
-Each plane of a result is one stage. It reads the source's components where `color_formats` finds
-them, and computes its own by a row of `color_matrices`, or by `color_hsv`.
+Each plane of a result is one stage. It reads the source's components where `formats` finds
+them, and computes its own by a row of `matrices`, or by `hsv`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -15,6 +15,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import Operator, operator
 from lanewise.graph.stages import Tap, stage
 from lanewise.lang import Value
+from lanewise.ops.checks import require_rounding
 from lanewise.ops.vision.color import formats, hsv
 from lanewise.ops.vision.color.formats import FORMATS, Format, Picture, Plane, as_format
 from lanewise.ops.vision.color.matrices import (
@@ -26,7 +27,7 @@ from lanewise.ops.vision.color.matrices import (
     matrix,
     white,
 )
-from lanewise.ops.vision.images import ROUNDINGS, extents, require_image
+from lanewise.ops.vision.images import extents, require_image
 
 TYPES = "uint8, uint16, float32"
 _USUAL = {1: "gray", 3: "rgb", 4: "rgba"}
@@ -109,9 +110,7 @@ def _converted(
 
 
 def _format_or_usual(format: str | None, argument: str, channels: int) -> Format:
-    for count, name in _USUAL.items():
-        if format is None and channels == count:
-            format = name
+    format = _USUAL.get(int(channels)) if format is None else format
     if format is None:
         raise invalid(argument, f"has {channels} channels", "1, 3 or 4, unless `format` is given")
     return as_format("format", format)
@@ -158,7 +157,7 @@ def convert_color(
     given, wanted = as_format("source", source), as_format("target", target)
     require_choice("standard", standard, STANDARDS)
     require_choice("range", range, RANGES)
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     picture = formats.read(image, given)
     picture.size.require_whole_blocks("image", wanted)
     if picture.dtype is u16 and "hsv" in (source, target):

@@ -33,9 +33,8 @@ class Affine(NamedTuple):
     def bounds(self, highest: int) -> tuple[Fraction, Fraction]:
         """Its lowest and highest value, for components from 0 to `highest`."""
         ends = [weight * highest for weight in self.weights.values()]
-        return self.offset + sum(k for k in ends if k < 0), self.offset + sum(
-            k for k in ends if k > 0
-        )
+        down, up = sum(k for k in ends if k < 0), sum(k for k in ends if k > 0)
+        return self.offset + down, self.offset + up
 
 
 def _mix(*terms: tuple[Fraction | int, Affine], offset: Fraction | int = 0) -> Affine:
@@ -57,9 +56,8 @@ def matrix(source: str, dtype: DType, standard: str, range: str) -> dict[str, Af
     middle = Fraction(1, 2) if dtype.is_float else 128 * code
     black, luma_gain, chroma_gain = Fraction(0), Fraction(1), Fraction(1)
     if range == "limited":
-        black, luma_gain, chroma_gain = (
-            n * code for n in (16, Fraction(219, white(dtype)), Fraction(224, white(dtype)))
-        )
+        black = 16 * code
+        luma_gain, chroma_gain = 219 * code / white(dtype), 224 * code / white(dtype)
     u_gain, v_gain = chroma_gain / (2 - 2 * blue), chroma_gain / (2 - 2 * red)
 
     if source == "yuv":

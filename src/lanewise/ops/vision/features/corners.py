@@ -14,12 +14,11 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import broadcast, custom, elementwise, literal, reshaped, trimmed
 from lanewise.graph.stages import Tap, looped
 from lanewise.lang import Formula, Value
-from lanewise.ops.checks import as_flag, as_real, require_countable
+from lanewise.ops.checks import as_flag, as_non_negative, as_real, require_countable
 from lanewise.ops.vision.features.arcs import RADIUS, Contrast
-from lanewise.ops.vision.features.levels import as_level, level
 from lanewise.ops.vision.features.points import nonzero_points
 from lanewise.ops.vision.filters.gradients import sobel
-from lanewise.ops.vision.images import TYPES, WHITE, require_image
+from lanewise.ops.vision.images import TYPES, WHITE, as_level, require_image
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.pipeline.stages import Near, Read
 from lanewise.schedules.vision.point_lists import shift_points
@@ -134,7 +133,7 @@ def harris_corners(
     >>> lw.harris_corners(square, 0.01, min_distance=6)[0].tolist()
     [[4, 4], [9, 9]]
     """
-    image, least = _as_grey(image), literal(as_level("threshold", threshold), f32)
+    image, least = _as_grey(image), literal(as_non_negative("threshold", threshold), f32)
     require_countable("image", image.size, "pixels", i32)
     response = harris_response(
         image,
@@ -144,7 +143,7 @@ def harris_corners(
         border=border,
         value=value,
     )
-    distance = as_level("min_distance", min_distance)
+    distance = as_non_negative("min_distance", min_distance)
     margin = (gradient_size + block_size) // 2 if border == "valid" else 0
     Window.on(image, (2 * margin + 1, 2 * margin + 1), border, value)  # Checks the image's size.
     peaks = non_max_suppression3x3(response, border=border)
@@ -169,7 +168,7 @@ def fast_corners(image: Array, threshold: float, *, suppress: bool = True) -> Co
     """
     image = _as_grey(image)
     dtype, margin = image.dtype, RADIUS + as_flag("suppress", suppress)
-    least = level(as_level("threshold", threshold), dtype)
+    least = as_level(as_non_negative("threshold", threshold), dtype)
     if min(image.shape) <= 2 * margin:
         contrasts = broadcast(literal(0, dtype), (0, 0))
     else:

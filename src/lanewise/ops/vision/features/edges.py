@@ -12,16 +12,15 @@ from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom, elementwise, reshaped
 from lanewise.graph.stages import Tap, stage
 from lanewise.lang import Value, convert, select
+from lanewise.ops.checks import as_non_negative
 from lanewise.ops.quantized import converted
-from lanewise.ops.vision.features.levels import as_level, level
 from lanewise.ops.vision.filters.gradients import sobel
-from lanewise.ops.vision.images import TYPES, extents, require_image
+from lanewise.ops.vision.images import MOST_CHANNELS, TYPES, as_level, extents, require_image
 from lanewise.ops.vision.polar import l2_norm
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.vision.hysteresis import MOST_PIXELS, STRONG, WEAK, hysteresis
 
 _TANGENT = 27146  # Of 22.5 degrees, in units of 2**-16.
-_MOST_CHANNELS = 4
 
 Norm = Callable[[Value, Value], Value]
 
@@ -58,12 +57,12 @@ def canny(
     require_choice("rule", rule, ("opencv", "acl"))
     if as_integer("size", size) not in (3, 5, 7):
         raise invalid("size", f"is {size}", "3, 5 or 7")
-    bounds = [as_level("lower", lower), as_level("upper", upper)]
+    bounds = [as_non_negative("lower", lower), as_non_negative("upper", upper)]
     if bounds[0] > bounds[1]:
         raise invalid("lower", f"is {lower}", f"no more than upper, which is {upper}")
     _, height, width, channels = extents(image)
-    if not 1 <= channels <= _MOST_CHANNELS or height * width > MOST_PIXELS:
-        expected = f"1 to {_MOST_CHANNELS} channels of at most {MOST_PIXELS} pixels"
+    if not 1 <= channels <= MOST_CHANNELS or height * width > MOST_PIXELS:
+        expected = f"1 to {MOST_CHANNELS} channels of at most {MOST_PIXELS} pixels"
         raise invalid("image", f"has shape {image.shape}", expected)
     fill = Window.on(image, (size + 2, size + 2), border, value).fill
 
@@ -77,8 +76,9 @@ def canny(
     dx, dy, magnitude = _steepest(gradients, measure)
 
     is_acl = rule == "acl"
-    window = Window(3, 3, *((border, fill) if is_acl or border == "valid" else ("constant", 0)))
-    levels = [level(x, magnitude.dtype) for x in bounds]
+    keeps_border = is_acl or border == "valid"
+    window = Window(3, 3, border, fill) if keeps_border else Window(3, 3, "constant", 0)
+    levels = [as_level(x, magnitude.dtype) for x in bounds]
     marks = window.apply(partial(_mark, is_acl), magnitude, dx, dy, others=levels)
     planes = extents(marks)[:3]
     [edges] = custom(hysteresis, [reshaped(marks, planes)], [(planes, u8)])

@@ -11,7 +11,7 @@ from lanewise.graph.operator import Operator, operator
 from lanewise.graph.primitives import custom, elementwise, literal, reshaped
 from lanewise.graph.trace import as_array
 from lanewise.lang import Value
-from lanewise.ops.checks import as_flag, as_real, require_plain, require_shape
+from lanewise.ops.checks import as_flag, as_non_negative, as_real, require_plain, require_shape
 from lanewise.ops.movement.borders import border_value
 from lanewise.ops.vision.geometry.pyramids import gaussian_pyramid
 from lanewise.ops.vision.images import WHITE, as_window, extents, require_border, require_image
@@ -72,9 +72,8 @@ def optical_flow_lk(
     require_border(border)
     require_choice("termination", termination, ("both", "epsilon", "iterations"))
     (rows, columns), steps = as_window("window", window), as_integer("iterations", iterations, 0)
-    for name, number in ("epsilon", epsilon), ("min_eigenvalue", min_eigenvalue):
-        if not as_real(name, number) >= 0:
-            raise invalid(name, f"is {number!r}", "a number that is not negative")
+    epsilon = as_non_negative("epsilon", epsilon)
+    min_eigenvalue = as_non_negative("min_eigenvalue", min_eigenvalue)
     is_ready = all(isinstance(frame, tuple | list) for frame in (a, b))
     if not 0 < as_real("scale", scale) < 1 or (scale != 0.5 and not is_ready):
         raise invalid("scale", f"is {scale!r}", "0.5, or between 0 and 1 for two ready pyramids")

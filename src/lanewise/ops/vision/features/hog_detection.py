@@ -26,7 +26,15 @@ from lanewise.graph.primitives import (
 )
 from lanewise.graph.trace import as_array
 from lanewise.lang import Value
-from lanewise.ops.checks import as_real, as_sizes, require_countable, require_float, require_rank
+from lanewise.ops.checks import (
+    as_non_negative,
+    as_real,
+    as_sizes,
+    least_above,
+    require_countable,
+    require_float,
+    require_rank,
+)
 from lanewise.ops.products.convolution import conv2d
 from lanewise.ops.quantized import converted
 from lanewise.ops.reductions import totals
@@ -35,7 +43,8 @@ from lanewise.schedules.sort import sort
 from lanewise.schedules.vision.hog_windows import list_windows
 from lanewise.schedules.vision.spacing import space_out
 
-# Spacing takes positive floats as strengths. These bits minus a rank are one, and name the rank.
+# `space_out` wants positive floats as strengths. These bits, less a rank, make such a float: it
+# falls as the rank rises, and gives the rank back exactly.
 _FIRST_RANK = 0x7F000000
 
 
@@ -76,7 +85,9 @@ class _Ranking(NamedTuple):
         """The windows, their scores and their models. Only the first `total` rows are written."""
         rows = self.scores.size
         results = [((rows, 4), i32), ((rows,), f32), ((rows,), i64)]
-        return custom(list_windows, self[:3], results, self.grids, self.margin)
+        return custom(
+            list_windows, [self.scores, self.order, self.total], results, self.grids, self.margin
+        )
 
     def complete(self) -> tuple[Array, Array, Array]:
         boxes, scores, models = (trimmed(x, self.total) for x in self.listed())
@@ -106,7 +117,9 @@ def hog_detect(
     >>> windows.tolist(), scores.tolist()
     ([[8, 0, 24, 16], [16, 0, 24, 16]], [2.0, 1.0])
     """
-    search = _search(descriptor, HogModel(weights, bias, 1, block, block_stride), stride)
+    search = _search(
+        descriptor, HogModel(weights, bias, block=block, block_stride=block_stride), stride
+    )
     return _ranked([search], threshold).complete()[:2]
 
 
@@ -143,16 +156,15 @@ def hog_detect_multi(
     strides = stride if isinstance(stride, list) else [stride] * len(models)
     if len(strides) != len(models):
         raise invalid("stride", f"is {stride!r}", f"a tuple for all models, or {len(models)} items")
-    if not as_real("min_distance", min_distance) >= 0:
-        raise invalid("min_distance", f"is {min_distance!r}", "a number that is not negative")
+    min_distance = as_non_negative("min_distance", min_distance)
     describer = Describer(image, border, value, rounded)
-    searches = [
-        _search(indexed(describer.blocks(*model[2:]), 0), model, step)
-        for model, step in zip(models, strides)
-    ]
+    searches = []
+    for x, step in zip(models, strides):
+        blocks = describer.blocks(x.cell, x.block, x.block_stride, x.bins, x.norm, x.clip, x.signed)
+        searches.append(_search(indexed(blocks, 0), x, step))
     ranking = _ranked(searches, threshold, int(border == "valid"))
     if min_distance > 0 and image.size > 0:
-        ranking = _spaced(ranking, image.shape[0], image.shape[1], float(min_distance))
+        ranking = _spaced(ranking, image.shape[0], image.shape[1], min_distance)
     return ranking.complete()
 
 
@@ -196,20 +208,13 @@ def _correlated(blocks: Array, weights: Array, down: int, across: int) -> Array:
     return sums
 
 
-def _least(threshold: float) -> Array:
-    """The lowest score that exceeds `threshold`."""
-    if math.isnan(as_real("threshold", threshold)):
-        raise invalid("threshold", "is NaN", "a number")
-    with np.errstate(over="ignore"):
-        return literal(float(np.nextafter(np.float32(threshold), np.inf)), f32)
-
-
 def _ranked(searches: Sequence[_Search], threshold: float, margin: int = 0) -> _Ranking:
     scores = concatenated([reshaped(x.scores, (x.scores.size,)) for x in searches], 0)
     require_countable("image", scores.size, "windows", i32)
     if scores.size == 0:  # Sorting needs an element, and NaN is above no threshold.
         scores = constant(np.full(1, math.nan, np.float32))
-    order, count = custom(sort, [scores, _least(threshold)], [(scores.shape, i32), ((), i32)], True)
+    least = literal(least_above("threshold", threshold, f32), f32)
+    order, count = custom(sort, [scores, least], [(scores.shape, i32), ((), i32)], True)
     grids = [(x.scores.size, x.scores.shape[1], *x.stride, *x.window) for x in searches]
     return _Ranking(scores, order, converted(count, i64), grids, margin)
 

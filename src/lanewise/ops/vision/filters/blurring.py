@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from lanewise import lang
 from lanewise.core.dtypes import f32, u8, u16
-from lanewise.core.errors import invalid, require_choice
+from lanewise.core.errors import invalid
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import constant, elementwise
 from lanewise.lang import Value, convert
-from lanewise.ops.checks import as_real
-from lanewise.ops.vision.images import LARGEST_WINDOW, ROUNDINGS, TYPES, as_window, require_image
+from lanewise.ops.checks import as_positives, require_rounding
+from lanewise.ops.vision.images import LARGEST_WINDOW, TYPES, as_window, require_image
 from lanewise.ops.vision.sums import as_pixel, binomial, divided, holding, weighted
 from lanewise.ops.vision.windows import Window
 
@@ -44,7 +44,7 @@ def box_blur(
     array([[3, 3, 3, 0]], dtype=uint8)
     """
     require_image("image", image)
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     window, dtype = Window.on(image, as_window("size", size), border, value), image.dtype
     count = window.rows * window.columns
     widen = [partial(convert, dtype=holding(dtype, n)) for n in (window.rows, count)]
@@ -72,8 +72,8 @@ def gaussian_blur(
     array([[1, 4, 6, 4, 1]], dtype=uint8)
     """
     require_image("image", image)
-    require_choice("rounding", rounding, ROUNDINGS)
-    sigmas = None if sigma is None else _as_sigmas(sigma)
+    require_rounding(rounding)
+    sigmas = None if sigma is None else as_positives("sigma", sigma, 2)
     if size is None:
         if sigmas and max(sigmas) > (most := LARGEST_WINDOW // 6):
             raise invalid("sigma", f"is {sigma!r}", f"at most {most}, unless `size` is given")
@@ -106,15 +106,6 @@ def binomial_blur(image: Array, window: Window, rounding: str, **sampling: Any) 
         lambda sums: divided(weighted(sums, across, holding(dtype, total)), total, dtype, rounding),
         **sampling,
     )
-
-
-def _as_sigmas(sigma: Any) -> list[float]:
-    sigmas = [
-        as_real("sigma", x) for x in (sigma if isinstance(sigma, tuple | list) else [sigma] * 2)
-    ]
-    if len(sigmas) != 2 or not all(0 < x < math.inf for x in sigmas):
-        raise invalid("sigma", f"is {sigma!r}", "a positive number, or two: (rows, columns)")
-    return sigmas
 
 
 def _half_bell(size: int, sigma: float | None) -> NDArray[np.float64]:

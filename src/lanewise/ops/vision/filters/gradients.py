@@ -40,7 +40,9 @@ def _gradient(
         return converted(window.separable(image, *passes), wanted)
 
     dx, dy = along(smoothing, difference), along(difference, smoothing)
-    return {"both": (dx, dy), "x": dx, "y": dy}[direction]  # type: ignore[return-value]
+    if direction == "both":
+        return dx, dy
+    return dx if direction == "x" else dy
 
 
 @operator(acl="Sobel3x3, Sobel5x5, Sobel7x7", types=TYPES)

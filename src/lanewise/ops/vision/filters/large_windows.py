@@ -1,12 +1,12 @@
-"""Operators over large boxes, whose schedules are no stages and know no border."""
+"""Filters over large windows. Their schedules are no stages, so the border is padded first."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.core.dtypes import DType
 from lanewise.graph.array import Array
-from lanewise.graph.primitives import custom, indexed, padded
-from lanewise.ops.vision.images import extents, shape_like
+from lanewise.graph.primitives import custom, padded
+from lanewise.ops.vision.images import extents, shape_like, with_four_axes
 from lanewise.ops.vision.windows import Window
 
 
@@ -23,7 +23,7 @@ def scheduled_over(
     """
     image, *others = operands
     size, (batch, _, _, channels) = window.size(image), extents(image)
-    source = indexed(image, (None,) * (image.ndim < 4) + (...,) + (None,) * (image.ndim == 2))
+    source = with_four_axes(image)
     if window.border != "valid" and 0 not in size:
         widths = [(n // 2, n // 2) for n in (1, window.rows, window.columns, 1)]
         source = padded(source, widths, window.border, window.fill)

@@ -8,17 +8,17 @@ import numpy as np
 from lanewise import lang
 from lanewise.core.border import BorderSize
 from lanewise.core.dtypes import as_dtype, f32, i32, i64
-from lanewise.core.errors import invalid, require_choice
+from lanewise.core.errors import invalid
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise, literal
 from lanewise.lang import convert
-from lanewise.ops.checks import as_real, require_plain, require_rank
+from lanewise.ops.checks import as_real, require_plain, require_rank, require_rounding
 from lanewise.ops.quantized import converted
 from lanewise.ops.reductions.along import summed
 from lanewise.ops.vision.filters.large_windows import scheduled_over
 from lanewise.ops.vision.filters.masks import looped_over, offsets_in
-from lanewise.ops.vision.images import PIXEL_TYPES, ROUNDINGS, TYPES, extents, require_image
+from lanewise.ops.vision.images import PIXEL_TYPES, TYPES, extents, require_image
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.vision.correlation import Correlation
 from lanewise.schedules.vision.correlation_spectra import correlate
@@ -61,7 +61,7 @@ def filter2d(
     require_image("image", image)
     require_rank("taps", taps, 2)
     require_plain("taps", taps)
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     rows, columns = map(int, taps.shape)
     if rows * columns % 2 == 0:
         raise invalid("taps", f"has shape {taps.shape}", "odd sides")

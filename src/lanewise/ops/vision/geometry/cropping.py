@@ -11,9 +11,15 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import coordinates, elementwise, indexed, literal
 from lanewise.lang import Value, convert, select
-from lanewise.ops.checks import as_real, require_float, require_plain, require_rank, require_shape
+from lanewise.ops.checks import (
+    as_image_size,
+    as_real,
+    require_float,
+    require_indices,
+    require_rank,
+    require_shape,
+)
 from lanewise.ops.quantized import converted, real
-from lanewise.ops.vision.geometry.resizing import as_image_size
 from lanewise.schedules.blend import blend
 
 _FARTHEST = 2**24  # A box may reach this far outside. Float32 counts exactly up to here.
@@ -99,10 +105,8 @@ def crop_and_resize(
     require_float("boxes", boxes)
     require_shape("boxes", boxes, (boxes.shape[0], 4))
     require_shape("batch_indices", batch_indices, boxes.shape[:1])
-    require_plain("batch_indices", batch_indices)
+    require_indices("batch_indices", batch_indices)
     require_choice("method", method, ("nearest", "bilinear"))
-    if not batch_indices.dtype.is_integer:
-        raise invalid("batch_indices", f"has type {batch_indices.dtype}", "integers")
     if 0 in x.shape[:3]:
         raise invalid("x", f"has shape {x.shape}", "at least one pixel")
     if max(x.shape[1:3]) > _FARTHEST:

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from lanewise import lang
-from lanewise.core.dtypes import as_dtype
+from lanewise.core.dtypes import as_dtype, i32
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import elementwise
 from lanewise.graph.stages import stage
-from lanewise.ops.checks import as_real
+from lanewise.ops.checks import as_real, require_rounding
 from lanewise.ops.elementwise.arithmetic import add, subtract
 from lanewise.ops.vision.filters.blurring import binomial_blur
 from lanewise.ops.vision.geometry import samplings
@@ -22,7 +22,6 @@ from lanewise.ops.vision.geometry.resampling import Resampling
 from lanewise.ops.vision.geometry.resizing import resize
 from lanewise.ops.vision.images import (
     PIXEL_TYPES,
-    ROUNDINGS,
     TYPES,
     extents,
     require_image,
@@ -32,14 +31,15 @@ from lanewise.ops.vision.sums import holding
 from lanewise.ops.vision.windows import Window
 from lanewise.schedules.pad import BORDERS
 
-_GRIDS, _BLUR = ("even", "acl"), (5, 5)
+_GRIDS = ("even", "acl")
+_BLUR = (5, 5)
 _MOST_LEVELS = 256
 
 
-def _checked(image: Array, levels: Any, grid: str, rounding: str) -> int:
+def _checked_levels(image: Array, levels: Any, grid: str, rounding: str) -> int:
     require_image("image", image)
     require_choice("grid", grid, _GRIDS)
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     if as_integer("levels", levels, 1) > _MOST_LEVELS:
         raise invalid("levels", f"is {levels}", f"at most {_MOST_LEVELS}")
     return int(levels)
@@ -71,7 +71,7 @@ def gaussian_pyramid(
     >>> [x.shape for x in lw.gaussian_pyramid(np.zeros((9, 12), np.uint8), 3)]
     [(9, 12), (5, 6), (3, 3)]
     """
-    count, pyramid = _checked(image, levels, grid, rounding), [image]
+    count, pyramid = _checked_levels(image, levels, grid, rounding), [image]
     if not 0 < as_real("scale", scale) < 1:
         raise invalid("scale", f"is {scale!r}", "a number between 0 and 1")
     while len(pyramid) < count:
@@ -121,7 +121,10 @@ def laplacian_pyramid(
     >>> [(x.shape, int(x.max())) for x in (*details, low)]
     [((8, 8), 0), ((4, 4), 0), ((2, 2), 7)]
     """
-    count, wide = _checked(image, levels, grid, rounding), holding(image.dtype, 2, is_signed=True)
+    count, wide = (
+        _checked_levels(image, levels, grid, rounding),
+        holding(image.dtype, 2, is_signed=True),
+    )
     require_choice("border", border, BORDERS)
     if grid == "even":
         pyramid = gaussian_pyramid(image, count + 1, border=border, value=value, rounding=rounding)
@@ -158,7 +161,7 @@ def laplacian_reconstruct(
         raise invalid("dtype", f"is {wanted}", TYPES)
     image = low
     for i, detail in enumerate(reversed(details)):
-        require_image("details", detail, (*PIXEL_TYPES, as_dtype("int32")))
+        require_image("details", detail, (*PIXEL_TYPES, i32))
         is_enlarged = grid == "even" or i > 0
         size = [(n + 1) // 2 if is_enlarged else n for n in extents(detail)[1:3]]
         if image.shape != shape_like(detail, *size):

@@ -42,23 +42,19 @@ class _Sum:
             return taps(0, 0, k) if self.axis == COLUMNS else taps(0, k, 0)
 
         if self.count == 1:
-            value = (
-                select(taps.weight(1) != 0, taps(1), neighbour(0))
-                if self.has_fill
-                else neighbour(0)
-            )
+            if self.has_fill:
+                value = select(taps.weight(1) != 0, taps(1), neighbour(0))
+            else:
+                value = neighbour(0)
             return self.finish(convert(value, dtype))
 
         def added(total: Value | None, value: Value, weight: Value) -> Value:
             value = convert(value, dtype)
             with lang.always_fused(not self.may_be_infinite):  # That is, for integers.
                 more = value * weight if total is None else lang.multiply_add(value, weight, total)
-            # An infinity must not spread through a weight of 0.
-            return (
-                select(weight == 0, 0 if total is None else total, more)
-                if self.may_be_infinite
-                else more
-            )
+            if self.may_be_infinite:  # It must not spread through a weight of 0.
+                return select(weight == 0, 0 if total is None else total, more)
+            return more
 
         total = Variable(added(None, neighbour(0), taps.weight(0)), taps.lanes)
         for k in range(1, self.count) if self.count else lang.loop(1, taps.count):

@@ -5,31 +5,28 @@ from typing import Any
 from lanewise.core.dtypes import f32
 from lanewise.core.errors import invalid, require_choice
 from lanewise.core.quantization import Quantization
-from lanewise.core.shapes import as_extent
 from lanewise.graph import primitives
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.ops.checks import as_flag, as_real, as_sizes, require_rank
+from lanewise.ops.checks import (
+    as_flag,
+    as_image_size,
+    as_real,
+    as_sizes,
+    require_rank,
+    require_rounding,
+)
 from lanewise.ops.movement.borders import border_value
 from lanewise.ops.quantized import quantized, real, require_no_quantization
 from lanewise.ops.spatial import channels_last, require_whole_channels
 from lanewise.ops.vision.geometry.resampling import Resampling, halved
 from lanewise.ops.vision.geometry.samplings import GRIDS, Filter
-from lanewise.ops.vision.images import ROUNDINGS, extents
+from lanewise.ops.vision.images import extents
 from lanewise.schedules.pad import BORDERS
 
 _METHODS = ("nearest", "bilinear", "bicubic", "area")
 _TYPES = "floats, integers up to 16 bits, quantized; nearest: any"
 _LONGEST = 2**22  # The longest axis on which float32 finds a position to within a pixel.
-
-
-def as_image_size(argument: str, shape: Any) -> tuple[int, int]:
-    if not isinstance(shape, tuple | list) or len(shape) != 2:
-        raise invalid(argument, f"is {shape!r}", "(height, width)")
-    height, width = (as_extent(argument, n) for n in shape)
-    if height < 0 or width < 0:
-        raise invalid(argument, f"is {shape!r}", "no negative size")
-    return height, width
 
 
 def _resized(
@@ -69,17 +66,25 @@ def _resized(
     elif how.keeps_aspect and how.fixed_taps != 1 and dtype.is_float and fill != 0:
         # The axis with the bars comes last, since a weighted sum of their value would round it.
         goes_down_first = size[0] * old[1] < size[1] * old[0]
-    options = border, fill, rounding, method == "bicubic", goes_down_first, rounds_twice
-    y = Array(Resampling(how.taps, how.fixed_taps, *options)(x, size, dtype).node, q)
+    resample = Resampling(
+        how.taps,
+        how.fixed_taps,
+        border,
+        fill,
+        rounding,
+        may_overshoot=method == "bicubic",
+        goes_down_first=goes_down_first,
+        rounds_twice=rounds_twice,
+    )
+    y = Array(resample(x, size, dtype).node, q)
     return quantized(real(y), x.dtype, quantization) if rescales else y
 
 
 def _as_region(region: Any, x: Array) -> tuple[float, ...]:
     edges = [as_real("region", n) for n in region] if isinstance(region, tuple | list) else []
     height, width = extents(x)[1:3]
-    if len(edges) != 4 or not all(
-        0 <= a < b <= n for a, b, n in zip(edges, edges[2:], (height, width))
-    ):
+    spans = zip(edges, edges[2:], (height, width))
+    if len(edges) != 4 or not all(0 <= start < stop <= n for start, stop, n in spans):
         expected = f"(top, left, bottom, right), inside {height}x{width} pixels"
         raise invalid("region", f"is {region!r}", expected)
     return tuple(edges)
@@ -117,7 +122,7 @@ def resize(
     require_rank("x", x, 2, 3, 4)
     require_choice("grid", grid, GRIDS[:1] if method == "area" else GRIDS)
     require_choice("border", border, BORDERS)
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     part = None if region is None else _as_region(region, x)
     how = Filter(method, grid, as_flag("antialias", antialias), part)
     fill = border_value(x, value) if border == "constant" else None

@@ -36,11 +36,9 @@ class Filter(NamedTuple):
         # Pixels around the fitted image have no weights, so the border's value takes their place.
         before = (new[axis] - length) // 2
         around = before, new[axis] - length - before
-        return (
-            (np.pad(first, around, "edge"), np.pad(weights, [(0, 0), around]))
-            if any(around)
-            else (first, weights)
-        )
+        if not any(around):
+            return first, weights
+        return np.pad(first, around, "edge"), np.pad(weights, [(0, 0), around])
 
     def _taps(self, start: float, stop: float, length: int, extent: int) -> Taps:
         d, ratio = np.arange(length), (stop - start) / length

@@ -3,23 +3,33 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lanewise import lang
 from lanewise.core.dtypes import f32, u8, u16, unsigned
 from lanewise.core.errors import invalid, require_choice
 from lanewise.graph import primitives
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.ops.checks import require_plain, require_rank, require_shape
+from lanewise.ops.checks import (
+    as_image_size,
+    require_plain,
+    require_rank,
+    require_rounding,
+    require_shape,
+)
 from lanewise.ops.movement.borders import border_value
-from lanewise.ops.vision.geometry.resizing import as_image_size
-from lanewise.ops.vision.images import ROUNDINGS, extents, require_image, shape_like
+from lanewise.ops.quantized import converted
+from lanewise.ops.vision.images import (
+    extents,
+    require_few_channels,
+    require_image,
+    shape_like,
+    with_four_axes,
+)
 from lanewise.schedules.pad import BORDERS
 from lanewise.schedules.warp.geometry import Affine, Geometry, Maps, Perspective
 from lanewise.schedules.warp.sampling import Sampling
 from lanewise.schedules.warp.warp import warp
 
 _TYPES = "uint8, uint16, float32"
-_MOST_CHANNELS = 4
 _LONGEST = 2**24  # Positions are float32, which cannot tell later pixels apart.
 
 
@@ -102,7 +112,7 @@ def _positions(argument: str, x: Array) -> Array:
     require_plain(argument, x)
     if not (x.dtype.is_float or x.dtype.is_integer):
         raise invalid(argument, f"has type {x.dtype}", "floats or integers")
-    return x if x.dtype is f32 else primitives.elementwise(lambda v: lang.convert(v, f32), x)
+    return converted(x, f32)
 
 
 def _warped(
@@ -118,19 +128,17 @@ def _warped(
     require_image("image", image, (u8, u16, f32))
     require_choice("method", method, ("nearest", "bilinear"))
     require_choice("border", border, BORDERS)
-    require_choice("rounding", rounding, ROUNDINGS)
+    require_rounding(rounding)
     batch, height, width, channels = extents(image)
     size = (height, width) if shape is None else as_image_size("shape", shape)
-    if channels > _MOST_CHANNELS:
-        raise invalid("image", f"has shape {image.shape}", f"at most {_MOST_CHANNELS} channels")
+    require_few_channels(image)
     if 0 in (height, width) and 0 not in size:
         raise invalid("image", f"has shape {image.shape}", "at least one pixel")
     if max(height, width, *size) > _LONGEST:
         came = f"goes from {(height, width)} to {size} pixels"
         raise invalid("image", came, f"at most {_LONGEST} along each axis")
     fill = border_value(image, value) if border == "constant" else 0
-    axes = (None,) * (image.ndim < 4) + (...,) + (None,) * (image.ndim == 2)
-    operands = primitives.indexed(image, axes), primitives.literal(fill, image.dtype), *places
+    operands = with_four_axes(image), primitives.literal(fill, image.dtype), *places
     dtype = image.dtype if method == "bilinear" else unsigned(image.dtype)
     how = Sampling(dtype, int(channels), method == "bilinear", border, rounding == "toward_zero")
     result = shape_like(image, *size), image.dtype
