@@ -5,7 +5,7 @@ import pytest
 from support import assert_same, random_array, random_quantized
 
 import lanewise as lw
-from lanewise.graph import blocks
+from lanewise.graph.grouping import blocks
 from lanewise.schedules.plan import Plan
 
 

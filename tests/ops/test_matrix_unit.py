@@ -13,7 +13,7 @@ from lanewise import lang
 from lanewise.backends import backend_for
 from lanewise.backends.cpu.targets import TARGETS
 from lanewise.core.dtypes import bf16, i8, u8
-from lanewise.graph import nodes
+from lanewise.graph import contractions
 from lanewise.lang.matrix import SIDE
 from lanewise.schedules.contraction import matrix_unit as contract_matrix
 from lanewise.schedules.contraction import packing
@@ -67,7 +67,7 @@ def launches(monkeypatch):
         more = cpu.target.instructions | {"matrix"}
         monkeypatch.setattr(cpu, "target", replace(cpu.target, instructions=more))
         monkeypatch.setattr(contract_matrix, "MatrixUnit", StandIn)
-        for module, name in (nodes, "choose_terms"), (packing, "choose_tile"):
+        for module, name in (contractions, "choose_terms"), (packing, "choose_tile"):
             choose = getattr(module, name)
             monkeypatch.setattr(module, name, lambda _, *rest, choose=choose: choose(AMX, *rest))
     monkeypatch.setattr(contract_matrix, "launch", lambda *x: (made.append(x), launch(*x)))

@@ -10,7 +10,7 @@ from lanewise.graph.function import Function
 def program_of(function, *arrays):
     """The program that a compiled function runs for these arrays."""
     infos = [lw.asarray(x, "cpu").info for x in arrays]
-    return function._trace_infos(infos, {})[0]
+    return function.traced(infos, {})[0]
 
 
 def kernels(body, *arrays):

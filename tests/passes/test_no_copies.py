@@ -5,7 +5,7 @@ import pytest
 from graphs import assert_same_floats, floats, kernels, program_of
 
 import lanewise as lw
-from lanewise.graph import nodes
+from lanewise.graph.contractions import MatMul
 from lanewise.graph.trace import as_array
 from lanewise.schedules import map as maps
 from lanewise.schedules.plan import Plan
@@ -73,7 +73,7 @@ def test_a_gate_goes_to_the_weights_if_they_are_smaller(rng, layout, size, optio
 
     x = floats(rng, 3, size * size * 16)
     graph = program_of(lw.compile(body), x).nodes
-    assert any(isinstance(node, nodes.MatMul) for node in graph) == is_moved
+    assert any(isinstance(node, MatMul) for node in graph) == is_moved
     assert_same_floats(body, x)
 
 

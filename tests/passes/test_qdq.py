@@ -6,6 +6,7 @@ from graphs import both_ways, floats, program_of, rewritten_calls
 
 import lanewise as lw
 from lanewise.graph import nodes
+from lanewise.graph.contractions import Convolve
 from lanewise.graph.trace import as_array
 
 INPUT, OUTPUT = lw.Quantization(0.02, 120), lw.Quantization(0.05, 100)
@@ -117,7 +118,7 @@ def test_what_has_no_integer_kernel_stays_float(rng, layer):
         return lw.quantize(layer(lw.dequantize(x)), OUTPUT)
 
     x = pixels(rng)
-    [product] = [node for node in working(body, x) if isinstance(node, nodes.Convolve)]
+    [product] = [node for node in working(body, x) if isinstance(node, Convolve)]
     assert product.operands[0].dtype.is_float
     assert steps_apart(body, x) <= 1
 

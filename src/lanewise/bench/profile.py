@@ -19,6 +19,7 @@ from lanewise.formats.model import Model
 from lanewise.formats.network import Network
 from lanewise.graph import nodes
 from lanewise.graph.binding import Arrangement, planned, tuned_plan
+from lanewise.graph.contractions import Convolve, MatMul
 from lanewise.graph.kernel import Kernel
 from lanewise.graph.nodes import Node
 from lanewise.graph.stencils import Slide
@@ -151,7 +152,7 @@ def _kind(node: Node, sizes: Sizes) -> str:
     def window(extents: Sequence[int], strides: Sequence[int]) -> str:
         return "x".join(map(str, extents)) + f"/{max(strides)}" * (max(strides) > 1)
 
-    if isinstance(node, nodes.Convolve):
+    if isinstance(node, Convolve):
         return f"conv {window(sizes.of(node.operands[1].shape[1:-1]), node.geometry.stride)}"
     if isinstance(node, Slide):
         name = "depthwise" if _depth(node, sizes) else "pool"
@@ -163,9 +164,9 @@ def _kind(node: Node, sizes: Sizes) -> str:
 
 def _depth(node: Node, sizes: Sizes) -> int:
     """How many products each element of the result adds up."""
-    if isinstance(node, nodes.Convolve):
+    if isinstance(node, Convolve):
         return int(math.prod(sizes.of(node.operands[1].shape[1:])))
-    if isinstance(node, nodes.MatMul):
+    if isinstance(node, MatMul):
         return int(sizes.of(node.operands[0].shape[-1]))
     if isinstance(node, Slide) and len(node.operands) > 2:
         return math.prod(x.size for x in node.spans)

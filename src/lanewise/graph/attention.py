@@ -7,9 +7,10 @@ from typing import Any
 from lanewise import lang
 from lanewise.core.dtypes import DType
 from lanewise.graph.array import Array
-from lanewise.graph.chains import Chain
-from lanewise.graph.fusion import fuse
-from lanewise.graph.nodes import Fusable, Input, MatMul, Step, cropped, in_order
+from lanewise.graph.contractions import MatMul
+from lanewise.graph.grouping.chains import Chain
+from lanewise.graph.grouping.fusion import fuse
+from lanewise.graph.nodes import Fusable, Input, Step, cropped, in_order
 from lanewise.lang import Formula
 from lanewise.schedules.attend import Work, attend_into
 from lanewise.schedules.gpu import attend as gpu

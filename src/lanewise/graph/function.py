@@ -15,10 +15,11 @@ from lanewise.core.lru import Lru
 from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.graph.arguments import is_array, is_traced, leaves, mapped, structure
 from lanewise.graph.array import Array
+from lanewise.graph.captures import Captures
 from lanewise.graph.kernel import Kernel
 from lanewise.graph.pickling import reduced
 from lanewise.graph.runner import Request, Runner
-from lanewise.graph.trace import Captures, Program, Rewrite
+from lanewise.graph.trace import Program, Rewrite
 
 _MOST_VARIANTS = 64  # Traces of one structure whose conditions on extents differ.
 
@@ -148,16 +149,19 @@ class Function(Runner):
             if self.in_place and out is None:
                 out_name, out = next(iter(self._bound(args, options).arguments.items()))
             device = next(iter(explicit), out.device if isinstance(out, Tensor) else "cpu")
-            request = (
-                None if is_changed else call,
-                program,
-                sizes,
-                given,
-                inputs,
-                device,
-                bool(explicit),
+            request = Request(
+                call=None if is_changed else call,
+                program=program,
+                sizes=sizes,
+                given=given,
+                inputs=inputs,
+                device=device,
+                gives_tensors=bool(explicit),
+                out=out,
+                window=window,
+                out_name=out_name,
             )
-            return self._run(Request(*request, out, window, out_name))
+            return self._run(request)
 
     def _widening(self, program: Program, out: Any, options: dict[str, Any]) -> DType | None:
         """The type of an `out` that stands in for `dtype=`."""

@@ -13,7 +13,7 @@ from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.core.window import Window
 from lanewise.graph.arguments import is_traced, leaves
 from lanewise.graph.binding import Arrangement, is_parallelisable
-from lanewise.graph.pipelines import Pipeline
+from lanewise.graph.grouping.pipelines import Pipeline
 from lanewise.graph.runner import Request, Runner
 from lanewise.graph.trace import Program
 
@@ -62,17 +62,19 @@ class Kernel(Runner):
             out, out_name = kwargs.get("out"), "out"
             if self._in_place and out is None:
                 out, out_name = given[0], names[0]
-            tensors = any(isinstance(x, Tensor) for x in given)
-            request = (
-                (args, kwargs),
-                self.program,
-                self.sizes,
-                given,
-                inputs,
-                self.device,
-                tensors,
+            request = Request(
+                call=(args, kwargs),
+                program=self.program,
+                sizes=self.sizes,
+                given=given,
+                inputs=inputs,
+                device=self.device,
+                gives_tensors=any(isinstance(x, Tensor) for x in given),
+                out=out,
+                window=kwargs.get("window"),
+                out_name=out_name,
             )
-            return self._run(Request(*request, out, kwargs.get("window"), out_name))
+            return self._run(request)
 
     def _checked(self, given: Any, name: str, info: TensorInfo) -> Tensor:
         if is_traced(given):

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from lanewise.core.extents import Sizes
 from lanewise.graph import nodes
-from lanewise.graph.chains import Chain
+from lanewise.graph.grouping.chains import Chain
+from lanewise.graph.grouping.pipelines import Pipeline
 from lanewise.graph.nodes import Node
-from lanewise.graph.pipelines import Pipeline
 from lanewise.graph.trace import Program
 from lanewise.graph.views import is_view
 from lanewise.schedules.operands import View

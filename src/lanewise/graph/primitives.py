@@ -15,6 +15,7 @@ from lanewise.core.quantized_views import after_permuting, after_picking, after_
 from lanewise.core.shapes import Shape
 from lanewise.graph import nodes
 from lanewise.graph.array import Array
+from lanewise.graph.contractions import Convolve, MatMul
 from lanewise.lang import Formula, Value, table_type
 from lanewise.schedules.convolve import Geometry
 from lanewise.schedules.reduction.reducer import Reducer
@@ -81,7 +82,7 @@ def matrix_product(
     precision: str | None = None,
 ) -> Array:
     """`b` is a matrix, or has the rank of the result's `shape`. Bytes have their `zeros`."""
-    return Array(nodes.MatMul(shape, *_contraction([a, b, *zeros]), is_symmetric, precision))
+    return Array(MatMul(shape, *_contraction([a, b, *zeros]), is_symmetric, precision))
 
 
 def convolution(
@@ -94,7 +95,7 @@ def convolution(
     precision: str | None = None,
 ) -> Array:
     fields = _contraction([x, weights, *zeros])
-    return Array(nodes.Convolve(shape, *fields, is_symmetric, precision, geometry))
+    return Array(Convolve(shape, *fields, is_symmetric, precision, geometry))
 
 
 def _contraction(

@@ -1,4 +1,4 @@
-"""Runs programs on callers' arrays: checks `out=`, binds, allocates, and leaves a shortcut."""
+"""Runs programs on callers' arrays: binds them, and leaves a shortcut for the next call."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,21 +6,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakSet, proxy
 
-import numpy as np
-
 from lanewise.backends import backend_for, compiler_lock
 from lanewise.backends.cpu import threads
-from lanewise.backends.cpu.memory import new_result
 from lanewise.backends.interface import MOST_RESULTS, Executable
-from lanewise.core.dtypes import as_dtype
 from lanewise.core.errors import OutOfMemoryError, ValidationError, invalid
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
-from lanewise.core.tensor import Tensor, as_tensor
-from lanewise.core.window import Window
-from lanewise.graph.arguments import is_array
-from lanewise.graph.binding import Arrangement, bind, is_parallelisable
+from lanewise.core.tensor import Tensor
+from lanewise.graph.binding import Arrangement, bind
+from lanewise.graph.outputs import check_window, checked_out, is_same, new_output, overlap
 from lanewise.graph.trace import Program
 
 
@@ -38,7 +33,8 @@ class Request(NamedTuple):
     gives_tensors: bool
     out: Any
     window: Any
-    out_name: str = "out"
+    out_name: str
+    """What errors call `out`. An in-place operator's is its first argument."""
 
 
 class Runner:
@@ -91,16 +87,16 @@ class Runner:
             return self._bindings.get((program, device, where), make)
 
     def _run(self, request: Request) -> Any:
-        _, program, sizes, _, inputs, device, _, out, window, _ = request
+        program, sizes, device = request.program, request.sizes, request.device
         backend = backend_for(device)
-        inputs = [x if x.device == device else backend.upload(x.memory) for x in inputs]
+        inputs = [x if x.device == device else backend.upload(x.memory) for x in request.inputs]
         where = Arrangement(tuple(x.layout for x in inputs))
-        if out is not None:
+        if request.out is not None:
             return self._run_into(request, inputs, where)
-        if window is not None:
+        if request.window is not None:
             raise invalid("window", "was given alone", "`out` too, to write that part of")
         executable, infos = self._bind(program, sizes, device, where)
-        outputs = [_new_output(info, device, request.gives_tensors) for info in infos]
+        outputs = [new_output(info, device, request.gives_tensors) for info in infos]
         memories = [x.memory if isinstance(x, Tensor) else x for x in (*inputs, *outputs)]
         executable(memories)
         if device != "cpu" and not request.gives_tensors:
@@ -118,12 +114,12 @@ class Runner:
                 "out", "was given", "none, since there is not just one output of a known size"
             )
         [info] = program.infos(request.sizes)
-        wanted = out = _checked_out(request.out, request.out_name, info, device)
+        wanted = out = checked_out(request.out, request.out_name, info, device)
         if window is not None:
-            _check_window(window, program, info)
+            check_window(window, program, info)
         if out.device != device:
             out = backend_for(device).empty(info.shape, out.element)
-        overlaps = tuple((i, _is_same(x, out)) for i, x in enumerate(inputs) if _overlap(x, out))
+        overlaps = tuple((i, is_same(x, out)) for i, x in enumerate(inputs) if overlap(x, out))
         where = where._replace(out=out.layout, window=window, overlaps=overlaps)
         executable, _ = self._bind(program, request.sizes, device, where)
         memories = [x.memory for x in (*inputs, out)]
@@ -171,66 +167,3 @@ threads.on_change.append(rebind)
 
 def _is_used_as_it_is(given: Any, x: Tensor) -> bool:
     return given is x or given is x.memory
-
-
-def _new_output(info: TensorInfo, device: str, is_tensor: bool) -> Any:
-    dtype, quantization = as_dtype(info.dtype), info.quantization
-    if device != "cpu":
-        return Tensor(backend_for(device).empty(info.shape, dtype), quantization)
-    array = new_result(info.shape, info.dtype)
-    return Tensor.over(array, dtype, quantization) if is_tensor or quantization else array
-
-
-def _checked_out(given: Any, name: str, info: TensorInfo, device: str) -> Tensor:
-    if not isinstance(given, np.ndarray | Tensor) and not (
-        is_array(given) and hasattr(given, "__dlpack__")
-    ):
-        raise invalid(name, f"is a {type(given).__name__}", f"an array to write to, with {info}")
-    out = as_tensor(given, name)
-    own = given.memory if isinstance(given, Tensor) else given
-    if isinstance(own, np.ndarray) and own.size and not np.may_share_memory(own, out.memory):
-        raise invalid(
-            name, "is byte-swapped or packed", "native byte order and whole-element strides"
-        )
-    quantization = out.quantization or info.quantization  # A plain array takes the stored values.
-    if (out.shape, out.dtype, quantization) != (info.shape, info.dtype, info.quantization):
-        raise invalid(name, f"has {out.info}", str(info))
-    if (isinstance(given, Tensor) and out.device != device) or out.device not in ("cpu", device):
-        raise invalid(name, f"is on {out.device}", f"one on {device}, like the inputs")
-    if out.device == "cpu" and not out.memory.flags.writeable:
-        raise invalid(name, "is read-only", "a writeable array")
-    if _repeats(out):
-        raise invalid(name, "has elements that share memory", "distinct ones")
-    return out
-
-
-def _repeats(out: Tensor) -> bool:
-    """Whether strides might reach one element twice, as those of a broadcast array do."""
-    reach, layout = 0, out.layout
-    for stride, extent in sorted(
-        (abs(s), n) for s, n in zip(layout.strides, layout.shape) if n > 1
-    ):
-        if stride <= reach:
-            return layout.size > 0
-        reach += stride * (extent - 1)
-    return False
-
-
-def _check_window(window: Any, program: Program, info: TensorInfo) -> None:
-    whole = Window.covering(info.shape)
-    if not isinstance(window, Window) or not whole.contains(window):
-        raise invalid("window", f"is {window!r}", f"a sub-window of {whole}")
-    if window != whole and window.size and not is_parallelisable(program):
-        raise invalid("window", f"is {window}", f"all of {whole}, since this is not parallelisable")
-
-
-def _overlap(a: Tensor, b: Tensor) -> bool:
-    if a.device == "cpu":
-        return bool(np.may_share_memory(a.memory, b.memory))
-    return a.memory is b.memory
-
-
-def _is_same(a: Tensor, b: Tensor) -> bool:
-    if a.layout != b.layout or a.element.itemsize != b.element.itemsize:
-        return False
-    return a.device != "cpu" or bool(a.memory.ctypes.data == b.memory.ctypes.data)

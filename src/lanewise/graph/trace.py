@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -21,12 +20,10 @@ from lanewise.core.tensor import Tensor, host_array
 from lanewise.graph import primitives
 from lanewise.graph.arguments import is_array, leaves, mapped
 from lanewise.graph.array import Array
-from lanewise.graph.blocks import blocked
-from lanewise.graph.chains import chain
-from lanewise.graph.fusion import could_repeat_work, fuse
-from lanewise.graph.nodes import Computed, Constant, Further, Input, Node, Trimmed, in_order
-from lanewise.graph.pipelines import pipelined
-from lanewise.graph.sharing import shared
+from lanewise.graph.captures import Captures
+from lanewise.graph.grouping import grouped
+from lanewise.graph.grouping.fusion import could_repeat_work
+from lanewise.graph.nodes import Computed, Further, Input, Node, Trimmed, in_order
 
 
 @dataclass
@@ -39,52 +36,6 @@ class Call:
 
 
 Rewrite = Callable[[list[Call], list[Array]], list[Array]]
-
-
-class Captures:
-    """The copies that a function has taken of arrays from outside, shared by all its traces."""
-
-    def __init__(self) -> None:
-        self._copies: dict[Any, tuple[Any, list[Constant]]] = {}
-
-    def node(self, original: Any, data: np.ndarray[Any, Any], uses: Counter[Any]) -> Constant:
-        """The constant for `original`. `uses` counts how often this trace has met each array."""
-        (owner, key), entries = _identified(original), self._copies
-        if key not in entries:
-            entries[key] = weakref.ref(owner, self._forgetter(key)), []
-        copies, use = entries[key][1], uses[key]
-        uses[key] += 1
-        if use == len(copies):
-            # The function may have changed the array since its last use.
-            unchanged = copies and copies[-1].data.tobytes() == data.tobytes()
-            copies.append(copies[-1] if unchanged else primitives.constant(data).node)  # type: ignore[arg-type]
-        return copies[use]
-
-    def frozen(self, item: Any) -> Any:
-        """An argument as it is now. An array gives way to a copy: a trace's, if one took any."""
-        if not is_array(item):
-            return item
-        if (taken := self._copies.get(_identified(item)[1])) is None:
-            return copy.deepcopy(item)
-        data = taken[1][0].data
-        return Tensor(data, item.quantization) if isinstance(item, Tensor) else data
-
-    def _forgetter(self, key: Any) -> Callable[[Any], None]:
-        me = weakref.ref(self)  # A cycle would keep the copies until a full collection.
-
-        def forget(_: Any) -> None:
-            if (captures := me()) is not None:
-                captures._copies.pop(key, None)
-
-        return forget
-
-
-def _identified(array: Any) -> tuple[Any, Any]:
-    """What owns an array's memory, and a key that each trace's own view of it shares."""
-    if not isinstance(array, np.ndarray):
-        return array, (id(array), None)
-    owner = array.base if isinstance(array.base, np.ndarray) else array
-    return owner, (id(owner), (array.ctypes.data, array.shape, array.strides, array.dtype))
 
 
 @dataclass
@@ -165,6 +116,7 @@ class Program:
         self._fuse(wanted, repeats_work=False)
         self.with_fewer_kernels: Program | None = None
         """The same program, for where a launch costs more than some repeated work."""
+        # It cannot wait until a GPU wants it: fusing compares extents, which changes `sizes`.
         if could_repeat_work(wanted):
             self.with_fewer_kernels = copy.copy(self)
             self.with_fewer_kernels._fuse(wanted, repeats_work=True)
@@ -174,7 +126,7 @@ class Program:
             raise Error("a result whose size depends on data can be returned, but not used further")
 
     def _fuse(self, outputs: Sequence[Node], repeats_work: bool) -> None:
-        self.outputs = blocked(chain(pipelined(shared(fuse(outputs, repeats_work)))))
+        self.outputs = grouped(outputs, repeats_work)
         self.nodes = in_order(self.outputs)
 
     def sizes(self, inputs: Sequence[Tensor | TensorInfo]) -> Sizes | None:

@@ -12,6 +12,13 @@ def is_view(node: Node, how: str) -> bool:
     return isinstance(node, Rearrange) and node.how == how
 
 
+def behind(node: Node) -> Node:
+    """The node of which `node` is a view."""
+    while isinstance(node, Rearrange):
+        [node] = node.operands
+    return node
+
+
 def permuted(node: Node, axes: Sequence[int]) -> Node:
     if isinstance(node, Rearrange) and node.how == "permuted":
         [first], [node] = node.arguments, node.operands

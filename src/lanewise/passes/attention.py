@@ -15,7 +15,7 @@ from lanewise.ops.movement.shaping import matrix_transpose
 from lanewise.ops.normalization.softmax import softmax
 from lanewise.ops.products.matrix import matmul
 from lanewise.passes.constants import is_single, number_of
-from lanewise.passes.rewriting import Graph, both_ways, planned, rule
+from lanewise.passes.rewriting import Graph, operands_of, planned, rule
 
 
 @rule(matmul)
@@ -46,7 +46,7 @@ def _softmax(x: Any, graph: Graph) -> Call | None:
     test = graph.producer(holds, not_equal)
     if test is None or number_of(zero) != 0 or not is_single(weights) or weights.ndim != x.ndim:
         return None
-    is_nan = all(getattr(side, "node", None) is weights.node for side in both_ways(test)[0])
+    is_nan = all(getattr(side, "node", None) is weights.node for side in operands_of(test)[0])
     return graph.producer(weights, softmax) if is_nan else None
 
 
@@ -59,7 +59,7 @@ def _sides(product: Call) -> tuple[Any, Any] | None:
 def _maskings(x: Any, graph: Graph) -> list[tuple[Any, Any]]:
     """The ways to take `x` for scores and a mask."""
     if (total := graph.private(x, add)) is not None:
-        return [pair for pair in both_ways(total) if is_single(*pair)]
+        return [pair for pair in operands_of(total) if is_single(*pair)]
     if (choice := graph.private(x, where)) is None:
         return [(x, None)]
     holds, a, b = (choice.arguments[name] for name in ("condition", "a", "b"))
@@ -74,7 +74,7 @@ def _unscaled(x: Any, graph: Graph) -> tuple[Any, float]:
     """`x` as an array times a number."""
     if (call := graph.private(x, multiply, divide)) is not None and is_single(x):
         is_product = call.operator is multiply
-        for array, other in both_ways(call)[: 1 + is_product]:
+        for array, other in operands_of(call):
             number = number_of(other)
             if number and math.isfinite(number) and is_single(array) and array.ndim == x.ndim:
                 inner, scale = _unscaled(array, graph)

@@ -7,14 +7,7 @@ from numpy.typing import NDArray
 
 from lanewise.core.dtypes import f32
 from lanewise.graph.array import Array
-from lanewise.graph.nodes import Constant, Literal, Node, Rearrange
-
-
-def behind(node: Node) -> Node:
-    """The node of which `node` is a view."""
-    while isinstance(node, Rearrange):
-        [node] = node.operands
-    return node
+from lanewise.graph.nodes import Constant, Literal, Rearrange
 
 
 def values_of(x: Any) -> NDArray[Any] | None:

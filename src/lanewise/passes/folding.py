@@ -10,6 +10,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.nodes import Constant
 from lanewise.graph.primitives import constant
 from lanewise.graph.trace import Call
+from lanewise.graph.views import behind
 from lanewise.ops.elementwise.arithmetic import add, subtract
 from lanewise.ops.elementwise.division import divide
 from lanewise.ops.elementwise.multiplication import multiply
@@ -20,8 +21,8 @@ from lanewise.ops.products.convolution import conv1d, conv2d, conv3d
 from lanewise.ops.products.depthwise import depthwise_conv2d
 from lanewise.ops.products.matrix import gemm, linear, matmul
 from lanewise.ops.spatial import as_padding, channel_axis
-from lanewise.passes.constants import behind, is_single, values_of
-from lanewise.passes.rewriting import Graph, both_ways, changed, planned, rule
+from lanewise.passes.constants import is_single, values_of
+from lanewise.passes.rewriting import Graph, changed, operands_of, planned, rule
 
 CONVOLUTIONS = conv1d, conv2d, conv3d, depthwise_conv2d
 LAYERS = *CONVOLUTIONS, linear
@@ -37,11 +38,8 @@ def split_gemm(call: Call, graph: Graph) -> Call | None:
     """Other rules know a product and a sum."""
     given = dict(call.arguments)
     c, alpha, beta = (given.pop(name) for name in ("c", "alpha", "beta"))
-    if (
-        (alpha, beta) != (1, 1)
-        or not is_single(given["a"], given["b"])
-        or not (c is None or is_single(c))
-    ):
+    is_plain = (alpha, beta) == (1, 1) and is_single(given["a"], given["b"])
+    if not is_plain or not (c is None or is_single(c)):
         return None
     return planned(matmul, **given) if c is None else planned(add, a=matmul(**given), b=c)
 
@@ -99,7 +97,7 @@ _CHANGES: dict[Any, Callable[[Any, Any], tuple[Any, Any]]] = {
 def fold_channel_constant(call: Call, graph: Graph) -> Call | None:
     if call.arguments.get("scale", 1) != 1:
         return None
-    for x, other in both_ways(call)[: 2 if call.operator in (add, multiply) else 1]:
+    for x, other in operands_of(call):
         layer = _float_layer(x, graph)
         if layer is None or (vector := values_of(other)) is None:
             continue
@@ -143,10 +141,8 @@ def _refitted(
 def _folded(
     weights: Any, axis: int, factor: Any, bias: Any, dtype: Any
 ) -> tuple[Array | None, Array] | None:
-    if any(
-        x is not None and (np.ndim(x) > 1 or np.size(x) not in (1, weights.shape[axis]))
-        for x in (factor, bias)
-    ):
+    vectors = [x for x in (factor, bias) if x is not None]
+    if any(np.ndim(x) > 1 or np.size(x) not in (1, weights.shape[axis]) for x in vectors):
         return None  # The constant makes more channels of a single one.
     bias = constant(np.broadcast_to(bias, weights.shape[axis]).astype(dtype))
     if factor is None:

@@ -15,7 +15,7 @@ from lanewise.ops.products.convolution import conv2d
 from lanewise.ops.products.matrix import matmul
 from lanewise.ops.spatial import as_padding, channels_last, in_layout
 from lanewise.passes.constants import is_single
-from lanewise.passes.rewriting import Graph, both_ways, planned, rule
+from lanewise.passes.rewriting import Graph, operands_of, planned, rule
 
 # The gated weights are packed for each image, which pays only if they are far smaller than it.
 _PIXELS_PER_OUTPUT = 8
@@ -27,7 +27,7 @@ def gate_the_weights(call: Call, graph: Graph) -> Call | None:
     product = graph.private(given["x"], multiply)
     if product is None or product.arguments["scale"] != 1 or not _is_pointwise(call):
         return None
-    for pair in both_ways(product):
+    for pair in operands_of(product):
         if not is_single(*pair, given["weights"], call.result) or {x.ndim for x in pair} != {4}:
             continue
         x, gate, weights = (channels_last("x", y, layout) for y in (*pair, given["weights"]))

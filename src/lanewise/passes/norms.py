@@ -12,7 +12,7 @@ from lanewise.ops.elementwise.multiplication import multiply
 from lanewise.ops.normalization.norms import layer_norm, rms_norm
 from lanewise.ops.reductions.totals import mean
 from lanewise.passes.constants import is_single, number_of
-from lanewise.passes.rewriting import Graph, both_ways, changed, planned, rule
+from lanewise.passes.rewriting import Graph, changed, operands_of, planned, rule
 
 
 class _Spread(NamedTuple):
@@ -46,7 +46,7 @@ def _is_mean_of(m: Any, x: Any, axis: int, graph: Graph) -> bool:
 
 def _uncentred(d: Array, axis: int, graph: Graph) -> tuple[Array, bool]:
     """x and True if `d` is x - mean(x)."""
-    for x, m in [*graph.operands(d, subtract)][:1]:
+    for x, m in graph.operands(d, subtract):
         if _is_mean_of(m, x, axis, graph):
             return x, True
     return d, False
@@ -72,9 +72,9 @@ def _spread(x: Any, exponent: float, graph: Graph) -> _Spread | None:
         return None
     if (call := graph.producer(x, sqrt, rsqrt)) is not None:
         return _spread(call.arguments["x"], exponent * (2 if call.operator is sqrt else -2), graph)
-    for a, b in [*graph.operands(x, divide)][:1]:
+    for a, b in graph.operands(x, divide):
         return _spread(b, -exponent, graph) if number_of(a) == 1 else None
-    for a, b in [*graph.operands(x, power)][:1]:
+    for a, b in graph.operands(x, power):
         return _spread(a, exponent / number, graph) if (number := number_of(b)) else None
     for variance, least in graph.operands(x, add) if exponent == 1 else ():
         found, epsilon = _mean(variance, graph), number_of(least)
@@ -87,7 +87,7 @@ def _spread(x: Any, exponent: float, graph: Graph) -> _Spread | None:
 def recognise_norm(call: Call, graph: Graph) -> Call | None:
     """d / spread, as PyTorch writes it."""
     is_product = call.operator is multiply
-    for d, factor in both_ways(call)[: 1 + is_product] if _is_plain(call) else ():
+    for d, factor in operands_of(call) if _is_plain(call) else ():
         spread = _spread(factor, -0.5 if is_product else 0.5, graph)
         if spread is not None and is_single(d) and d.ndim == call.result.ndim:
             x, is_centred = _uncentred(d, spread.axis, graph)
@@ -102,10 +102,10 @@ def recognise_expanded_norm(call: Call, graph: Graph) -> Call | None:
 
     def factors(x: Any) -> list[tuple[Any, Any]]:
         product = graph.producer(x, multiply)
-        return both_ways(product) if product and _is_plain(product) else []
+        return operands_of(product) if product and _is_plain(product) else []
 
-    for scaled, shift in both_ways(call) if _is_plain(call) else ():
-        for beta, moved in [*graph.operands(shift, subtract)][:1]:
+    for scaled, shift in operands_of(call) if _is_plain(call) else ():
+        for beta, moved in graph.operands(shift, subtract):
             pairs = [(*p, *q) for p in factors(scaled) for q in factors(moved)]
             for x, gain, m, same in (p for p in pairs if is_single(beta, *p)):
                 for inverse, gamma in [(gain, None), *factors(gain)]:
@@ -119,7 +119,7 @@ def recognise_expanded_norm(call: Call, graph: Graph) -> Call | None:
 @rule(multiply, add)
 def fold_into_norm(call: Call, graph: Graph) -> Call | None:
     name = "gamma" if call.operator is multiply else "beta"
-    for x, given in both_ways(call) if _is_plain(call) else ():
+    for x, given in operands_of(call) if _is_plain(call) else ():
         norm = graph.private(x, layer_norm, rms_norm)
         is_free = norm and norm.arguments[name] is None and norm.arguments["beta"] is None
         if norm and is_free and is_single(x, given) and given.node.is_fixed:

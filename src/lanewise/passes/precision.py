@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from lanewise.graph.nodes import Contraction, Node, in_order
+from lanewise.graph.contractions import Contraction
+from lanewise.graph.nodes import Node, in_order
 
 
 def allow_precision(precision: str, outputs: Sequence[Node]) -> list[Node]:

@@ -169,10 +169,8 @@ def _as_quantized(x: Array, like: Array, graph: Graph) -> Call | None:
     if (source := graph.private(x, *_OF_ONE_TYPE)) is None:
         return None
     is_join = source.operator is concatenate
-    parts = [
-        _stored(y, graph)
-        for y in (source.arguments["arrays"] if is_join else [source.arguments["x"]])
-    ]
+    given = source.arguments["arrays"] if is_join else [source.arguments["x"]]
+    parts = [_stored(y, graph) for y in given]
     if any(
         y is None or y.dtype is not like.dtype or y.quantization.axis is not None for y in parts
     ):

@@ -6,7 +6,7 @@ that the outputs need are made, and put in the place of the old nodes. No other 
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ from lanewise.core.errors import ValidationError
 from lanewise.graph.array import Array
 from lanewise.graph.nodes import Node, replace_all
 from lanewise.graph.trace import Call
+from lanewise.ops.elementwise.arithmetic import add, squared_difference
+from lanewise.ops.elementwise.multiplication import multiply
 from lanewise.ops.movement.shaping import copy
 
 
@@ -71,10 +73,10 @@ class Graph:
         call = self.producer(x, *operators)
         return call if call is not None and self._uses[x.node] <= 1 else None
 
-    def operands(self, x: Any, operator: Any) -> Iterator[tuple[Any, Any]]:
-        """Both ways round, the operands from which `operator` gives `x`; or nothing."""
-        if (call := self.producer(x, operator)) is not None:
-            yield from both_ways(call)
+    def operands(self, x: Any, operator: Any) -> list[tuple[Any, Any]]:
+        """`operands_of` the call that gives `x`, or nothing if that is not of `operator`."""
+        call = self.producer(x, operator)
+        return [] if call is None else operands_of(call)
 
     def _take_from(self, start: int) -> None:
         calls = self._calls[start:]
@@ -125,6 +127,7 @@ class Graph:
         return made
 
 
-def both_ways(call: Call) -> list[tuple[Any, Any]]:
+def operands_of(call: Call) -> list[tuple[Any, Any]]:
+    """Its two operands as they are written, and then swapped if that gives the same result."""
     a, b = call.arguments["a"], call.arguments["b"]
-    return [(a, b), (b, a)]
+    return [(a, b), (b, a)] if call.operator in (add, multiply, squared_difference) else [(a, b)]

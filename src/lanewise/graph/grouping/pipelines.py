@@ -1,7 +1,7 @@
 """Gathers stages, and the maps and views between them, into pipelines that are one kernel each."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,16 +9,16 @@ from lanewise.core.border import BorderSize
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph import nodes
-from lanewise.graph.as_stages import as_stages
-from lanewise.graph.nodes import Computed, Fusable, Node, Step, in_order, users_of
+from lanewise.graph.grouping.as_stages import as_stages
+from lanewise.graph.grouping.fusion import MOST_WORDS
+from lanewise.graph.nodes import Computed, Node, Step, in_order, replace_all, users_of
 from lanewise.graph.stages import Staged, image_extents
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import View
 from lanewise.schedules.pipeline.builder import Builder
 from lanewise.schedules.pipeline.stages import ROWS, Near, Read
 
-# OpenCL promises room for 128 words of arguments. An image takes 6, and a scalar 1.
-_MOST_WORDS, _MOST_STAGES, _MOST_RESULTS = 90, 64, 4
+_MOST_STAGES, _MOST_RESULTS = 64, 4
 
 Pace = tuple[Node, int] | None
 """The stage that outruns another or lags behind it, and as which operand it reads that."""
@@ -39,7 +39,7 @@ class Pipeline(Computed):
         return tuple((x.shape, x.dtype) for x in self.roots[1:])
 
     def hull(self, window: Window, shape: Shape) -> Window:
-        whole = 2 if len(shape) == 4 else 1  # Rows are.
+        whole = 2 if len(shape) == 4 else 1  # The axes after the rows are computed whole.
         return Window(*window.bounds[:whole], *Window.covering(shape[whole:]))
 
     def run(self, step: Step) -> None:
@@ -142,7 +142,7 @@ class _Gatherer:
     def _fits(self, members: Sequence[Node]) -> bool:
         outside = {x for member in members for x in member.inputs}.difference(members)
         words = sum(1 if isinstance(x, nodes.Literal) else 6 for x in outside)
-        return words <= _MOST_WORDS and len(members) <= _MOST_STAGES
+        return words <= MOST_WORDS and len(members) <= _MOST_STAGES
 
     def _merge_readers(self, node: Node) -> None:
         """Make one of the groups that read an image, if they can go down it together."""
@@ -196,11 +196,7 @@ def pipelined(outputs: Sequence[Node]) -> list[Node]:
             for i, root in enumerate(group.roots[1:]):
                 new[root] = nodes.Further(root.shape, root.dtype, (pipeline,), i)
     inside = {x for pipeline in pipelines for x in pipeline.members}
-    for node in [*pipelines, *(x for x in order if x not in inside)]:
-        node.operands = _renewed(node.operands, new)
-        if isinstance(node, Fusable):
-            node.extras = _renewed(node.extras, new)
-    return list(_renewed(outputs, new))
+    return replace_all(new, (x for x in order if x not in inside), outputs)
 
 
 def _pipeline(members: dict[Node, tuple[Staged, Pace]], roots: Sequence[Node]) -> Pipeline:
@@ -210,7 +206,3 @@ def _pipeline(members: dict[Node, tuple[Staged, Pace]], roots: Sequence[Node]) -
     )
     pipeline.is_fixed = all(x.is_fixed for x in roots)
     return pipeline
-
-
-def _renewed(old: Iterable[Node], new: dict[Node, Node]) -> tuple[Node, ...]:
-    return tuple(new.get(x, x) for x in old)

@@ -14,10 +14,11 @@ from lanewise.core.layout import dense_strides
 from lanewise.core.shapes import Shape
 from lanewise.core.window import Window
 from lanewise.graph import nodes
+from lanewise.graph.contractions import MatMul
+from lanewise.graph.grouping.row_kernels import row_kernels
 from lanewise.graph.nodes import (
     Computed,
     Fusable,
-    MatMul,
     Node,
     Reduce,
     Step,
@@ -26,7 +27,6 @@ from lanewise.graph.nodes import (
     replace_all,
     users_of,
 )
-from lanewise.graph.row_kernels import row_kernels
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.contraction.packing import Panels
 from lanewise.schedules.indexing import Coordinates
@@ -210,7 +210,7 @@ def _row_strides(view: View, rank: int) -> list[int]:
     return [0] * (rank - view.ndim) + strides
 
 
-def chain(outputs: Sequence[Node]) -> list[Node]:
+def chained(outputs: Sequence[Node]) -> list[Node]:
     """Gather a fused graph's nodes into chains, in place, and return its outputs."""
     order = in_order(outputs)
     users = users_of(order)

@@ -11,7 +11,7 @@ from lanewise.graph.nodes import Computed, Fusable, Literal, Map, Node, Reduce, 
 from lanewise.lang import Formula, Value
 
 # OpenCL promises room for 128 words of arguments, and a kernel has some of its own.
-_MOST_WORDS = 90
+MOST_WORDS = 90
 _MOST_MEMBERS = 240  # Compilers take more than linear time over longer kernels.
 
 
@@ -117,7 +117,7 @@ def _joinable(node: Fusable, users: Sequence[Node], groups: dict[Node, _Group]) 
     has_table = any(x.dtype.kind == "t" for x in (*group.operands, *node.extras))
     if has_table and core is not None and not isinstance(core, Reduce):
         return None
-    fits = _words(group.operands | set(node.extras)) <= _MOST_WORDS
+    fits = _words(group.operands | set(node.extras)) <= MOST_WORDS
     return group if fits else None
 
 
@@ -152,6 +152,6 @@ def _merge(group: _Group, fused: dict[Node, Node]) -> Fusable:
 def _with_prologue(node: Fusable, private: set[Node]) -> Fusable:
     if not isinstance(node, Reduce) or not isinstance(source := node.operands[0], Map):
         return node
-    if source not in private or _words(source.extras + node.extras) > _MOST_WORDS // 2:
+    if source not in private or _words(source.extras + node.extras) > MOST_WORDS // 2:
         return node
     return replace(node, operands=source.extras, element=source.epilogue)
