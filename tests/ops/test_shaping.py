@@ -66,6 +66,18 @@ def test_bounds_and_masks(run, rng):
         assert_same(run(lw.strided_slice, x, **bounds, **masks), x[index])
 
 
+def test_a_shrunk_axis_with_an_open_start_and_a_negative_stride_gives_the_last(run, rng):
+    x = random_array(rng, (5, 6), "int16")
+    got = run(lw.strided_slice, x, starts=(1,), strides=(-1,), begin_mask=1, shrink_axis_mask=1)
+    assert_same(got, x[-1])
+
+
+@pytest.mark.parametrize("counts", [(2, 1), (2, 1, 3, 2), (0, 1)])
+def test_tile_repeats_scales_with_their_channels(run, rng, counts):
+    x = random_quantized(rng, (2, 6, 5), axis=1)
+    assert_same(dequantize(run(lw.tile, x, counts)), np.tile(dequantize(x), counts))
+
+
 @pytest.mark.parametrize("axis", [None, 1])
 def test_quantization_follows_its_axis(run, rng, axis):
     x = random_quantized(rng, (1, 6, 5), axis=axis)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from lanewise.core import shapes
 from lanewise.core.errors import invalid
+from lanewise.core.quantization import Quantization
 from lanewise.graph import primitives
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
@@ -97,16 +98,22 @@ def broadcast_to(x: Array, shape: Sequence[int] | int) -> Array:
 def tile(x: Array, repetitions: Sequence[int] | int) -> Array:
     """Repeat the whole of `x` along each axis. `repetitions` lines up with the last axes.
 
+    Per-channel scales are repeated with their channels.
+
     >>> lw.tile(np.arange(2), (2, 2)).tolist()
     [[0, 1, 0, 1], [0, 1, 0, 1]]
     """
-    counts = as_shape("repetitions", repetitions)
-    pairs = list(
-        zip((1,) * (x.ndim - len(counts)) + counts, (1,) * (len(counts) - x.ndim) + x.shape)
-    )
-    spaced = primitives.indexed(x, (None, slice(None)) * x.ndim)
+    given = as_shape("repetitions", repetitions)
+    rank = max(x.ndim, len(given))
+    counts, extents = ((1,) * (rank - len(sizes)) + sizes for sizes in (given, x.shape))
+    pairs = list(zip(counts, extents))
+    spaced = primitives.indexed(Array(x.node), (None, slice(None)) * x.ndim)
     repeated = primitives.broadcast(spaced, tuple(extent for pair in pairs for extent in pair))
-    return primitives.reshaped(repeated, tuple(map(math.prod, pairs)))
+    q = x.quantization
+    if q is not None and q.axis is not None:
+        axis = q.axis + rank - x.ndim
+        q = Quantization(q.scale * int(counts[axis]), q.zero_point * int(counts[axis]), axis)
+    return Array(primitives.reshaped(repeated, tuple(map(math.prod, pairs))).node, q)
 
 
 @operator(acl="Copy", types="any, quantized")

@@ -64,8 +64,9 @@ def strided_slice(
     """Return `x[index]`, for integers, slices, None and an Ellipsis.
 
     In place of `index`, axis i can be given as `starts[i]:ends[i]:strides[i]`. Bit i of
-    `begin_mask` or `end_mask` leaves that bound open, and of `shrink_axis_mask` takes just the
-    element at the start and drops the axis.
+    `begin_mask` or `end_mask` leaves that bound open. Bit i of `shrink_axis_mask` takes only the
+    element at the start, and drops the axis. With a negative stride, an open start is the last
+    element.
 
     >>> lw.strided_slice(np.arange(6).reshape(2, 3), np.s_[::-1, 1:]).tolist()
     [[4, 5], [1, 2]]
@@ -90,9 +91,11 @@ def strided_slice(
 
 def _masked(start: Any, end: Any, step: Any, no_start: bool, no_end: bool, shrinks: bool) -> Any:
     start = None if no_start else start
-    if shrinks:
-        return 0 if start is None else start
-    return builtins.slice(start, None if no_end else end, step)
+    if not shrinks:
+        return builtins.slice(start, None if no_end else end, step)
+    if start is None:
+        return -1 if step is not None and step < 0 else 0
+    return start
 
 
 @operator(acl="Reverse", types="any, quantized")
