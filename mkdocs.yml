@@ -1,0 +1,71 @@
+site_name: Lanewise
+use_directory_urls: false # So that the built site can be read from disk.
+exclude_docs: "*.py"
+hooks: [docs/site_hooks.py]
+watch: [README.md, src]
+
+theme:
+  name: material
+  font: false # Nothing is fetched from other hosts.
+  features: [content.code.copy, navigation.footer]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [docs/site_hooks.py:PlainDocstrings]
+            docstring_style: null
+            filters: ["!^_"]
+            line_length: 80
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Home: README.md
+  - Using it:
+      - guide.md
+      - vision.md
+      - models.md
+      - batch.md
+      - gpu.md
+      - kernels.md
+      - tuning.md
+      - export.md
+      - examples/README.md
+  - Moving to it:
+      - opencv.md
+      - acl.md
+  - Reference: # docs/site_hooks.py adds a page for each family.
+      - All operators: operators.md
+  - Details:
+      - performance.md
+      - numerics.md
+      - processors.md
+      - onnx.md
+      - tflite.md
+      - reliability.md
+  - Development:
+      - CONTRIBUTING.md
+      - architecture.md
+      - testing.md
+      - CHANGELOG.md
