@@ -274,7 +274,7 @@ case("NON_MAX_SUPPRESSION_V4", inputs, [Value("int32"), Value("int32")])
 case("NON_MAX_SUPPRESSION_V5", [*inputs, np.float32(0)], [Value("int32"), Value(), Value("int32")])
 
 
-def lstm(word, outputs, extras, **options):
+def lstm(word, outputs, extras, coupled=False, **options):
     """Of 3 steps, 2 sequences, 5 inputs and 6 cells."""
 
     def each(count, *shape, present=True):
@@ -284,9 +284,12 @@ def lstm(word, outputs, extras, **options):
     inputs = [f32(3, 2, 5) if extras else f32(2, 3, 5), *each(4, 6, 5), *each(4, 6, outputs)]
     inputs += [*each(3, 6, present=extras), *each(4, 6), *each(1, outputs, 6, present=extras)]
     inputs += [*each(1, outputs, present=extras), *states, *each(4, 6, present=extras)]
+    if coupled:  # The input gate has no weights and no bias.
+        inputs[1] = inputs[5] = inputs[12] = None
     how = {"fusedActivationFunction": TANH, "timeMajor": extras, **options}
     case(f"UNIDIRECTIONAL_SEQUENCE_LSTM {word}", inputs, None, "UnidirectionalSequenceLSTM", **how)
 
 
 lstm("plain", 6, False)
+lstm("with a coupled input gate", 6, False, coupled=True)
 lstm("with everything", 4, True, cellClip=0.8, projClip=1.5)

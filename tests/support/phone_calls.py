@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 import lanewise as lw
+from lanewise.formats.limits import tallying
 from lanewise.formats.onnx.operators.recurrent import gru
 from support import random_array, random_quantized
 
@@ -44,6 +45,12 @@ def call(operator, *arrays, **options):
 @lw.compile
 def _edges(image):
     return lw.magnitude(*lw.sobel(lw.gaussian_blur(image, size=3), size=3), norm="l1")
+
+
+@lw.compile
+@tallying()
+def _gru(x, weights, recurrent):
+    return gru(x, weights, recurrent)
 
 
 def _with_constants(operator, *constants, **options):
@@ -98,7 +105,7 @@ CALLS = {
     "listed scatter_nd": call(lw.scatter_nd, real(19, 5), indices(19, 140, 1), real(140, 5)),
     "attention": call(lw.attention, *(real(1, 2, 19, 16) for _ in "qkv"), causal=True),
     "rnn_cell": call(lw.rnn_cell, real(2, 9), real(2, 5), real(5, 9), real(5, 5), real(5)),
-    "gru": call(lw.compile(gru), real(3, 1, 4), real(1, 15, 4), real(1, 15, 5)),
+    "gru": call(_gru, real(3, 1, 4), real(1, 15, 4), real(1, 15, 5)),
     "fft": call(lw.fft, real(3, 60, 2)),
     "double fft": call(lw.fft, real(1, 320, 2, dtype="float64")),
     "roi_align": call(lw.roi_align, real(1, 15, 17, 3), _REGIONS, size=2),

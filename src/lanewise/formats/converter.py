@@ -3,6 +3,7 @@
 Positional parameters are the inputs. One that is annotated `Known` comes as a NumPy array, which
 may hold symbolic extents, and any other as a traced `Array`. One that is left out is None.
 Keyword-only parameters are the options, and a `Literal` lists the values that are supported.
+Options that several converters share may come as `**attributes: Unpack[SomeTypedDict]`.
 """
 
 import importlib
@@ -40,11 +41,22 @@ class Converter:
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(inspect.signature(self.function).parameters)
+        found = dict(inspect.signature(self.function).parameters)
+        if shared := found.pop("attributes", None):
+            for name, kind in get_args(shared.annotation)[0].__annotations__.items():
+                found[name] = shared.replace(
+                    name=name, kind=shared.KEYWORD_ONLY, default=None, annotation=kind
+                )
+        return found
 
     @property
     def options(self) -> list[str]:
         return [name for name, x in self.parameters.items() if x.kind == x.KEYWORD_ONLY]
+
+    def named(self, inputs: Sequence[str]) -> dict[str, str]:
+        """The inputs by their parameters, but for those of a `*parameter`."""
+        own = [name for name, x in self.parameters.items() if x.kind == x.POSITIONAL_OR_KEYWORD]
+        return dict(zip(own, inputs))
 
     def by_value(self, count: int) -> frozenset[int]:
         """Which of `count` inputs it needs as NumPy arrays."""
@@ -63,18 +75,15 @@ class Converter:
         self, inputs: Sequence[str], options: Mapping[str, Any], constants: Mapping[str, Any]
     ) -> None:
         if self.limits:
-            fixed = {
-                name: constants[x] for name, x in zip(self.parameters, inputs) if x in constants
-            }
+            fixed = {name: constants[x] for name, x in self.named(inputs).items() if x in constants}
             self.limits(**{**options, **fixed})
 
-    def lacking(self, has_input: Sequence[bool], options: Container[str]) -> list[str]:
+    def lacking(self, given: Container[str]) -> list[str]:
         """The parameters without a default that would get nothing."""
         return [
             name
-            for i, (name, x) in enumerate(self.parameters.items())
-            if x.default is x.empty
-            and not (name in options if x.kind == x.KEYWORD_ONLY else any(has_input[i : i + 1]))
+            for name, x in self.parameters.items()
+            if x.default is x.empty and x.kind != x.VAR_POSITIONAL and name not in given
         ]
 
 

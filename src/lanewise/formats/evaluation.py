@@ -13,7 +13,7 @@ from lanewise.formats import limits
 from lanewise.formats.network import ABSENT, Network, Step
 from lanewise.formats.refusal import MISFITS
 from lanewise.formats.segments import data_values, wanted_by_value
-from lanewise.formats.values import Known, from_numbers, known, pinned, traced
+from lanewise.formats.values import Known, from_numbers, known, listed, pinned, traced
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 
@@ -62,40 +62,35 @@ class Evaluator:
     def _outputs(self, step: Step, given: list[Any]) -> list[Any]:
         numbers = [known(x) for x in given]
         is_wanted = not step.reads_shape and not self._wanted.isdisjoint(step.outputs)
-        if step.on_host and is_wanted:
+        if step.on_host and (is_wanted or _is_foldable(step, given, numbers)):
             limits.require_few_numbers(_most_made(numbers))
-        if step.on_host and (is_wanted or self._is_foldable(step, given, numbers)):
             with np.errstate(all="ignore"):
-                return _counted([from_numbers(x) for x in _listed(step.on_host(*numbers))])
-        if is_wanted:  # Its own kernels can work it out, for these very sizes.
-            given = numbers = [x if x is None else pinned(x) for x in numbers]
+                return _counted([from_numbers(x) for x in listed(step.on_host(*numbers))])
+        if not is_wanted:
+            return self._converted(step, given, numbers)
+        # It has no form in NumPy, so its own kernels work it out, for these very sizes.
+        plain = [x if x is None else pinned(x) for x in numbers]
+        at_once = Function(lambda: _counted(self._converted(step, plain, plain)))
+        return [np.asarray(x) for x in at_once()]
 
-        def convert() -> list[Any]:
-            each = enumerate(zip(given, numbers))
-            return _listed(
-                step.convert(
-                    *(
-                        n if i in step.by_value or x is None else traced(x, self._index_type)
-                        for i, (x, n) in each
-                    )
-                )
-            )
+    def _converted(self, step: Step, given: list[Any], numbers: list[Any]) -> list[Any]:
+        inputs = [
+            numbers[i] if i in step.by_value or x is None else traced(x, self._index_type)
+            for i, x in enumerate(given)
+        ]
+        return listed(step.convert(*inputs))
 
-        if is_wanted:
-            return [np.asarray(x) for x in Function(lambda: _counted(convert()))()]
-        return convert()
 
-    @staticmethod
-    def _is_foldable(step: Step, given: list[Any], numbers: list[Known | None]) -> bool:
-        """Arithmetic on extents might pin them, and a shape given by value might be large."""
-        present = [(x, n) for x, n in zip(given, numbers) if x is not None]
-        for x, n in present:
-            if n is None or n.size > _SMALL or getattr(x, "quantization", None):
-                return False
-        if _most_made(numbers) > _SMALL**2:
+def _is_foldable(step: Step, given: list[Any], numbers: list[Known | None]) -> bool:
+    """Arithmetic on extents might pin them, and a shape given by value might be large."""
+    present = [(x, n) for x, n in zip(given, numbers) if x is not None]
+    for x, n in present:
+        if n is None or n.size > _SMALL or getattr(x, "quantization", None):
             return False
-        has_extents = any(n is not None and n.dtype == object for _, n in present[step.picks :])
-        return not has_extents and (step.picks or not step.by_value)
+    if _most_made(numbers) > _SMALL**2:
+        return False
+    has_extents = any(n is not None and n.dtype == object for _, n in present[step.picks :])
+    return not has_extents and (step.picks or not step.by_value)
 
 
 def _most_made(numbers: list[Known | None]) -> int:
@@ -111,7 +106,3 @@ def _counted(results: list[Any]) -> list[Any]:
         limits.require_few_numbers(*x.shape)
         limits.tally().add_bytes(int(x.size) * x.dtype.itemsize)
     return results
-
-
-def _listed(result: Any) -> list[Any]:
-    return list(result) if isinstance(result, tuple | list) else [result]

@@ -96,18 +96,19 @@ class Tally:
         self.nbytes -= GROWTH * nbytes
 
 
-_tally: ContextVar[Tally | None] = ContextVar("tally", default=None)
+_tally: ContextVar[Tally] = ContextVar("tally")
 
 
 def tally() -> Tally:
-    return _tally.get() or Tally()
+    """That of the `tallying` around the caller. Passes replay an operator's body outside any."""
+    return _tally.get()
 
 
 @contextmanager
-def tallying() -> Iterator[Tally]:
+def tallying() -> Iterator[None]:
     """An inner use adds to the outer one's tally."""
-    token = _tally.set(current := tally())
+    token = _tally.set(_tally.get(Tally()))
     try:
-        yield current
+        yield
     finally:
         _tally.reset(token)

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from lanewise.graph.kernel import Kernel
 from lanewise.ops.devices import asarray
 from lanewise.passes import compile
 
+_MAPPINGS = dict, Mapping  # The test for an abstract class is slow.
+
 
 @dataclass(frozen=True)
 class _Numbers:
@@ -32,7 +35,7 @@ class _Numbers:
 
     @staticmethod
     def of(x: Any) -> "_Numbers":
-        array = np.array(x.numpy() if isinstance(x, Tensor) else x)
+        array = np.array(_on_host(x))
         return _Numbers((array.dtype.name, array.shape, array.tobytes()), array)
 
 
@@ -84,12 +87,12 @@ class Model:
         Quantized inputs and outputs are plain arrays of stored values. If an input is an
         `lw.Tensor`, the outputs are too, and stay on the device.
         """
-        values = self._values(inputs, self._call)
-        if any(isinstance(x, Tensor) for x in inputs.values()):
-            return {name: asarray(values[name], self.device) for name in self.outputs}
-        return {
-            name: x.numpy() if isinstance(x := values[name], Tensor) else x for name in self.outputs
-        }
+        values, outputs = self._values(inputs, self._call), {}
+        stays = Tensor in map(type, inputs.values())
+        for name in self.outputs:
+            x = values[name]
+            outputs[name] = asarray(x, self.device) if stays else _on_host(x)
+        return outputs
 
     def configured(self, inputs: Mapping[str, Any]) -> list[tuple[Kernel, list[Tensor]]]:
         """Each segment configured for a run on these inputs, and the tensors that it then gets."""
@@ -106,9 +109,11 @@ class Model:
 
     def _values(self, inputs: Mapping[str, Any], call: Callable[..., Any]) -> dict[str, Any]:
         """The inputs, and the results of each segment."""
-        if not isinstance(inputs, Mapping) or inputs.keys() != self.inputs.keys():
+        if not isinstance(inputs, _MAPPINGS) or inputs.keys() != self.inputs.keys():
             return self._with_other_inputs(inputs)._values(inputs, call)
-        values = {name: self._checked(name, inputs[name], x) for name, x in self.inputs.items()}
+        values = {}
+        for name, info in self.inputs.items():
+            values[name] = self._checked(name, inputs[name], info)
         for segment, function in self.segments:
             arrays = [values[name] for name in segment.arrays]
             numbers = [_Numbers.of(values[name]) for name in segment.numbers]
@@ -137,15 +142,14 @@ class Model:
         return self._with_defaults[more]
 
     def _checked(self, name: str, given: Any, info: TensorInfo) -> Any:
-        name = visible(name)
-        x = given if isinstance(given, Tensor) else host_array(given, name)
-        fits = x.shape == info.shape or (
-            x.ndim == info.ndim and all(n in (None, m) for n, m in zip(info.shape, x.shape))
+        is_plain = type(given) is np.ndarray and given.dtype == info.dtype
+        x = given if is_plain or isinstance(given, Tensor) else host_array(given, visible(name))
+        is_alike = is_plain or (
+            x.dtype == info.dtype and getattr(x, "quantization", None) in (None, info.quantization)
         )
-        is_alike = getattr(x, "quantization", None) in (None, info.quantization)
-        if x.dtype != info.dtype or not fits or not is_alike:
+        if not is_alike or not _fits(x.shape, info.shape):
             came = x.info if isinstance(x, Tensor) else TensorInfo(x.shape, as_dtype(x.dtype))
-            problem = invalid(name, f"has {came}", str(info))
+            problem = invalid(visible(name), f"has {came}", str(info))
             raise ValidationError(f"{self._title}: {problem}")
         return x if self.device == "cpu" and not isinstance(x, Tensor) else asarray(x, self.device)
 
@@ -158,6 +162,15 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<lanewise model {self._title}, on {self.device}>"
+
+
+@lru_cache(256)
+def _fits(shape: tuple[int, ...], declared: tuple[int | None, ...]) -> bool:
+    return len(shape) == len(declared) and all(n in (None, m) for n, m in zip(declared, shape))
+
+
+def _on_host(x: Any) -> Any:
+    return x.numpy() if isinstance(x, Tensor) else x
 
 
 def _restored(steps: bytes, network: Network, *options: Any) -> Model:

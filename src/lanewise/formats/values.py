@@ -70,3 +70,8 @@ def traced(x: Array | Tensor | Known, index_type: DType) -> Array:
     if not data.ndim:
         return Array(literal(data[()], dtype).node, quantization)
     return Array(Constant(data.shape, dtype, (), np.ascontiguousarray(data)), quantization)
+
+
+def listed(result: Any) -> list[Any]:
+    """A converter returns its one output, or several."""
+    return list(result) if isinstance(result, tuple | list) else [result]

@@ -52,9 +52,11 @@ def _has_converter(node: Any, model: Any) -> bool:
 
 def _schema(node: Any, model: Any) -> Any:
     """That of a node which has a definition and no converter, else None."""
+    if _has_converter(node, model):
+        return None
     name, opset = registry.name_and_opset(node, model.opset_import)
     domain = name.rpartition(":")[0]
-    if _has_converter(node, model) or not onnx.defs.has(node.op_type, opset, domain):
+    if not onnx.defs.has(node.op_type, opset, domain):
         return None
     schema = onnx.defs.get_schema(node.op_type, opset, domain)
     return schema if schema.has_function or schema.has_context_dependent_function else None

@@ -51,7 +51,8 @@ class _Measure:
             return self._of_call(node, key, level)
         total = _Size(nodes=1)
         for attribute in node.attribute:
-            total = total.plus(self._of_attribute(attribute, level))
+            if attribute.ref_attr_name or attribute.HasField("g") or attribute.graphs:
+                total = total.plus(self._of_attribute(attribute, level))
         return total
 
     def _of_attribute(self, attribute: Any, level: int) -> _Size:

@@ -1,13 +1,11 @@
 """Which function converts each of ONNX's operators.
 
-A converter's signature says all that is checked at load:
+`formats/converter.py` tells how a signature is read. For ONNX there is more:
 
-- Positional parameters are the inputs. One that is annotated `Known` comes as a NumPy array, which
-  may hold symbolic extents, and any other as a traced `Array`. One that is left out is None.
-  A `Literal` lists the values of an input that must be a constant, and `None` refuses one.
-- Keyword-only parameters are the attributes, with strings as `str` and tensors as NumPy arrays. A
-  `Literal` lists the values that are supported, and a `DType` comes for ONNX's number of a type.
-  An attribute that later became an input comes as that input would. A loop's graph is a `Body`.
+- On an input, a `Literal` lists the values of a constant that it must be, and `None` refuses it.
+- The options are the attributes, with strings as `str` and tensors as NumPy arrays. A `DType`
+  comes for ONNX's number of a type. An attribute that later became an input comes as that input
+  would. A loop's graph is a `Body`.
 - `opset` and `outputs`, if it has them, get the opset's version and the number of outputs.
 
 Whatever else can be refused at load is left to the function given as `limits`.
@@ -45,12 +43,10 @@ class Converter(converter.Converter):
         self, inputs: Sequence[str], keywords: Mapping[str, Any], constants: Mapping[str, Known]
     ) -> None:
         """Refuse a node that lacks an argument, or whose input is not the constant it must be."""
-        own = [x.name for x in self.parameters.values() if x.kind == x.POSITIONAL_OR_KEYWORD]
-        given = dict(zip(own, inputs))
+        given = self.named(inputs)
+        if lacking := self.lacking({*given, *keywords}):
+            raise Unsupported(f"no {lacking[0]}")
         for name, x in self.parameters.items():
-            is_required = x.default is x.empty and x.kind != x.VAR_POSITIONAL
-            if is_required and name not in given and name not in keywords:
-                raise Unsupported(f"no {name}")
             if given.get(name, ABSENT) == ABSENT:
                 continue
             if x.annotation is None:

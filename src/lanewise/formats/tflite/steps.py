@@ -15,7 +15,7 @@ from lanewise.formats.network import ABSENT, Step
 from lanewise.formats.tflite.registry import converters
 from lanewise.formats.tflite.schema import Operation
 from lanewise.formats.tflite.unsigned import with_sign_of
-from lanewise.formats.values import Known, from_numbers, traced
+from lanewise.formats.values import Known, from_numbers, listed, traced
 from lanewise.graph.array import Array
 
 ACTIVATION = "fused_activation_function"
@@ -35,20 +35,19 @@ def step_of(
     given = operation.options | {"out": out, "dtype": first.dtype.name, "outputs": len(results)}
     title = f"{operation.name} {operation.outputs[0]!r}"
 
+    def activated(y: Array, info: TensorInfo) -> Any:
+        return clamped(_stored(y, info), *CLAMPS[activation])
+
     def bound(form: Converter, finish: Callable[[Any, TensorInfo], Any]) -> Callable[..., Any]:
         keywords = {name: form.checked(name, given[name]) for name in form.options if name in given}
         return partial(_finished, partial(form.function, **keywords), finish, results)
 
-    if lacking := forms.traced.lacking([x != ABSENT for x in operation.inputs], given):
+    present = [name for name, x in forms.traced.named(operation.inputs).items() if x != ABSENT]
+    if lacking := forms.traced.lacking({*present, *given}):
         raise Error(f"{title} lacks its `{lacking[0]}`")
     forms.traced.check_limits(operation.inputs, given, constants)
     by_value = forms.traced.by_value(len(operation.inputs))
-    if forms.traits.get("reads_shape"):
-        convert = bound(forms.traced, _typed)
-    else:
-        convert = bound(
-            forms.traced, lambda y, info: clamped(_stored(y, info), *CLAMPS[activation])
-        )
+    convert = bound(forms.traced, _typed if forms.traits.get("reads_shape") else activated)
     tensors = [infos[x] for x in operation.inputs + operation.outputs if x != ABSENT]
     is_plain = activation == "none" and not any(x.quantization for x in tensors)
     on_host = bound(forms.on_host, _typed) if forms.on_host and is_plain else None
@@ -60,8 +59,7 @@ def step_of(
 def _finished(
     convert: Callable[..., Any], finish: Callable[..., Any], infos: list[TensorInfo], *inputs: Any
 ) -> list[Any]:
-    made = convert(*inputs)
-    return list(map(finish, made if isinstance(made, tuple | list) else [made], infos))
+    return list(map(finish, listed(convert(*inputs)), infos))
 
 
 def _typed(y: Any, info: TensorInfo) -> Known:

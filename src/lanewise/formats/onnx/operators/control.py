@@ -13,7 +13,7 @@ import lanewise as lw
 from lanewise.core.errors import invalid
 from lanewise.core.shapes import as_axis
 from lanewise.formats import limits
-from lanewise.formats.onnx.operators.movement import along
+from lanewise.formats.formulas import along
 from lanewise.formats.onnx.registry import converts, on_host
 from lanewise.formats.onnx.subgraphs import Body
 from lanewise.formats.values import Known, known

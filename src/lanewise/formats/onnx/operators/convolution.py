@@ -1,7 +1,7 @@
 """Convolution, and its transpose."""
 
 import math
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import lanewise as lw
 from lanewise.formats import fills
@@ -20,25 +20,28 @@ from lanewise.ops.checks import require_shape
 from lanewise.ops.spatial import window_count
 
 
+class ConvAttributes(TypedDict, total=False):
+    auto_pad: AutoPad
+    dilations: Ints
+    group: int
+    kernel_shape: Ints
+    pads: Ints
+    strides: Ints
+
+
+def conv_options(x: Array, w: Array, given: ConvAttributes) -> dict[str, Any]:
+    window = given.get("pads", ()), given.get("strides", ()), given.get("dilations", ())
+    options = window_options(x, w.shape[2:], given.get("auto_pad", "NOTSET"), *window)
+    return options | {"groups": given.get("group", 1)}
+
+
 def convolved(x: Array, w: Array, b: Array | None, **options: Any) -> Any:
     return getattr(lw, f"conv{spatial_rank(x)}d")(x, w, b, **options)
 
 
 @converts("Conv")
-def conv(
-    x: Array,
-    w: Array,
-    b: Array | None = None,
-    *,
-    auto_pad: AutoPad = "NOTSET",
-    dilations: Ints = (),
-    group: int = 1,
-    kernel_shape: Ints = (),
-    pads: Ints = (),
-    strides: Ints = (),
-) -> Any:
-    options = window_options(x, w.shape[2:], auto_pad, pads, strides, dilations)
-    return convolved(x, w, b, groups=group, **options)
+def conv(x: Array, w: Array, b: Array | None = None, **attributes: Unpack[ConvAttributes]) -> Any:
+    return convolved(x, w, b, **conv_options(x, w, attributes))
 
 
 def _spaced(x: Array, strides: Ints) -> Any:

@@ -6,8 +6,8 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.core.dtypes import DType, i64
-from lanewise.core.shapes import as_axis
 from lanewise.formats import fills
+from lanewise.formats.formulas import places
 from lanewise.formats.onnx.operators.arithmetic import as_type
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
@@ -29,12 +29,6 @@ def range_type(*numbers: Known) -> Any:
 def arange(start: Known, limit: Known, delta: Known, *, stash_type: Literal[1] = 1) -> Any:
     dtype = range_type(start, limit, delta)
     return fills.arange(start.item(), limit.item(), delta.item(), dtype=dtype)
-
-
-def places(length: int, axis: int, ndim: int) -> Any:
-    """0, 1, ... `length - 1` along one of `ndim` axes."""
-    counted = fills.arange(length)
-    return counted[(slice(None), *[None] * (ndim - 1 - as_axis(axis, ndim)))]
 
 
 def _diagonals(x: Array) -> Any:

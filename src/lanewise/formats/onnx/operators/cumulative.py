@@ -7,8 +7,8 @@ from typing import Any
 
 import lanewise as lw
 from lanewise.core.shapes import as_axis
+from lanewise.formats.formulas import along, running
 from lanewise.formats.onnx.operators.arithmetic import as_type, widened
-from lanewise.formats.onnx.operators.movement import along
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
@@ -27,12 +27,7 @@ def _by_doubling(combine: Callable[[Array, Array], Any], x: Array, axis: int) ->
 def _running(name: str, totals: Callable[[Array, int], Any], neutral: int) -> None:
     @converts(name)
     def convert(x: Array, axis: Known, *, exclusive: int = 0, reverse: int = 0) -> Any:
-        on = as_axis(axis.item(), x.ndim)
-        x = lw.flip(x, on) if reverse else x
-        if exclusive:
-            delayed = lw.pad(x, [(int(i == on), 0) for i in range(x.ndim)], constant_values=neutral)
-            x = along(delayed, {on: slice(-1)})
-        return lw.flip(totals(x, on), on) if reverse else totals(x, on)
+        return running(totals, x, axis.item(), exclusive, reverse, neutral)
 
 
 _running("CumSum", lambda x, axis: lw.cumsum(x, axis, dtype=x.dtype, overflow="wrap"), 0)

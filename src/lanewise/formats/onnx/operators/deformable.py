@@ -13,6 +13,7 @@ from lanewise.formats.onnx.operators.windows import Ints, reaches, window_option
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 from lanewise.ops.checks import require_shape
+from lanewise.ops.spatial import window_count
 
 
 @converts("DeformConv", since=19)
@@ -33,8 +34,7 @@ def deformable_conv(
     (batch, channels, *extents), taps, work = x.shape, w.shape[2:], x.dtype.arithmetic
     options = window_options(x, taps, "NOTSET", pads, strides, dilations)
     padding, strides, dilations = options["padding"], options["stride"], options["dilation"]
-    windows = zip(extents, padding, reaches(taps, dilations), strides)
-    sizes = [(n + sum(pair) - reach) // by + 1 for n, pair, reach, by in windows]
+    sizes = list(map(window_count, extents, padding, reaches(taps, dilations), strides))
     rank, count, images = len(taps), math.prod(taps), batch * offset_group
     require_shape("offset", offset, (batch, offset_group * count * rank, *sizes))
 

@@ -7,11 +7,9 @@ import lanewise as lw
 from lanewise.core.dtypes import boolean, i64, integer, u8
 from lanewise.core.shapes import as_axis
 from lanewise.formats import fills
+from lanewise.formats.formulas import along, gathered, places, reversed_sequences
 from lanewise.formats.onnx.operators.arithmetic import as_type
-from lanewise.formats.onnx.operators.creation import places
-from lanewise.formats.onnx.operators.movement import along
 from lanewise.formats.onnx.registry import converts
-from lanewise.formats.values import known
 from lanewise.graph.array import Array
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
@@ -20,9 +18,7 @@ _OF_TRUTHS = {"add": "max", "mul": "min"}
 
 @converts("Gather", picks=True)
 def gather(data: Array, indices: Array, *, axis: int = 0) -> Any:
-    if not indices.ndim and (index := known(indices)) is not None:  # A view costs nothing.
-        return along(data, {as_axis(axis, data.ndim): index.item()})
-    return lw.take(data, indices, axis)
+    return gathered(data, indices, axis)
 
 
 @converts("GatherElements")
@@ -41,9 +37,7 @@ def gather_nd(data: Array, indices: Array, *, batch_dims: int = 0) -> Any:
 def reverse_sequence(
     x: Array, lengths: Array, *, batch_axis: Literal[0, 1] = 1, time_axis: Literal[0, 1] = 0
 ) -> Any:
-    times = places(x.shape[time_axis], time_axis, x.ndim)
-    ends = lw.expand_dims(lengths, [axis for axis in range(x.ndim) if axis != batch_axis])
-    return lw.take_along_axis(x, lw.where(times < ends, ends - 1 - times, times), time_axis)
+    return reversed_sequences(x, lengths, batch_axis, time_axis)
 
 
 def _scattered_mean(data: Array, indices: Array, updates: Array) -> Any:

@@ -4,14 +4,14 @@ Kernels take constant zero points off themselves. One that is data is made up fo
 (a - p) @ (b - q) = a @ b - p * sum(b - q) - q * sum(a).
 """
 
-from typing import Any
+from typing import Any, Unpack
 
 import lanewise as lw
 from lanewise.core.dtypes import f32, i32
-from lanewise.formats.onnx.operators.convolution import convolved
+from lanewise.formats.onnx.operators.convolution import ConvAttributes, conv_options, convolved
 from lanewise.formats.onnx.operators.matrices import is_weights
 from lanewise.formats.onnx.operators.quantization import labelled, quantization_of, rounded
-from lanewise.formats.onnx.operators.windows import AutoPad, Ints, explicit_padding, window_options
+from lanewise.formats.onnx.operators.windows import explicit_padding
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 from lanewise.graph.primitives import literal
@@ -163,16 +163,9 @@ def conv_integer(
     w: Array,
     x_zero: Array | None = None,
     w_zero: Array | None = None,
-    *,
-    auto_pad: AutoPad = "NOTSET",
-    dilations: Ints = (),
-    group: int = 1,
-    kernel_shape: Ints = (),
-    pads: Ints = (),
-    strides: Ints = (),
+    **attributes: Unpack[ConvAttributes],
 ) -> Any:
-    options = window_options(x, w.shape[2:], auto_pad, pads, strides, dilations)
-    return _convolution_sums(x, w, x_zero, w_zero, options | {"groups": group})
+    return _convolution_sums(x, w, x_zero, w_zero, conv_options(x, w, attributes))
 
 
 @converts("QLinearConv")
@@ -186,15 +179,9 @@ def qlinear_conv(
     y_scale: Array,
     y_zero: Array,
     b: Array | None = None,
-    *,
-    auto_pad: AutoPad = "NOTSET",
-    dilations: Ints = (),
-    group: int = 1,
-    kernel_shape: Ints = (),
-    pads: Ints = (),
-    strides: Ints = (),
+    **attributes: Unpack[ConvAttributes],
 ) -> Any:
-    options = window_options(x, w.shape[2:], auto_pad, pads, strides, dilations) | {"groups": group}
+    options = conv_options(x, w, attributes)
     left, right = quantization_of(x_scale, x_zero), quantization_of(w_scale, w_zero, 0)
     if left and right and (out := quantization_of(y_scale, y_zero)):
         options |= {"dtype": y_zero.dtype, "quantization": out, "rule": "float"}

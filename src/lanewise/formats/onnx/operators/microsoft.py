@@ -4,11 +4,11 @@ Each is written as the plain operators that it stands for. Our own passes fuse t
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import lanewise as lw
 from lanewise.formats.onnx.operators import integer_layers, matrices, normalization, pooling
-from lanewise.formats.onnx.operators.convolution import conv
+from lanewise.formats.onnx.operators.convolution import ConvAttributes, conv
 from lanewise.formats.onnx.operators.quantization import (
     dequantize_linear,
     dynamic_quantize_linear,
@@ -190,17 +190,9 @@ def fused_conv(
     *,
     activation: Activation = "",
     activation_params: Sequence[float] = (),
-    auto_pad: AutoPad = "NOTSET",
-    dilations: Ints = (),
-    group: int = 1,
-    kernel_shape: Ints = (),
-    pads: Ints = (),
-    strides: Ints = (),
+    **attributes: Unpack[ConvAttributes],
 ) -> Any:
-    y = conv(
-        x, w, b, auto_pad=auto_pad, dilations=dilations, group=group, pads=pads, strides=strides
-    )
-    return _activated(plus(y, z), activation, activation_params)
+    return _activated(plus(conv(x, w, b, **attributes), z), activation, activation_params)
 
 
 @converts("com.microsoft:FusedGemm")

@@ -7,15 +7,11 @@ import lanewise as lw
 from lanewise.core import shapes
 from lanewise.core.errors import invalid
 from lanewise.formats import fills
+from lanewise.formats.formulas import along
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.onnx.sequences import PART_OF_A_SPLIT
 from lanewise.formats.values import Known
 from lanewise.graph.array import Array
-
-
-def along(x: Any, items: dict[int, Any]) -> Any:
-    """Index some axes, and keep the others whole."""
-    return x[tuple(items.get(axis, slice(None)) for axis in range(x.ndim))]
 
 
 def _axes(axes: Known | list[int] | None, count: int, ndim: int) -> tuple[int, ...]:

@@ -117,7 +117,7 @@ def lrn(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: f
     return lw.local_response_norm(x, size, alpha=alpha, beta=beta, kappa=bias, layout="NCHW")
 
 
-def along(function: Callable[[Array, int], Any], x: Array, axis: int | None, opset: int) -> Any:
+def _on_rows(function: Callable[[Array, int], Any], x: Array, axis: int | None, opset: int) -> Any:
     """Before opset 13, a softmax takes all the axes from `axis` on as one."""
     if opset >= 13:
         return function(x, -1 if axis is None else axis)
@@ -129,9 +129,9 @@ def along(function: Callable[[Array, int], Any], x: Array, axis: int | None, ops
 
 @converts("Softmax")
 def softmax(x: Array, *, axis: int | None = None, opset: int) -> Any:
-    return along(lw.softmax, x, axis, opset)
+    return _on_rows(lw.softmax, x, axis, opset)
 
 
 @converts("LogSoftmax")
 def log_softmax(x: Array, *, axis: int | None = None, opset: int) -> Any:
-    return along(lw.log_softmax, x, axis, opset)
+    return _on_rows(lw.log_softmax, x, axis, opset)

@@ -5,8 +5,8 @@ from typing import Any
 
 import lanewise as lw
 from lanewise.core.shapes import as_axis
+from lanewise.formats.formulas import places
 from lanewise.formats.onnx.operators.arithmetic import as_type
-from lanewise.formats.onnx.operators.creation import places
 from lanewise.formats.onnx.operators.shapes import flatten
 from lanewise.formats.onnx.registry import converts
 from lanewise.formats.values import Known

@@ -3,126 +3,53 @@
 What the inputs add to the gates is one matrix product for all steps. The rest is one kernel.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict, Unpack
 
 import lanewise as lw
-from lanewise import lang
 from lanewise.core.dtypes import f32
 from lanewise.core.errors import invalid
 from lanewise.formats import fills
 from lanewise.formats.converter import Unsupported
+from lanewise.formats.onnx.operators.recurrent_cells import ACTIVATIONS, Cell
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import custom
-from lanewise.lang import Value, select
 from lanewise.ops.checks import require_rank, require_shape
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.recurrence import BLOCK, Cells, Phase, recur
+from lanewise.schedules.recurrence import BLOCK, recur
 
-Direction = Literal["forward", "reverse", "bidirectional"]
-Activation = tuple[Any, ...]
-"""A name, and as many of alpha and beta as it takes."""
-
-# Each activation's formula, and the defaults of its alpha and beta.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[float, ...]]] = {
-    "relu": (lambda v: lang.maximum(v, 0), ()),
-    "tanh": (lang.tanh, ()),
-    "sigmoid": (lambda v: 1 / (1 + lang.exp(-v)), ()),
-    "affine": (lambda v, a, b: v * a + b, (1, 0)),
-    "leakyrelu": (lambda v, a: select(v < 0, v * a, v), (0.01,)),
-    "thresholdedrelu": (lambda v, a: select(v > a, v, 0), (1,)),
-    "scaledtanh": (lambda v, a, b: lang.tanh(v * b) * a, (1, 1)),
-    "hardsigmoid": (lambda v, a, b: lang.minimum(lang.maximum(v * a + b, 0), 1), (0.2, 0.5)),
-    "elu": (lambda v, a: select(v < 0, lang.expm1(v) * a, v), (1,)),
-    "softsign": (lambda v: v / (1 + lang.absolute(v)), ()),
-    "softplus": (lambda v: lang.maximum(v, 0) + lang.log1p(lang.exp(-lang.absolute(v))), ()),
-}
+_IS_BACKWARD = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
 
-@dataclass(frozen=True)
-class _Cell:
-    """One direction of a layer. `steps` names the methods that are its phases."""
+class Attributes(TypedDict, total=False):
+    """Those of every recurrent layer."""
 
-    steps: tuple[str, ...]
-    is_backward: bool
-    activations: tuple[Activation, ...]
+    activation_alpha: Sequence[float]
+    activation_beta: Sequence[float]
+    activations: Sequence[str]
     clip: float | None
-
-    @property
-    def phases(self) -> Sequence[Phase]:
-        return [getattr(self, name) for name in self.steps]
-
-    def _activated(self, which: int, v: Value) -> Value:
-        name, *numbers = self.activations[which]
-        return _ACTIVATIONS[name][0](v, *numbers)
-
-    def _gate(self, which: int, v: Value) -> Value:
-        if self.clip is not None:
-            v = lang.minimum(lang.maximum(v, -self.clip), self.clip)
-        return self._activated(which, v)
-
-    def rnn(self, cells: Cells) -> dict[int, Value]:
-        return {0: self._gate(0, cells.input(0) + cells.products(cells.old[0], 0)[0])}
-
-    def lstm(self, cells: Cells, is_coupled: bool = False) -> dict[int, Value]:
-        """The vectors are the peepholes."""
-        products, old = cells.products(cells.old[0], 0, 1, 2, 3), cells.state(1)
-        i, o, f, c = (cells.input(gate) + x for gate, x in enumerate(products))
-        admit = self._gate(0, i + cells.vector(0) * old)
-        keep = 1 - admit if is_coupled else self._gate(0, f + cells.vector(2) * old)
-        memory = keep * old + admit * self._gate(1, c)
-        return {
-            0: self._gate(0, o + cells.vector(1) * memory) * self._activated(2, memory),
-            1: memory,
-        }
-
-    def coupled_lstm(self, cells: Cells) -> dict[int, Value]:
-        return self.lstm(cells, is_coupled=True)
-
-    def gru(self, cells: Cells) -> dict[int, Value]:
-        """The reset gate comes after the product. The vector is that product's bias."""
-        z, r, h = cells.products(cells.old[0], 0, 1, 2)
-        return self._updated(cells, z, self._gate(0, cells.input(1) + r) * (h + cells.vector(0)))
-
-    def reset(self, cells: Cells) -> dict[int, Value]:
-        [r] = cells.products(cells.old[0], 1)
-        return {1: self._gate(0, cells.input(1) + r) * cells.state(0)}
-
-    def gru_after_reset(self, cells: Cells) -> dict[int, Value]:
-        [z], [h] = cells.products(cells.old[0], 0), cells.products(cells.new[1], 2)
-        return self._updated(cells, z, h + cells.vector(0))
-
-    def _updated(self, cells: Cells, z: Value, h: Value) -> dict[int, Value]:
-        keep = self._gate(0, cells.input(0) + z)
-        return {0: (1 - keep) * self._gate(1, cells.input(2) + h) + keep * cells.state(0)}
+    direction: Literal["forward", "reverse", "bidirectional"]
+    hidden_size: int
 
 
 def _known_activations(activations: Sequence[str] = (), **_: Any) -> None:
-    if unknown := [name for name in activations if name.lower() not in _ACTIVATIONS]:
+    if unknown := [name for name in activations if name.lower() not in ACTIVATIONS]:
         raise Unsupported(f"the activation {unknown[0]}")
 
 
-def _cells(
-    steps: tuple[str, ...],
-    defaults: list[str],
-    direction: Direction,
-    names: Sequence[str],
-    numbers: tuple[Sequence[float], Sequence[float]],
-    clip: float | None,
-) -> tuple[_Cell, ...]:
-    backward = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[direction]
-    names, count = [name.lower() for name in names or defaults * len(backward)], len(defaults)
+def _cells(steps: tuple[str, ...], defaults: list[str], given: Attributes) -> tuple[Cell, ...]:
+    """One for each direction. `defaults` are the activations of one."""
+    backward, count = _IS_BACKWARD[given.get("direction", "forward")], len(defaults)
+    names = [name.lower() for name in given.get("activations") or defaults * len(backward)]
     if len(names) < count * len(backward):
         raise invalid("activations", f"is {names}", f"{count} for each direction")
-    unused: list[Iterator[float]] = list(map(iter, numbers))
-    activations = []
-    for name in names:
-        activations.append((name, *map(next, unused, _ACTIVATIONS[name][1])))
+    # An activation that takes an alpha or a beta gets the next one.
+    unused = iter(given.get("activation_alpha", ())), iter(given.get("activation_beta", ()))
+    activations = [(name, *map(next, unused, ACTIVATIONS[name][1])) for name in names]
     return tuple(
-        _Cell(steps, is_backward, tuple(activations[i * count : (i + 1) * count]), clip)
+        Cell(steps, is_backward, tuple(activations[i * count : (i + 1) * count]), given.get("clip"))
         for i, is_backward in enumerate(backward)
     )
 
@@ -135,7 +62,7 @@ def _recurrence(operands: Sequence[Array], cells: Any) -> tuple[Array, ...]:
 
 
 def _layer(
-    cells: tuple[_Cell, ...],
+    cells: tuple[Cell, ...],
     gates: int,
     given: Sequence[Any],
     states: Sequence[Array | None],
@@ -193,16 +120,10 @@ def rnn(
     sequence_lens: Array | None = None,
     initial_h: Array | None = None,
     *,
-    activation_alpha: Sequence[float] = (),
-    activation_beta: Sequence[float] = (),
-    activations: Sequence[str] = (),
-    clip: float | None = None,
-    direction: Direction = "forward",
-    hidden_size: int = 0,
     layout: int = 0,
+    **attributes: Unpack[Attributes],
 ) -> Any:
-    numbers = activation_alpha, activation_beta
-    cells = _cells(("rnn",), ["tanh"], direction, activations, numbers, clip)
+    cells = _cells(("rnn",), ["tanh"], attributes)
     return _layer(cells, 1, (x, w, r, b, sequence_lens), [initial_h], layout)
 
 
@@ -215,18 +136,12 @@ def gru(
     sequence_lens: Array | None = None,
     initial_h: Array | None = None,
     *,
-    activation_alpha: Sequence[float] = (),
-    activation_beta: Sequence[float] = (),
-    activations: Sequence[str] = (),
-    clip: float | None = None,
-    direction: Direction = "forward",
-    hidden_size: int = 0,
     layout: int = 0,
     linear_before_reset: int = 0,
+    **attributes: Unpack[Attributes],
 ) -> Any:
     steps = ("gru",) if linear_before_reset else ("reset", "gru_after_reset")
-    numbers = activation_alpha, activation_beta
-    cells = _cells(steps, ["sigmoid", "tanh"], direction, activations, numbers, clip)
+    cells = _cells(steps, ["sigmoid", "tanh"], attributes)
     return _layer(cells, 3, (x, w, r, b, sequence_lens), [initial_h], layout)
 
 
@@ -241,20 +156,12 @@ def lstm(
     initial_c: Array | None = None,
     p: Array | None = None,
     *,
-    activation_alpha: Sequence[float] = (),
-    activation_beta: Sequence[float] = (),
-    activations: Sequence[str] = (),
-    clip: float | None = None,
-    direction: Direction = "forward",
-    hidden_size: int = 0,
     input_forget: int = 0,
     layout: int = 0,
+    **attributes: Unpack[Attributes],
 ) -> Any:
-    steps, numbers = (
-        ("coupled_lstm" if input_forget else "lstm",),
-        (activation_alpha, activation_beta),
-    )
-    cells = _cells(steps, ["sigmoid", "tanh", "tanh"], direction, activations, numbers, clip)
+    steps = ("coupled_lstm" if input_forget else "lstm",)
+    cells = _cells(steps, ["sigmoid", "tanh", "tanh"], attributes)
     return _layer(cells, 4, (x, w, r, b, sequence_lens), [initial_h, initial_c], layout, p)
 
 
@@ -279,29 +186,10 @@ def lstm_with_byte_weights(
     r_scale: Array,
     r_zero: Array,
     *,
-    activation_alpha: Sequence[float] = (),
-    activation_beta: Sequence[float] = (),
-    activations: Sequence[str] = (),
-    clip: float | None = None,
-    direction: Direction = "forward",
-    hidden_size: int = 0,
     input_forget: int = 0,
+    **attributes: Unpack[Attributes],
 ) -> Any:
     """ONNX Runtime also rounds the input and each state to bytes. Here they stay floats."""
     w, r = _real_weights(w, w_scale, w_zero), _real_weights(r, r_scale, r_zero)
-    return lstm(
-        x,
-        w,
-        r,
-        b,
-        sequence_lens,
-        initial_h,
-        initial_c,
-        p,
-        activation_alpha=activation_alpha,
-        activation_beta=activation_beta,
-        activations=activations,
-        clip=clip,
-        direction=direction,
-        input_forget=input_forget,
-    )
+    states = initial_h, initial_c
+    return lstm(x, w, r, b, sequence_lens, *states, p, input_forget=input_forget, **attributes)

@@ -73,9 +73,8 @@ class _Filter:
         if self.grid in ("align_corners", "tf_crop_and_resize"):
             if new == 1 and self.grid == "tf_crop_and_resize":
                 return at + (line.start + line.end) / 2 * (old - 1)
-            return line.start * (old - 1) + at * (line.end - line.start) * (old - 1) / max(
-                new - 1, 1
-            )
+            gaps = max(new - 1, 1)
+            return line.start * (old - 1) + at * (line.end - line.start) * (old - 1) / gaps
         if self.grid == "asymmetric" or (self.grid == "pytorch_half_pixel" and new == 1):
             return at / scale
         if self.grid == "tf_half_pixel_for_nn":
@@ -140,7 +139,7 @@ def _resized(x: Array, shape: list[int], lines: list[_Line], how: _Filter) -> An
         return lw.cast(lw.round(_resized(wide, shape, lines, how)), x.dtype)
 
     def stays(axis: int) -> bool:
-        is_plain = lines[axis] in (_Line(), _Line(1.0)) and how.grid != "tf_half_pixel_for_nn"
+        is_plain = lines[axis] == _Line() and how.grid != "tf_half_pixel_for_nn"
         return bool((is_plain or lines[axis] == _Line(1.0)) and shape[axis] == x.shape[axis])
 
     def images(x: Array, axis: int) -> Any:

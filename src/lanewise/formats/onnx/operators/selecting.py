@@ -10,9 +10,8 @@ import lanewise as lw
 from lanewise.core.dtypes import i64
 from lanewise.core.shapes import as_axis
 from lanewise.formats import fills, limits
-from lanewise.formats.formulas import flat_nonzero
+from lanewise.formats.formulas import flat_nonzero, places, unravelled
 from lanewise.formats.onnx.operators.arithmetic import as_type
-from lanewise.formats.onnx.operators.creation import places
 from lanewise.formats.onnx.registry import converts
 from lanewise.graph.array import Array
 
@@ -21,7 +20,7 @@ from lanewise.graph.array import Array
 def nonzero(kept: Array, x: Array) -> Any:
     if not x.ndim:
         return fills.full((0, kept.size), 0, i64)
-    return lw.stack([kept // math.prod(x.shape[i + 1 :]) % n for i, n in enumerate(x.shape)])
+    return lw.stack(unravelled(kept, x.shape))
 
 
 def _chosen(x: Array, condition: Array, *, axis: int | None = None) -> Any:

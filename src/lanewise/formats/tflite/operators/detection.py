@@ -8,7 +8,7 @@ import lanewise as lw
 from lanewise.core.errors import invalid
 from lanewise.formats import fills
 from lanewise.formats.converter import Unsupported
-from lanewise.formats.formulas import untrimmed
+from lanewise.formats.formulas import places, untrimmed
 from lanewise.formats.tflite.operators.conversions import real
 from lanewise.formats.tflite.registry import converts
 from lanewise.formats.values import Known
@@ -16,20 +16,16 @@ from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 
 
-def _filled(found: Array, length: int) -> Any:
-    """The rows that an operator has `trimmed`, and then zeros."""
-    rows, count = untrimmed(found)
-    others = rows.ndim - 1
-    is_real = fills.arange(rows.shape[0])[(..., *[None] * others)] < count
-    return lw.pad(lw.where(is_real, rows, 0), [(0, length - rows.shape[0]), *[(0, 0)] * others])
+def _filled(rows: Array, count: Array, length: int) -> Any:
+    """The first `count` rows, and then zeros."""
+    kept = lw.where(places(rows.shape[0], 0, rows.ndim) < count, rows, 0)
+    return lw.pad(kept, [(0, length - rows.shape[0]), *[(0, 0)] * (rows.ndim - 1)])
 
 
 @operator()
 def _detections(deltas: Array, scores: Array, anchors: Array, how: dict[str, Any]) -> Any:
     boxes, best, labels, _ = lw.detection_postprocess(deltas, scores, anchors, **how)
-    each = how["classes_per_detection"]
-    columns = [_filled(x, how["max_detections"] * each)[None] for x in (boxes, labels, best)]
-    return *columns, untrimmed(boxes)[1][None] // each
+    return *(untrimmed(x)[0] for x in (boxes, labels, best)), untrimmed(boxes)[1]
 
 
 def _few_classes(
@@ -72,13 +68,15 @@ def detection_post_process(
         "detections_per_class": detections_per_class,
     }
     # Keypoints may follow each box, and the background may come before the classes.
-    return _detections(real(deltas[..., :4]), real(scores[..., -num_classes:]), real(anchors), how)
+    given = map(real, (deltas[..., :4], scores[..., -num_classes:], anchors))
+    *columns, count = _detections(*given, how)
+    filled = [_filled(x, count, max_detections * max_classes_per_detection) for x in columns]
+    return *(x[None] for x in filled), count[None] // max_classes_per_detection
 
 
 @operator()
 def _survivors(boxes: Array, scores: Array, most: int, iou: float, least: float) -> Any:
-    found = lw.nms(boxes, scores, iou, score_threshold=least, max_outputs=most)
-    return _filled(found, most), untrimmed(found)[1]
+    return untrimmed(lw.nms(boxes, scores, iou, score_threshold=least, max_outputs=most))
 
 
 @converts("NON_MAX_SUPPRESSION_V4")
@@ -87,7 +85,8 @@ def suppression(boxes: Array, scores: Array, most: Known, iou: Known, least: Kno
     a, b = boxes[:, :2], boxes[:, 2:]
     ordered = lw.concatenate([lw.minimum(a, b), lw.maximum(a, b)], 1)
     limits = float(np.nextafter(iou, np.float32(0))), float(np.nextafter(least, np.float32("inf")))
-    return _survivors(ordered, scores, most.item(), *limits)
+    indices, count = _survivors(ordered, scores, most.item(), *limits)
+    return _filled(indices, count, most.item()), count
 
 
 def _hard(sigma: Any = 0, **_: Any) -> None:

@@ -8,18 +8,20 @@ import numpy as np
 import lanewise as lw
 from lanewise.core.shapes import as_axis
 from lanewise.formats import fills, limits
-from lanewise.formats.formulas import flat_nonzero, untrimmed
+from lanewise.formats.formulas import (
+    flat_nonzero,
+    gathered,
+    places,
+    reversed_sequences,
+    unravelled,
+    untrimmed,
+)
 from lanewise.formats.tflite.operators.conversions import real_weights
 from lanewise.formats.tflite.registry import Out, converts
-from lanewise.formats.values import Known, known, taken
+from lanewise.formats.values import Known, taken
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.graph.primitives import trimmed
-
-
-def _before(vector: Array, count: int) -> Any:
-    """It broadcasts along the axis that has `count` more after it."""
-    return vector[(..., *[None] * count)]
 
 
 def _gather_on_host(x: Known, indices: Known, *, axis: int = 0, batch_dims: int = 0) -> Any:
@@ -34,15 +36,13 @@ def _gather_on_host(x: Known, indices: Known, *, axis: int = 0, batch_dims: int 
 @converts("GATHER", on_host=_gather_on_host)
 def gather(x: Array, indices: Array, *, axis: int = 0, batch_dims: int = 0) -> Any:
     axis, batch = as_axis(axis, x.ndim), batch_dims + indices.ndim * (batch_dims < 0)
-    if not indices.ndim and (index := known(indices)) is not None:  # A view costs nothing.
-        return x[(slice(None),) * axis + (index.item(),)]
     if not batch:
-        return lw.take(x, indices, axis)
+        return gathered(x, indices, axis)
     # `gather_nd` indexes the axis that follows the batch, so those in between move aside.
     ahead = lw.transpose(x, [*range(batch), axis, *range(batch, axis), *range(axis + 1, x.ndim)])
-    taken = lw.gather_nd(Array(ahead.node), indices[..., None], batch)
+    rows = lw.gather_nd(Array(ahead.node), indices[..., None], batch)
     picked, between = range(batch, indices.ndim), range(indices.ndim, indices.ndim + axis - batch)
-    return lw.transpose(taken, [*range(batch), *between, *picked, *range(between.stop, taken.ndim)])
+    return lw.transpose(rows, [*range(batch), *between, *picked, *range(between.stop, rows.ndim)])
 
 
 @converts("GATHER_ND")
@@ -65,8 +65,7 @@ def embedding_lookup(indices: Array, rows: Array, *, out: Out) -> Any:
 
 @converts("ONE_HOT")
 def one_hot(indices: Array, depth: Known, on: Array, off: Array, *, axis: int = -1) -> Any:
-    axis = as_axis(axis, indices.ndim + 1)
-    classes = _before(fills.arange(depth.item(), dtype=indices.dtype), indices.ndim - axis)
+    classes = places(depth.item(), axis, indices.ndim + 1, indices.dtype)
     return lw.where(lw.expand_dims(indices, axis) == classes, on, off)
 
 
@@ -80,8 +79,7 @@ def scatter_nd(indices: Array, updates: Array, shape: Known) -> Any:
 @operator()
 def _coordinates_where(x: Array) -> Array:
     flat, count = untrimmed(flat_nonzero(x))
-    columns = [flat // math.prod(x.shape[i + 1 :]) % n for i, n in enumerate(x.shape)]
-    return trimmed(lw.stack(columns, 1), count)
+    return trimmed(lw.stack(unravelled(flat, x.shape), 1), count)
 
 
 @converts("WHERE", varies=True)
@@ -91,7 +89,4 @@ def where(x: Array) -> Any:
 
 @converts("REVERSE_SEQUENCE")
 def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int = 0, batch_dim: int = 0) -> Any:
-    steps = _before(fills.arange(x.shape[seq_dim], dtype=lengths.dtype), x.ndim - seq_dim - 1)
-    ends = _before(lengths, x.ndim - batch_dim - 1)
-    places = lw.where(steps < ends, ends - 1 - steps, steps)
-    return lw.take_along_axis(Array(x.node), places[(None,) * (x.ndim - places.ndim)], seq_dim)
+    return reversed_sequences(Array(x.node), lengths, batch_dim, seq_dim)

@@ -7,6 +7,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.core.shapes import as_axis
+from lanewise.formats.formulas import running
 from lanewise.formats.tflite.registry import Out, converts
 from lanewise.formats.values import Known, pinned
 from lanewise.graph.array import Array
@@ -58,10 +59,4 @@ def top_k(x: Array, k: Known) -> Any:
 
 @converts("CUMSUM")
 def cumsum(x: Array, axis: Known, *, exclusive: bool = False, reverse: bool = False) -> Any:
-    along = as_axis(axis.item(), x.ndim)
-    terms = lw.flip(x, along) if reverse else x
-    if exclusive:
-        later = lw.pad(terms, [(int(i == along), 0) for i in range(x.ndim)])
-        terms = lw.slice(later, [0], [-1], [along])
-    sums = lw.cumsum(terms, along)
-    return lw.flip(sums, along) if reverse else sums
+    return running(lw.cumsum, x, axis.item(), exclusive, reverse)
