@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from graphs import assert_same_floats, floats, kernels, rewritten_calls
+from graphs import assert_same_floats, both_ways, floats, kernels, rewritten_calls
 
 import lanewise as lw
 
@@ -63,11 +63,11 @@ PATTERNS = [
     ("attention", lambda x: attended(x, lambda q, k: (q * 0.5) @ (0.3 * k))),
     ("attention", lambda x: attended(x, lambda q, k: lw.where(MASK, q @ k, -math.inf))),
     ("attention", lambda x: attended(x, lambda q, k: lw.where(~MASK, -math.inf, q @ k * 2))),
-    ("attention", lambda x: without_nan(x, 0)),
+    ("guarded_attention", lambda x: without_nan(x, 0)),
 ]
 NEAR_MISSES = [
     ("softmax", lambda x: (e := lw.exp(below_peak(x, 0))) / lw.sum(e, -1, keepdims=True)),
-    ("attention", lambda x: without_nan(x, 1)),
+    ("guarded_attention", lambda x: without_nan(x, 1)),
     ("gelu", lambda x: x * (lw.erf(x / 1.414) + 1) * 0.5),
     ("gelu", lambda x: x * (lw.erf(x / math.sqrt(2)) - 1) * 0.5),
     ("gelu", lambda x: x * (lw.erf(x[::-1] / math.sqrt(2)) + 1) * 0.5),
@@ -101,6 +101,22 @@ def test_a_pattern_becomes_one_operator(rng, name, body):
 @pytest.mark.parametrize(("name", "body"), NEAR_MISSES)
 def test_a_near_miss_is_left_alone(rng, name, body):
     assert name not in rewritten_calls(body, floats(rng, 2, 8, 8))
+
+
+@pytest.mark.cross_section
+@pytest.mark.parametrize(("queries", "keys"), [(20, 200), (4, 300)], ids=["kernel", "chain"])
+def test_attention_keeps_a_guard_against_nan(rng, run, queries, keys):
+    def body(q, k, v, mask):
+        weights = lw.softmax(q @ lw.matrix_transpose(k) + mask)
+        return lw.where(weights != weights, 0, weights) @ v
+
+    q, k, v = (floats(rng, 2, n, 8) for n in (queries, keys, keys))
+    mask = np.zeros((queries, keys), np.float32)
+    q[:, 0, 3], mask[1, -1], mask[2, 0], v[1, 5, 2] = np.nan, np.nan, np.inf, np.nan
+    assert rewritten_calls(body, q, k, v, mask) == {"guarded_attention"}
+    mine, plain = both_ways(body, q, k, v, mask, run=run)
+    assert not plain[0, :3].any()
+    np.testing.assert_allclose(mine, plain, atol=1e-5)
 
 
 @pytest.mark.cross_section

@@ -28,6 +28,8 @@ class Attention(Chain):
 
     diagonal: int | None
     """If given, query i gives no weight to the keys after i + diagonal."""
+    is_guarded: bool
+    """Whether a row of the softmax that is NaN becomes zeros."""
 
     def run(self, step: Step) -> None:
         plan, (q, k, v, *others) = step.plan, step.operands
@@ -63,7 +65,7 @@ class Attention(Chain):
         q = cropped(q.broadcast((*batch, queries, q.shape[-1])), rows)
         k, v = (cropped(x.broadcast((*batch, *x.shape[-2:])), rows[:-1]) for x in (k, v))
         diagonal = keys if self.diagonal is None else step.sizes.of(self.diagonal) + rows[-1][0]
-        return Work(step.out, q, _turned(k), v, scores.epilogue, extras, diagonal)
+        return Work(step.out, q, _turned(k), v, scores.epilogue, extras, diagonal, self.is_guarded)
 
 
 def _turned(x: View) -> View:
@@ -78,7 +80,11 @@ def _widened(plan: Plan, x: View, dtype: DType) -> View:
 
 
 def as_attention(
-    formula: Callable[..., Array], operands: Sequence[Array], work: DType, diagonal: Any = None
+    formula: Callable[..., Array],
+    operands: Sequence[Array],
+    work: DType,
+    diagonal: Any,
+    is_guarded: bool,
 ) -> Array:
     """`formula(*operands)`, which is softmax(scores) @ v for scores that are a map of q @ k.T.
 
@@ -88,6 +94,5 @@ def as_attention(
     [result] = fuse([formula(*map(Array, stand_ins)).node])
     members = [node for node in in_order([result]) if isinstance(node, Fusable)]
     inputs, depth = tuple(x.node for x in operands), len(result.shape) - 1
-    return Array(
-        Attention(result.shape, result.dtype, inputs, members, depth, diagonal, sources=stand_ins)
-    )
+    chain = result.shape, result.dtype, inputs, members, depth
+    return Array(Attention(*chain, diagonal, is_guarded, sources=stand_ins))

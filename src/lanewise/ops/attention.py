@@ -36,7 +36,7 @@ from lanewise.ops.checks import (
 from lanewise.ops.quantized import converted
 from lanewise.ops.reductions.along import summed
 from lanewise.ops.reductions.reducers import Peak
-from lanewise.schedules.attend import LONGEST_ROWS, finite_peak, inverse_total, weight
+from lanewise.schedules.attend import LONGEST_ROWS, finite_peak, guarded, inverse_total, weight
 
 # The attention kernel skips hidden keys itself. Where heads are too wide for it, a long causal
 # sequence goes in `_STAIRS` parts, each without the keys after it: 5 / 8 of the work.
@@ -71,7 +71,14 @@ def _with_rank(x: Array, rank: int) -> Array:
 
 
 def _attended(
-    q: Array, k: Array, v: Array, scale: Array, mask: Array | None, dtype: DType, first: Any = None
+    q: Array,
+    k: Array,
+    v: Array,
+    scale: Array,
+    mask: Array | None,
+    dtype: DType,
+    first: Any,
+    is_guarded: bool,
 ) -> Array:
     """Given the position of the `first` query, each query sees no key after its own position."""
     batch, queries, keys = _batch_shape(q, k, v), q.shape[-2], k.shape[-2]
@@ -91,18 +98,21 @@ def _attended(
 
     def formula(q: Array, turned: Array, v: Array, *others: Array) -> Array:
         products = matrix_product(q, turned, (*batch, queries, keys))
-        return converted(_mixed(elementwise(score, products, *others), v), dtype)
+        return converted(_mixed(elementwise(score, products, *others), v, is_guarded), dtype)
 
     turned = permuted(k, [*range(len(batch)), k.ndim - 1, k.ndim - 2])
-    return as_attention(formula, [q, turned, v, scale, *masks, *places], dtype.arithmetic, first)
+    operands = [q, turned, v, scale, *masks, *places]
+    return as_attention(formula, operands, dtype.arithmetic, first, is_guarded)
 
 
-def _mixed(scores: Array, v: Array) -> Array:
+def _mixed(scores: Array, v: Array, is_guarded: bool) -> Array:
     """softmax(scores) @ v. The sums divide the result, which is smaller than the weights."""
     axes = [scores.ndim - 1]
     peak = reduce(scores, axes, Peak(scores.dtype, True), finite_peak, True)
     weights = elementwise(weight, scores, peak)
     inverse = elementwise(inverse_total, summed(weights, axes))
+    if is_guarded:
+        weights, inverse = (elementwise(lambda w: guarded(w, True), x) for x in (weights, inverse))
     mixed = matrix_product(weights, v, (*scores.shape[:-1], v.shape[-1]))
     return elementwise(Value.__mul__, mixed, inverse)
 
@@ -134,6 +144,24 @@ def attention(
     >>> lw.attention(q, q, v, causal=True).tolist()
     [[2.0], [3.0]]
     """
+    return _attention(q, k, v, mask, scale, causal, is_guarded=False)
+
+
+@operator(types="floats")
+def guarded_attention(q: Array, k: Array, v: Array, mask: Array | None, *, scale: float) -> Array:
+    """What a network's pieces do if they put zeros for the NaN in their softmax."""
+    return _attention(q, k, v, mask, scale, causal=False, is_guarded=True)
+
+
+def _attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None,
+    scale: float | None,
+    causal: bool,
+    is_guarded: bool,
+) -> Array:
     batch = _batch_shape(q, k, v)
     dtype = promote(promote(q.dtype, k.dtype), v.dtype)
     work, queries = dtype.arithmetic, q.shape[-2]
@@ -144,7 +172,7 @@ def attention(
         scale = float(1 / np.sqrt(max(int(q.shape[-1]), 1), dtype=work.dtype))
     factor = literal(as_real("scale", scale), work)
     if not as_flag("causal", causal):
-        return _attended(q, k, v, factor, mask, dtype)
+        return _attended(q, k, v, factor, mask, dtype, None, is_guarded)
 
     def part(span: slice) -> Array:
         """For the queries in `span`, and the keys up to the last of them."""
@@ -153,7 +181,7 @@ def attention(
             cuts = (slice(None) if n == 1 else cut for n, cut in zip(mask.shape[-2:], [span, seen]))
             own = indexed(mask, (..., *cuts))
         sides = _rows(q, span), _rows(k, seen), _rows(v, seen)
-        return _attended(*sides, factor, own, dtype, span.start)
+        return _attended(*sides, factor, own, dtype, span.start, is_guarded)
 
     if queries < _LONG_SEQUENCE or q.shape[-1] + v.shape[-1] <= LONGEST_ROWS:
         return part(slice(0, queries))

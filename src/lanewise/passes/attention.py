@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from lanewise.graph.trace import Call
-from lanewise.ops.attention import attention
+from lanewise.ops.attention import attention, guarded_attention
 from lanewise.ops.elementwise.arithmetic import add
 from lanewise.ops.elementwise.bitwise import logical_not, truth
 from lanewise.ops.elementwise.comparison import not_equal
@@ -23,7 +23,9 @@ def recognise_attention(call: Call, graph: Graph) -> Call | None:
     if (sides := _sides(call)) is None or call.arguments["transpose_b"]:
         return None
     weights, v = sides
-    if (soft := _softmax(weights, graph)) is None or soft.arguments["beta"] != 1:
+    is_guarded = graph.producer(weights, where) is not None
+    soft = _guarded_softmax(weights, graph) if is_guarded else graph.private(weights, softmax)
+    if soft is None or soft.arguments["beta"] != 1:
         return None
     if soft.arguments["axis"] % weights.ndim != weights.ndim - 1:
         return None
@@ -34,14 +36,15 @@ def recognise_attention(call: Call, graph: Graph) -> Call | None:
             continue
         (q, first), (k, second) = (_unscaled(x, graph) for x in sides)
         k = k if product.arguments["transpose_b"] else matrix_transpose(k)
-        return planned(attention, q=q, k=k, v=v, mask=mask, scale=scale * first * second)
+        operator = guarded_attention if is_guarded else attention
+        return planned(operator, q=q, k=k, v=v, mask=mask, scale=scale * first * second)
     return None
 
 
-def _softmax(x: Any, graph: Graph) -> Call | None:
-    """PyTorch puts zeros for the NaN of a query that sees no key, as `attention` does itself."""
+def _guarded_softmax(x: Any, graph: Graph) -> Call | None:
+    """The softmax in where(isnan(softmax), 0, softmax), which is how PyTorch writes attention."""
     if (choice := graph.private(x, where)) is None:
-        return graph.private(x, softmax)
+        return None
     holds, zero, weights = (choice.arguments[name] for name in ("condition", "a", "b"))
     test = graph.producer(holds, not_equal)
     if test is None or number_of(zero) != 0 or not is_single(weights) or weights.ndim != x.ndim:

@@ -39,11 +39,13 @@ class Work(NamedTuple):
     """They have the shape of the scores."""
     diagonal: int
     """Query i must give no weight to the keys after i + diagonal, which may be skipped."""
+    is_guarded: bool
+    """Whether a row of the softmax that is NaN becomes zeros."""
 
 
 def attend_into(plan: Plan, work: Work) -> bool:
     """Unless the rows are too long."""
-    out, q, k, v, score, extras, diagonal = work
+    out, q, k, v, score, extras, diagonal, is_guarded = work
     (*batch, queries, width), (keys, depth) = out.shape, k.shape[-2:]
     if depth + width > LONGEST_ROWS:
         return False
@@ -61,6 +63,7 @@ def attend_into(plan: Plan, work: Work) -> bool:
     plan.launch(
         _attend,
         score,
+        is_guarded,
         tasks=tasks,
         ns=products / _PRODUCTS_PER_NS + tasks * _TASK_NS,
         arrays=arrays,
@@ -116,6 +119,7 @@ def over_batch(
 
 def _attend(
     score: Formula,
+    is_guarded: bool,
     *,
     arrays: list[Ref],
     batch: list[Value],
@@ -137,7 +141,7 @@ def _attend(
     seen = at_most(first + count + diagonal, keys)
     for wide in range(lanes, most + 1, lanes):
         with when(ceil_div(count, lanes) * lanes == wide):
-            softmax = _Softmax(scores, wide, k, v)
+            softmax = _Softmax(scores, wide, k, v, is_guarded)
             for start in loop(0, seen, block):
                 length = at_most(seen - start, block)
                 ready = [_staged(x, first, count, start, length, most) for x in extras]
@@ -202,9 +206,9 @@ class _Columns:
 class _Softmax:
     """Weights are relative to the highest score so far. When that rises, earlier sums shrink."""
 
-    def __init__(self, scores: Pointer, lanes: int, k: Ref, v: Ref) -> None:
+    def __init__(self, scores: Pointer, lanes: int, k: Ref, v: Ref, is_guarded: bool) -> None:
         self._scores, self._lanes, self._k, self._v = scores, lanes, k, v
-        self._height = _tile_height(lang.current_target())
+        self._height, self._is_guarded = _tile_height(lang.current_target()), is_guarded
         self._peak, self._total = self._variable(-math.inf), self._variable(0)
         self._shrinking = self._variable(0)
 
@@ -256,9 +260,9 @@ class _Softmax:
         peak, total = finite_peak(self._peak.value), self._variable(0)
         for key in loop(length):
             weights = weight(self._of(key).load(self._lanes), peak)
-            self._of(key).store(weights)
+            self._of(key).store(guarded(weights, self._is_guarded))
             total.value += weights
-        self._shrinking.value = weight(before, peak)
+        self._shrinking.value = guarded(weight(before, peak), self._is_guarded)
         self._total.value = lang.multiply_add(self._total.value, self._shrinking.value, total.value)
 
     def mix(self, mixed: _Columns, start: Value, length: Value) -> None:
@@ -271,7 +275,7 @@ class _Softmax:
                 mixed[left + i].store(lang.multiply_add(earlier, self._shrinking.value, sums))
 
     def inverse(self) -> Value:
-        return inverse_total(self._total.value)
+        return guarded(inverse_total(self._total.value), self._is_guarded)
 
 
 def finite_peak(peak: Value) -> Value:
@@ -285,3 +289,8 @@ def weight(score: Value, peak: Value) -> Value:
 
 def inverse_total(total: Value) -> Value:
     return select(total == 0, 0, 1 / total)
+
+
+def guarded(factor: Value, is_guarded: bool) -> Value:
+    """A factor of the values, with 0 for NaN. The total keeps its NaN, and so clears the row."""
+    return lang.at_least(factor, 0) if is_guarded else factor

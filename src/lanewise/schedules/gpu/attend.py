@@ -17,7 +17,7 @@ from lanewise.core.dtypes import DType, i32, unsigned
 from lanewise.core.shapes import Shape
 from lanewise.lang import Formula, Pointer, Target, Value, Variable, at_most, groups, loop, select
 from lanewise.schedules import loops
-from lanewise.schedules.attend import Work, finite_peak, inverse_total, over_batch, weight
+from lanewise.schedules.attend import Work, finite_peak, guarded, inverse_total, over_batch, weight
 from lanewise.schedules.axes import ceil_div, ceil_power_of_two
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.operands import Ref, Source, View
@@ -97,7 +97,7 @@ def choose(target: Target, dtype: DType, scores: Shape, length: int) -> Tiling |
 
 def attend_into(plan: Plan, work: Work, scores: Shape) -> bool:
     """Unless a chain of kernels is better. `scores` is their shape, also outside the window."""
-    out, q, k, v, score, extras, diagonal = work
+    out, q, k, v, score, extras, diagonal, is_guarded = work
     (*batch, queries, width), (keys, depth) = out.shape, k.shape[-2:]
     tiling = choose(plan.target, score.dtype, scores, max(depth, width))
     if tiling is None or keys == 0:
@@ -108,6 +108,7 @@ def attend_into(plan: Plan, work: Work, scores: Shape) -> bool:
         tiling,
         all(map(_has_vectors, [out, q, k, v])),
         score,
+        is_guarded,
         tasks=math.prod(batch) * ceil_div(queries, tiling.queries),
         ns=0,
         arrays=arrays,
@@ -126,6 +127,7 @@ def _attend(
     tiling: Tiling,
     is_wide: bool,
     score: Formula,
+    is_guarded: bool,
     *,
     arrays: list[Ref],
     batch: list[Value],
@@ -143,7 +145,7 @@ def _attend(
     own_queries = _Rows(tiling, held, tiling.queries, q, (queries, depth), is_wide)
     next_keys = _Rows(tiling, block, tiling.keys, k, (keys, depth), is_wide)
     values = _Rows(tiling, block, tiling.keys, v, (keys, width), is_wide)
-    share = _Share(tiling, dtype, first, queries)
+    share = _Share(tiling, dtype, first, queries, is_guarded)
     own_queries.fetch(first)
     next_keys.fetch(0)
     own_queries.put()
@@ -213,8 +215,11 @@ class _Rows:
 class _Share:
     """An item's part of a running softmax, which works as the CPU's does."""
 
-    def __init__(self, tiling: Tiling, dtype: DType, first: Value, queries: Value) -> None:
+    def __init__(
+        self, tiling: Tiling, dtype: DType, first: Value, queries: Value, is_guarded: bool
+    ) -> None:
         self._tiling, self._dtype, self._first, self._queries = tiling, dtype, first, queries
+        self._is_guarded = is_guarded
         item = lang.item(tiling.items)
         self._member, team = item % tiling.team, item // tiling.team
         self._rows = [team + i * tiling.teams for i in range(tiling.own_queries)]
@@ -270,8 +275,9 @@ class _Share:
         highest = [reduce(_higher, own, peak.value) for own, peak in zip(scores, self._peaks)]
         for i, peak in enumerate(self._over_team(_higher, highest)):
             weights = [weight(x, finite_peak(peak)) for x in scores[i]]
-            (self._weights[i] + self._member * len(keys)).store_aligned(lang.vector(weights))
-            shrinking = weight(self._peaks[i].value, finite_peak(peak))
+            kept = [guarded(x, self._is_guarded) for x in weights]
+            (self._weights[i] + self._member * len(keys)).store_aligned(lang.vector(kept))
+            shrinking = guarded(weight(self._peaks[i].value, finite_peak(peak)), self._is_guarded)
             total = reduce(Value.__add__, weights)
             self._totals[i].value = lang.multiply_add(self._totals[i].value, shrinking, total)
             self._peaks[i].value = peak
@@ -291,7 +297,7 @@ class _Share:
     def write(self, out: Ref, width: Value, is_wide: bool) -> None:
         totals = self._over_team(Value.__add__, [total.value for total in self._totals])
         for row, total, mixed in zip(self._rows, totals, self._mixed):
-            query, inverse = self._first + row, inverse_total(total)
+            query, inverse = self._first + row, guarded(inverse_total(total), self._is_guarded)
             for column, sums in zip(self._columns, mixed):
                 result = lang.convert(sums.value * inverse, out.pointer.dtype)
                 with lang.when((query < self._queries) & (column < width)):
