@@ -14,6 +14,7 @@ from lanewise.cli import analyze, inputs
 from lanewise.cli.options import add_device_and_threads, add_precision
 from lanewise.cli.terminal import printable
 from lanewise.tuning import selection
+from lanewise.tuning.modes import MODES
 
 if TYPE_CHECKING:
     from lanewise.tuning.report import Report
@@ -27,7 +28,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mode",
         "--tuner-mode",
-        choices=("rapid", "normal", "exhaustive"),
+        choices=MODES,
         default="normal",
         help="how many candidates to try (default: %(default)s)",
     )
@@ -72,8 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     from lanewise.schedules import tuning_file
     from lanewise.tuning import report
 
-    if arguments.threads:
-        lw.set_num_threads(arguments.threads)
+    lw.set_num_threads(arguments.threads)
     source, folder = arguments.model or arguments.gemm, arguments.out
     if folder:  # These should fail before the search, not after it.
         report.new_figure()

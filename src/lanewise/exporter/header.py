@@ -84,13 +84,14 @@ _MEANINGS = {
 
 def text(name: str, subject: Subject, recording: Recording, stack_bytes: int) -> str:
     prefix = name.upper()
-    ports = {f"input{i}": x for i, x in enumerate(subject.inputs)}
-    ports |= {f"output{i}": x for i, x in enumerate(subject.outputs)}
+    inputs = {f"input{i}": x for i, x in enumerate(subject.inputs)}
+    outputs = {f"output{i}": x for i, x in enumerate(subject.outputs)}
     parameters = ["const void *weights", "void *workspace"]
-    parameters += (
-        f"{'const ' * key.startswith('input')}{_c_type(x)} *{key}" for key, x in ports.items()
+    parameters += (f"const {_c_type(x)} *{key}" for key, x in inputs.items())
+    parameters += (f"{_c_type(x)} *{key}" for key, x in outputs.items())
+    arrays = (
+        _defines(f"{prefix}_{key.upper()}", _facts(x)) for key, x in (inputs | outputs).items()
     )
-    arrays = (_defines(f"{prefix}_{key.upper()}", _facts(x)) for key, x in ports.items())
     statuses = (
         (x.name, f"{x.value} /* {_MEANINGS[x]} */" if x else 0)
         for x in Status
@@ -125,7 +126,7 @@ def _facts(port: Port) -> Iterator[tuple[str, Any]]:
     yield from [("NAME", _string(port.name)), ("TYPE", _c_type(port) + note), ("RANK", info.ndim)]
     if info.ndim:  # C has no empty initializer.
         bound = f" /* Only the first *output{port.counter} rows are results. */"
-        yield "SHAPE", _list(info.shape) + bound * (port.counter is not None)
+        yield "SHAPE", _list(info.shape) + ("" if port.counter is None else bound)
     yield "SIZE", info.size
     if (q := info.quantization) and q.axis is None:
         yield from [("SCALE", _float(q.scale)), ("ZERO_POINT", f"({q.zero_point})")]

@@ -22,8 +22,9 @@ class Library(Module):
     def _define(self, signature: str, body: str) -> None:
         name = signature.partition("@")[2].partition("(")[0]
         self.declarations[name] = ""
+        linkage = "internal" if "." in name else ""
         # Alone, a kernel gets the registers that it has in the JIT, and a frame of its own.
-        super()._define(f"{'internal' * ('.' in name)} {signature} noinline", body)
+        super()._define(f"{linkage} {signature} noinline", body)
 
 
 def compiled(library: Library, target: CpuTarget) -> tuple[bytes, str]:

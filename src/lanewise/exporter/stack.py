@@ -1,4 +1,4 @@
-"""A bound on the stack that exported code needs. llvmlite tells of frames only by their code."""
+"""A bound on the stack that exported code needs. llvmlite shows frames only in assembly."""
 
 import operator
 import re
@@ -46,7 +46,7 @@ def needed(name: str, recording: Recording, assembly: str) -> int:
 def _frame(code: str, architecture: str) -> int:
     total = _EACH_FRAME_BYTES
     for found in re.finditer(_LOWERS[architecture], code):
-        amounts = [int(n) << 12 * bool(shift) for n, shift in re.findall(_AMOUNT, found[0])]
+        amounts = [int(n) << (12 if shift else 0) for n, shift in re.findall(_AMOUNT, found[0])]
         total += 8 if found[0].startswith("push") else sum(amounts)
     return total
 

@@ -82,7 +82,5 @@ def _differences(got: Any, expected: Any) -> Any:
 @lw.compile
 def _error_and_largest(got: Any, expected: Any) -> Any:
     is_same = (got == expected) | ((got != got) & (expected != expected))
-    size = abs(expected)
-    return lw.max(lw.where(is_same, 0, abs(got - expected))), lw.max(
-        lw.where(size < np.inf, size, 0)
-    )
+    error, size = lw.where(is_same, 0, abs(got - expected)), abs(expected)
+    return lw.max(error), lw.max(lw.where(size < np.inf, size, 0))

@@ -14,9 +14,11 @@ from lanewise.tuning.workload import Binding
 
 Times = NDArray[np.float64]
 
-_TURN_SECONDS, _MOST_RUNS = 2e-3, 7
+_TURN_SECONDS = 2e-3  # A shorter workload is run several times in each turn.
+_MOST_RUNS = 7  # In a turn that times each launch.
 _LONG_SECONDS = 0.05  # A longer run leaves nothing in the caches for the next.
 _EMPTY_LAUNCHES = 32
+_Z_99 = 2.33  # The normal distribution's 99th percentile.
 
 
 class Stopwatch:
@@ -64,7 +66,7 @@ def wins(old: Times, new: Times, margin: float) -> NDArray[np.bool_]:
     """
     turns = len(old)
     quicker = np.count_nonzero(new < (1 - margin) * old, axis=0)
-    return np.asarray(quicker >= (turns + 1) / 2 + 2.33 * math.sqrt(turns) / 2)
+    return np.asarray(quicker >= (turns + 1) / 2 + _Z_99 * math.sqrt(turns) / 2)
 
 
 def _launch_seconds(backend: Backend) -> float:

@@ -48,7 +48,7 @@ class Report:
     def summary(self) -> str:
         times = f"{self.before.ms:.4g} ms before, {self.after.ms:.4g} ms after ({self.gain:.2f}x)"
         counts = f"{self.trials} trials, {self.refused} refused, {len(self.stored)} entries stored"
-        return f"{times}; {counts}" + "; out of time" * (not self.is_finished)
+        return f"{times}; {counts}" + ("" if self.is_finished else "; out of time")
 
     def __str__(self) -> str:
         return "\n".join([*selection.report(self.results, selection.TOLERANCE), self.summary])
@@ -60,7 +60,8 @@ def layers_and_results(
     rows, results, seen = list[Row](), list[Result](), Counter[str]()
     for site in sites:
         seen[name := _kind_and_subject(site.problem)[1]] += 1
-        name += f" ({seen[name]})" * (seen[name] > 1)
+        if seen[name] > 1:
+            name += f" ({seen[name]})"
         ms, best = 1e3 * site.seconds / len(site.nodes), site.best(repeats)
         ratio = best.ratio if site.changes(best).items() <= stored.items() else 1
         rows.append(Row(name, Measurement(ms), Measurement(ms * ratio)))

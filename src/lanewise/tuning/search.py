@@ -15,16 +15,19 @@ from lanewise.graph.nodes import Node
 from lanewise.schedules import tuning_file
 from lanewise.tuning.checking import Checker
 from lanewise.tuning.measurement import Measurement
+from lanewise.tuning.modes import Mode
 from lanewise.tuning.progress import Progress
 from lanewise.tuning.racing import Stopwatch, Times, race, wins
-from lanewise.tuning.sites import Mode, Site, Trial
+from lanewise.tuning.sites import Site, Trial
 from lanewise.tuning.workload import Binding, OutOfTime, Picks, Unbuildable, Workload
 
-_ROUND_TURNS, _HOPELESS = 3, 1.25
+_ROUND_TURNS = 3
+_HOPELESS = 1.25  # A round ends early once every trial is this much slower than its layer's best.
 _FEWEST_TEST_TURNS, _MOST_TEST_TURNS = 15, 60
-_TESTS, _TEST_SECONDS = 2.5, 3  # Two, and the time to bind for them.
-_LAYER_MARGIN, _WHOLE_MARGIN = 0.03, 0.01
-_NEGLIGIBLE = 0.002  # Of the whole time.
+_TEST_SECONDS = 3
+_TESTS = 2.5  # One of the layers, one of the whole, and the time to bind for them.
+_LAYER_MARGIN, _WHOLE_MARGIN = 0.03, 0.01  # The least gains that are kept.
+_NEGLIGIBLE = 0.002  # Layers with less than this share of the time are left alone.
 
 
 class Search:
@@ -83,8 +86,9 @@ class Search:
         except Error:  # A driver does not say which launch it could not run.
             if len(trials) == 1:
                 refuse(set(picks))
-            for site in trials if len(trials) > 1 else ():
-                self._try({site: trials[site]}, deadline)
+            else:
+                for site, trial in trials.items():
+                    self._try({site: trial}, deadline)
             return
         if wrong:  # The others are tried again, since garbage can change how long they take.
             refuse(wrong)
@@ -119,13 +123,13 @@ class Search:
         best = {x: picks for x in self.sites if (picks := x.changes(x.best(self._mode.repeats)))}
         if not best:
             return {}
-        has_won = wins(
-            *self._test(self._watch.by_group, self._bound(best)[0], turns), _LAYER_MARGIN
-        )
+        binding, _ = self._bound(best)
+        old, new = self._test(self._watch.by_group, binding, turns)
+        has_won = wins(old, new, _LAYER_MARGIN)
         return {site: picks for site, picks in best.items() if has_won[self.sites.index(site)]}
 
     def _bound(self, best: Mapping[Site, Picks]) -> tuple[Binding, Picks]:
-        """With one table for all layers, as in the file. Of two that disagree, the slower wins."""
+        """One table for all layers, as in the file. In a conflict, the slower layer wins."""
         table = {k: x for s in sorted(best, key=lambda x: x.seconds) for k, x in best[s].items()}
         return Binding(self._workload, dict.fromkeys(self._usual.asked, table), math.inf), table
 

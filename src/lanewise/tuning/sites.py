@@ -4,25 +4,13 @@ import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from lanewise.graph.nodes import Node
+from lanewise.tuning.modes import Mode
 from lanewise.tuning.workload import Picks, Question
 
 _PROMISING = 1.3  # A slower trial is not worth tuning further.
-_STRIDE = 8
-
-
-class Mode(NamedTuple):
-    options: int | None
-    """How many of each choice's are tried."""
-    leads: int
-    """Besides the best trial, others lead on to other choices: another tile has other splits."""
-    repeats: int
-    """A trial is measured so often before it counts as the best."""
-
-
-MODES = {"rapid": Mode(5, 1, 2), "normal": Mode(20, 2, 2), "exhaustive": Mode(None, 4, 3)}
+_OPTIONS_AT_A_TIME = 8  # Of one choice, before the next choice has its turn.
 
 
 @dataclass(eq=False)
@@ -31,7 +19,7 @@ class Trial:
     ratios: list[float] = field(default_factory=list)
     """Its times over those before tuning. Infinite if it is wrong or cannot be built."""
     answers: dict[str, str] = field(default_factory=dict)
-    """To all the problems that it met."""
+    """The record that was in force for each problem that it met."""
 
     @property
     def ratio(self) -> float:
@@ -46,15 +34,15 @@ class Site:
         self.usual = Trial({}, [1.0], {problem: x.answer for problem, x in asked.items()})
         self.trials = [self.usual]
         self.seconds = 0.0
-        """Of all its nodes, before tuning."""
+        """The time of all its nodes, before tuning."""
 
     @property
     def problem(self) -> str:
-        """The first that it meets, which no pick changes."""
+        """The first problem that it meets, which no pick changes."""
         return next(iter(self.usual.answers))
 
     def adopt(self, trials: list[Trial]) -> None:
-        """Take over an earlier search's. One may have been stored since, and be usual now."""
+        """Take over an earlier search's trials. One may since have been stored, and be usual."""
         if same := next((x for x in trials if x.answers == self.usual.answers), None):
             self.trials += (
                 Trial(x.answers | x.picks, [ratio / same.ratio for ratio in x.ratios], x.answers)
@@ -63,7 +51,7 @@ class Site:
             )
 
     def best(self, repeats: int = 1) -> Trial:
-        """Of those that have been measured so often."""
+        """The quickest of the trials that have been measured at least `repeats` times."""
         trusted = (x for x in self.trials if len(x.ratios) >= repeats or x is self.usual)
         return min(trusted, key=lambda x: x.ratio)
 
@@ -78,7 +66,7 @@ class Site:
                 continue
             # Each choice's likeliest options come before any choice's unlikely ones.
             options = [
-                (rank // _STRIDE, problem, option)
+                (rank // _OPTIONS_AT_A_TIME, problem, option)
                 for problem in lead.answers
                 for rank, option in enumerate(self.questions[problem].options[: mode.options])
                 if (problem, option) not in tried
@@ -104,4 +92,4 @@ class Site:
 
     def changes(self, trial: Trial) -> Picks:
         """The picks of a trial that took effect, and are not in force already."""
-        return dict(trial.picks.items() & trial.answers.items() - self.usual.answers.items())
+        return dict((trial.picks.items() & trial.answers.items()) - self.usual.answers.items())

@@ -16,10 +16,10 @@ from lanewise.graph.kernel import Kernel
 from lanewise.graph.runner import rebind
 from lanewise.ops.devices import asarray
 from lanewise.schedules import tuning_file
+from lanewise.tuning.modes import MODES
 from lanewise.tuning.progress import Progress
 from lanewise.tuning.report import Report, layers_and_results
 from lanewise.tuning.search import Search
-from lanewise.tuning.sites import MODES
 from lanewise.tuning.workload import Workload
 
 

@@ -102,7 +102,7 @@ class Binding:
         self._backend, self._memories = workload.backend, workload.memories
         self._timed, self._linked = [x.timed() for x in plans], [x.link() for x in plans]
         self.nodes: list[Node] = [x.label for launches, _ in self._timed for x in launches]
-        """That of each launch."""
+        """The node of each launch."""
 
     def launch_seconds(self) -> list[float]:
         """Run once. OpenCL is timed by its events."""
