@@ -36,7 +36,8 @@ from lanewise.ops.checks import (
 from lanewise.ops.quantized import converted
 from lanewise.ops.reductions.along import summed
 from lanewise.ops.reductions.reducers import Peak
-from lanewise.schedules.attend import LONGEST_ROWS, finite_peak, guarded, inverse_total, weight
+from lanewise.schedules.attention.cpu import LONGEST_ROWS
+from lanewise.schedules.attention.work import finite_peak, guarded, inverse_total, weight
 
 # The attention kernel skips hidden keys itself. Where heads are too wide for it, a long causal
 # sequence goes in `_STAIRS` parts, each without the keys after it: 5 / 8 of the work.

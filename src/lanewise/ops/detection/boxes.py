@@ -187,11 +187,14 @@ def prior_box(
     offset: float = 0.5,
     layout: str = "NHWC",
 ) -> tuple[Array, Array]:
-    """Return SSD's prior boxes for the `features`, as shares of the image, and their variances.
+    """Return SSD's prior boxes for the `features`, and their variances.
 
-    For each min size a cell has a square, another of side sqrt(min * max), and a box of the first's
-    area for each aspect ratio and, with `flip`, its inverse. Its centre is (index + offset) * step.
-    `steps` are pixels along (y, x), by default the image's size over the map's.
+    For each of `min_sizes`, a cell has a square of that side, a square of side sqrt(min * max) if
+    there are `max_sizes`, and a box of the first one's area for each aspect ratio. `flip` adds the
+    inverse ratios. A cell's centre is (index + offset) * step, where `steps` are pixels along
+    (y, x): by default the image's size divided by the feature map's.
+
+    Boxes are (x1, y1, x2, y2) as fractions of the image. `clip` limits those to 0..1.
 
     >>> lw.prior_box(np.zeros((1, 1, 2, 8)), image_shape=(4, 8), min_sizes=[2])[0].tolist()
     [[0.125, 0.25, 0.375, 0.75], [0.625, 0.25, 0.875, 0.75]]
@@ -229,7 +232,7 @@ def prior_box(
 
 @operator(acl="YOLOLayer", types="floats")
 def yolo(x: Array, classes: int, *, activation: Any = sigmoid, axis: int = -1) -> Array:
-    """Activate every channel but each box's width and height.
+    """Apply `activation` to a YOLO head's channels, except each box's width and height.
 
     Along `axis` a box has x, y, width, height, objectness and `classes` scores.
 

@@ -57,6 +57,7 @@ def generate_proposals(
 
     `deltas` (N, H, W, 4 * A) move the A `anchors` of each cell as in `bbox_transform`. Of the best
     `pre_nms` by `scores` (N, H, W, A), those with no side under `min_size` go to suppression.
+    An image keeps at most `post_nms` regions.
 
     >>> scores, deltas = np.ones((1, 1, 1, 1), np.float32), np.zeros((1, 1, 1, 4), np.float32)
     >>> lw.generate_proposals(scores, deltas, np.float32([[0, 0, 19, 19]]), image_shape=32)[0]
@@ -110,9 +111,12 @@ def detection_output(
 ) -> tuple[Array, ...]:
     """Decode as Caffe's SSD does, and return the best boxes, scores, labels and images.
 
-    `deltas` (N, n, 4) times `variances` move the (n, 4) `priors`. Each class of `scores` (N, n,
-    classes) has `top_k` candidates. Each survivor multiplies an IoU threshold over 0.5 by `eta`.
-    With `deltas` of (N, n, classes, 4), each class has boxes of its own.
+    `deltas` (N, n, 4) times `variances` move the (n, 4) `priors`, by the `coding` "center_size",
+    "corner" or "corner_size". With `deltas` of (N, n, classes, 4), each class has boxes of its own.
+
+    In each class of `scores` (N, n, classes) but `background`, the best `top_k` boxes go to
+    suppression. Each box that is kept multiplies `iou_threshold` by `eta`, while that is over 0.5.
+    An image keeps at most `keep_top_k` boxes.
 
     >>> deltas, scores = np.float32([[[1, 0, 0, 0]]]), np.float32([[[0.2, 0.8]]])
     >>> lw.detection_output(deltas, scores, np.float32([[0, 0, 0.5, 0.5]]))[0]
@@ -158,9 +162,12 @@ def detection_postprocess(
 ) -> tuple[Array, ...]:
     """Decode as TFLite's SSD does, and return (y1, x1, y2, x2) boxes, scores, labels and images.
 
-    `deltas` (N, n, 4) over `scales` move (n, 4) `anchors` of (y, x, height, width). `scores` (N, n,
-    classes) has no background. "regular" suppresses within each class. "fast" does so once, by each
-    box's highest score, and gives a survivor a row for each of its best `classes_per_detection`.
+    `deltas` (N, n, 4), divided by `scales`, move (n, 4) `anchors` of (y, x, height, width).
+    `scores` (N, n, classes) has no background class.
+
+    The `method` "regular" suppresses within each class, and keeps up to `detections_per_class`.
+    "fast" suppresses once, by each box's highest score. Each box that it keeps gives a row for each
+    of its best `classes_per_detection` classes.
 
     >>> given = np.zeros((1, 1, 4)), np.array([[[0.2, 0.8]]]), np.array([[1.0, 1, 2, 2]])
     >>> lw.detection_postprocess(*given, score_threshold=0.5, iou_threshold=0.5)[:3]

@@ -58,9 +58,10 @@ def roi_pool(
 ) -> Array:
     """Cut each region into `size` bins, and return the maximum of each, or 0 if it is outside.
 
-    Corners are scaled and rounded, and both belong to the region. A bin has every pixel it touches.
-    That is Caffe's and ONNX's rule. `inclusive=False` is ACL's: the far corner is left out, and the
-    edges of bins are rounded down, so that they share no pixel and some may be empty.
+    `rois` has rows of (image, x1, y1, x2, y2). Corners are multiplied by `spatial_scale` and
+    rounded, and both belong to the region. A bin has every pixel it touches. That is Caffe's and
+    ONNX's rule. `inclusive=False` is ACL's: the far corner is left out, and the edges of bins are
+    rounded down, so that they share no pixel and some may be empty.
 
     >>> x = np.arange(16, dtype=np.float32).reshape(1, 4, 4, 1)
     >>> lw.roi_pool(x, np.float32([[0, 0, 0, 3, 3]]), 2).ravel()
@@ -84,8 +85,9 @@ def roi_align(
 ) -> Array:
     """Cut each region into `size` bins, and return the mean of bilinear samples in each.
 
-    A bin has `sampling_ratio` samples a side, by default its length rounded up. One more than a
-    pixel outside counts as 0. `aligned` puts pixels at half coordinates.
+    `rois` is as for `roi_pool`. A bin has `sampling_ratio` samples along each side, by default its
+    length rounded up. A sample that lies over a pixel's width outside the image counts as 0.
+    `aligned` puts the centres of pixels at half coordinates.
 
     >>> x = np.arange(16, dtype=np.float32).reshape(1, 4, 4, 1)
     >>> lw.roi_align(x, np.float32([[0, 0, 0, 2, 2]]), 2).ravel()

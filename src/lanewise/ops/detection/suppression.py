@@ -105,7 +105,8 @@ def nms(
 ) -> Array:
     """Return the indices of the (x1, y1, x2, y2) boxes that no better one suppresses, best first.
 
-    A kept box suppresses those whose intersection over union with it is above the threshold.
+    A kept box suppresses those whose intersection over union with it is above `iou_threshold`.
+    Boxes that score under `score_threshold` are left out.
 
     >>> boxes = np.float32([[0, 0, 4, 4], [0, 0, 4, 5], [6, 6, 8, 8]])
     >>> lw.nms(boxes, np.float32([0.8, 0.9, 0.1]), 0.5)
@@ -137,9 +138,12 @@ def box_nms_limit(
 ) -> tuple[Array, ...]:
     """Suppress within each class, and return the best boxes, scores, labels and images.
 
-    `boxes` is (N, n, 4 * classes) and `scores` (N, n, classes). The soft methods scale a score by
-    1 - iou above the threshold ("linear") or by exp(-iou**2 / sigma) ("gaussian"), and drop it
-    under `min_score`. `inclusive` boxes count both end pixels. A lone class is no `background`.
+    `boxes` is (N, n, 4 * classes) and `scores` (N, n, classes). The class `background` is skipped,
+    unless it is the only one. With `inclusive`, a box's width is x2 - x1 + 1.
+
+    The `method` "hard" drops boxes as `nms` does. The soft ones lower their scores instead, and
+    drop those under `min_score`: "linear" multiplies by 1 - iou where that overlap is above
+    `iou_threshold`, and "gaussian" by exp(-iou**2 / sigma).
 
     >>> boxes, scores = np.float32([[[0, 0, 3, 3], [0, 0, 3, 1]]]), np.float32([[[1], [0.5]]])
     >>> lw.box_nms_limit(boxes, scores, method="linear")[1]

@@ -68,7 +68,7 @@ def leaky_relu(
 def prelu(
     x: Array, slope: Operand, *, dtype: Any = None, quantization: Quantization | None = None
 ) -> Array:
-    """Return x where it is positive, and slope * x elsewhere, for slopes that broadcast.
+    """Return x where it is positive, and slope * x elsewhere. `slope` broadcasts with `x`.
 
     >>> lw.prelu(np.float32([[-2, -2], [3, 3]]), np.float32([0.5, 2])).tolist()
     [[-1.0, -4.0], [3.0, 3.0]]

@@ -77,7 +77,7 @@ def bitwise_not(x: Array) -> Array:
 
 @operator(types="integers, bool")
 def bitwise_left_shift(a: Operand, b: Operand) -> Array:
-    """Return a << b. Bits that leave are lost; all of them do if `b` is negative.
+    """Return a << b. Bits that are shifted out are lost. A negative `b` gives 0.
 
     >>> lw.bitwise_left_shift(np.uint8([3, 3, 3]), np.uint8([1, 7, 8]))
     array([  6, 128,   0], dtype=uint8)

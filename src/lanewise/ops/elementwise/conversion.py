@@ -62,7 +62,7 @@ def depth_convert(x: Array, dtype: Any, shift: int = 0, *, overflow: str = "satu
 def quantize(x: Array, quantization: Quantization, dtype: Any = None) -> Array:
     """Return saturate(round(x / scale) + zero_point), in float32 and with halves to even.
 
-    A quantized `x` is requantized. `dtype` is then its own by default, and otherwise uint8.
+    `dtype` is uint8 by default. A quantized `x` is requantized, and by default keeps its type.
 
     >>> lw.quantize(np.float32([0.25, 0.75, -99]), lw.Quantization(0.5, 10)).numpy()
     array([10, 12,  0], dtype=uint8)

@@ -72,9 +72,9 @@ def floor_divide(
     overflow: str = "saturate",
     quantization: Quantization | None = None,
 ) -> Array:
-    """Return floor(a / b). An integer over 0 gives 0.
+    """Return floor(a / b). An integer divided by 0 gives 0.
 
-    The lowest integer over -1 gives the highest, or itself with `overflow="wrap"`.
+    The type's lowest integer divided by -1 gives its highest, or the lowest with `overflow="wrap"`.
 
     >>> lw.floor_divide(np.int8([7, -7, 7, -128]), np.int8([2, 2, 0, -1]))
     array([  3,  -4,   0, 127], dtype=int8)
@@ -119,7 +119,7 @@ def power(
 ) -> Array:
     """Return a ** b. Integers saturate, unless `overflow="wrap"`.
 
-    A negative element of an integer `b` gives the truncated result: 0, unless `a` is 1 or -1.
+    An integer to a negative power in the array `b` is truncated: it gives 0, unless `a` is 1 or -1.
 
     >>> lw.power(np.uint8([2, 3, 7]), 3)
     array([  8,  27, 255], dtype=uint8)

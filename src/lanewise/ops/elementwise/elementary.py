@@ -96,7 +96,7 @@ def erf(x: Array, *, dtype: Any = None, quantization: Quantization | None = None
 
 @operator(types="any, quantized")
 def expm1(x: Array, *, dtype: Any = None, quantization: Quantization | None = None) -> Array:
-    """Return e**x - 1, right in every digit for a small x too.
+    """Return e**x - 1, without losing digits where x is near 0.
 
     >>> lw.expm1(np.float32([0, 1])).round(4)
     array([0.    , 1.7183], dtype=float32)
@@ -106,7 +106,7 @@ def expm1(x: Array, *, dtype: Any = None, quantization: Quantization | None = No
 
 @operator(types="any, quantized")
 def log1p(x: Array, *, dtype: Any = None, quantization: Quantization | None = None) -> Array:
-    """Return log(1 + x), right in every digit for a small x too.
+    """Return log(1 + x), without losing digits where x is near 0.
 
     >>> lw.log1p(np.float32([0, 1])).round(4)
     array([0.    , 0.6931], dtype=float32)

@@ -39,9 +39,9 @@ def multiply(
 ) -> Array:
     """Return a * b * scale. Integers saturate, unless `overflow="wrap"`; `dtype` widens the result.
 
-    A scaled product of plain integers is rounded to nearest (halves to even), or down in size by
-    `rounding="toward_zero"`. Up to 32 bits it is exact for a scale of 1 / 2**n, and up to 16 bits
-    for 1 / 255 too; other scales are applied in floating point.
+    A scaled product of plain integers is rounded to nearest (halves to even), or truncated with
+    `rounding="toward_zero"`. It is exact for a scale of 1 / 2**n on types of up to 32 bits, and for
+    1 / 255 on those of up to 16. Other scales are applied in floating point.
 
     >>> lw.multiply(np.uint8([3, 200]), 2)
     array([  6, 255], dtype=uint8)

@@ -125,13 +125,14 @@ def requantize(
 
     | rule | result |
     |---|---|
-    | "fixed_point" | round(((v * multiplier + 2**30) >> 31) / 2**shift) + offset, halves from 0 |
+    | "fixed_point" | round(((v * multiplier + 2**30) >> 31) / 2**shift) + offset |
     | "integer" | ((v + offset) * multiplier) >> shift |
     | "float" | round(v * multiplier) + offset, in float32 and with halves to even |
 
-    For "fixed_point", a negative shift scales v up first, and a Python float as `multiplier` is
-    the real scale, from which both are derived. Arrays broadcast, to give each channel its own
-    numbers. `quantization` only labels the result.
+    "fixed_point" rounds halves away from 0, and a negative `shift` scales v up first. Its
+    `multiplier` may instead be a Python float: the real scale, from which a multiplier and a shift
+    are derived. Arrays broadcast, to give each channel its own numbers. `quantization` is attached
+    to the result, and changes no value.
 
     >>> lw.requantize(np.int32([-100, 50, 9000]), multiplier=0.1, offset=20)
     array([ 10,  25, 255], dtype=uint8)

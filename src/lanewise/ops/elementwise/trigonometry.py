@@ -155,7 +155,7 @@ def asinh(x: Array, *, dtype: Any = None, quantization: Quantization | None = No
 
 @operator(types="any, quantized")
 def acosh(x: Array, *, dtype: Any = None, quantization: Quantization | None = None) -> Array:
-    """Return the number from 0 up whose `cosh` is x.
+    """Return the non-negative number whose `cosh` is x.
 
     >>> lw.acosh(np.float32([1, 2])).round(4)
     array([0.   , 1.317], dtype=float32)

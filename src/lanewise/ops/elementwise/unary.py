@@ -42,7 +42,7 @@ def abs(
     overflow: str = "saturate",
     quantization: Quantization | None = None,
 ) -> Array:
-    """Return |x|. The lowest integer gives the highest, or itself with `overflow="wrap"`.
+    """Return |x|. A signed type's lowest value saturates, unless `overflow="wrap"`.
 
     >>> lw.abs(np.int8([-5, 5, -128]))
     array([  5,   5, 127], dtype=int8)

@@ -46,7 +46,9 @@ def _margins(argument: str, given: Any, x: Array, layout: str) -> list[tuple[int
 
 @operator(acl="SpaceToDepthLayer", types="any, quantized")
 def space_to_depth(x: Array, block_size: int, *, layout: str = "NHWC") -> Array:
-    """Make a pixel of each b x b block: y[n, h, w, (i b + j) C + c] = x[n, h b + i, w b + j, c].
+    """Turn each block of pixels into one pixel with all their channels.
+
+    With b = `block_size`, y[n, h, w, (i * b + j) * C + c] = x[n, h * b + i, w * b + j, c].
 
     >>> lw.space_to_depth(np.arange(8).reshape(1, 2, 4, 1), 2).tolist()
     [[[[0, 1, 4, 5], [2, 3, 6, 7]]]]
@@ -66,9 +68,10 @@ def reorg(x: Array, stride: int, *, layout: str = "NHWC") -> Array:
 
 @operator(acl="DepthToSpaceLayer", types="any, quantized")
 def depth_to_space(x: Array, block_size: int, *, mode: str = "DCR", layout: str = "NHWC") -> Array:
-    """Make a b x b block of each pixel: y[n, h b + i, w b + j, c] = x[n, h, w, (i b + j) C + c].
+    """Spread each pixel's channels over a block of pixels. This undoes `space_to_depth`.
 
-    With `mode="CRD"` the channel read is (c b + i) b + j, as in PyTorch's `pixel_shuffle`.
+    With b = `block_size`, y[n, h * b + i, w * b + j, c] = x[n, h, w, (i * b + j) * C + c].
+    With `mode="CRD"` the channel read is (c * b + i) * b + j, as in PyTorch's `pixel_shuffle`.
 
     >>> lw.depth_to_space(np.arange(8).reshape(1, 1, 2, 4), 2)[0, :, :, 0].tolist()
     [[0, 1, 4, 5], [2, 3, 6, 7]]
@@ -83,9 +86,10 @@ def depth_to_space(x: Array, block_size: int, *, mode: str = "DCR", layout: str 
 def space_to_batch(
     x: Array, block_shape: Sequence[int] | int, padding: Any = 0, *, layout: str = "NHWC"
 ) -> Array:
-    """y[(i q + j) N + n, h, w, c] = x[n, h p + i, w q + j, c], for blocks of p rows and q columns.
+    """Make a smaller image of the pixels at each place in a block, and stack those as a batch.
 
-    First `padding`, spelt as for `pad`, adds real zeros to the rows and columns.
+    With blocks of p rows and q columns, y[(i * q + j) * N + n, h, w] = x[n, h * p + i, w * q + j].
+    `padding`, given as for `pad`, first adds zeros around the rows and columns.
 
     >>> lw.space_to_batch(np.arange(4).reshape(1, 1, 4, 1), (1, 2))[:, 0, :, 0].tolist()
     [[0, 2], [1, 3]]
@@ -100,7 +104,7 @@ def space_to_batch(
 def batch_to_space(
     x: Array, block_shape: Sequence[int] | int, crops: Any = 0, *, layout: str = "NHWC"
 ) -> Array:
-    """Undo `space_to_batch`, and then remove `crops`, spelt as its padding, from the edges.
+    """Undo `space_to_batch`, and then cut `crops`, given like its `padding`, off the edges.
 
     >>> lw.batch_to_space(np.int8([[0, 2], [1, 3]]).reshape(2, 1, 2, 1), (1, 2)).ravel().tolist()
     [0, 1, 2, 3]
@@ -117,7 +121,7 @@ def batch_to_space(
 
 @operator(acl="ChannelShuffleLayer", types="any, quantized")
 def channel_shuffle(x: Array, groups: int, *, layout: str = "NHWC") -> Array:
-    """Deal out G groups of K channels in turn: y[..., k G + g] = x[..., g K + k].
+    """Interleave G `groups` of K channels: y[..., k * G + g] = x[..., g * K + k].
 
     >>> lw.channel_shuffle(np.arange(6).reshape(1, 1, 1, 6), 2).ravel().tolist()
     [0, 3, 1, 4, 2, 5]

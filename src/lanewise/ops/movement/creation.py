@@ -44,7 +44,8 @@ def full(
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Array:
     """Return start + i * step for i = 0, 1, ... while that is short of `stop`.
 
-    Alone, `start` is the stop. The type is int64 by default, or float64 if any number is a float.
+    `arange(n)` counts from 0 to n - 1. The type is int64 by default, or float64 if any number is a
+    float.
 
     >>> lw.arange(1, 2, 0.25, "float32")
     array([1.  , 1.25, 1.5 , 1.75], dtype=float32)

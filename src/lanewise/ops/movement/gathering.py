@@ -63,7 +63,7 @@ def _looked_up(x: Array, indices: dict[int, Array]) -> Array:
 
 @operator(acl="Gather", types="any, quantized")
 def take(x: Array, indices: Array, axis: int | None = None) -> Array:
-    """Return `x[..., indices, ...]`, indexed along `axis`, or with None as if it were flat.
+    """Return `x[..., indices, ...]`, indexed along `axis`. With None, `x` is flattened first.
 
     A negative index counts from the end. One that is out of range reads the nearest end.
 
@@ -93,7 +93,7 @@ def _one_scale(x: Array) -> Quantization | None:
 def take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
     """Return y[i, j, k] = x[i, indices[i, j, k], k], for axis 1. The other axes broadcast.
 
-    Indices count as in `take`.
+    Negative indices, and those out of range, are treated as in `take`.
 
     >>> lw.take_along_axis(np.int8([[1, 2], [3, 4]]), np.int32([[1], [0]])).tolist()
     [[2], [3]]
@@ -108,8 +108,8 @@ def take_along_axis(x: Array, indices: Array, axis: int = -1) -> Array:
 def gather_nd(x: Array, indices: Array, batch_axes: int = 0) -> Array:
     """Return y[i] = x[tuple(indices[i])]: the last axis of `indices` holds coordinates.
 
-    Both arrays may start with the same `batch_axes`, which are not indexed. Indices count as in
-    `take`.
+    Both arrays may start with the same `batch_axes`, which are not indexed. Negative indices, and
+    those out of range, are treated as in `take`.
 
     >>> lw.gather_nd(np.int8([[1, 2], [3, 4]]), np.int32([[1, 0], [0, -1]]))
     array([3, 2], dtype=int8)

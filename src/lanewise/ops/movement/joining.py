@@ -20,10 +20,10 @@ from lanewise.ops.quantized import converted, quantized, real, require_no_quanti
 def concatenate(
     arrays: Sequence[Array], axis: int | None = 0, *, quantization: Quantization | None = None
 ) -> Array:
-    """Join arrays along an axis that they have, or with `axis=None` all their elements.
+    """Join arrays along an existing axis. With `axis=None`, they are flattened first.
 
     Plain types promote. Quantized inputs are requantized where they differ from `quantization`,
-    which by default is the first one's. Scales along `axis` itself are joined instead.
+    which by default is the first one's. Per-channel scales along `axis` are joined instead.
 
     >>> lw.concatenate([np.int8([1, 2]), np.int8([3])])
     array([1, 2, 3], dtype=int8)
@@ -48,7 +48,7 @@ def concatenate(
 def stack(
     arrays: Sequence[Array], axis: int = 0, *, quantization: Quantization | None = None
 ) -> Array:
-    """Join arrays of one shape along a new axis. Types and quantization go as in `concatenate`.
+    """Join arrays of one shape along a new axis. Types and scales are treated as in `concatenate`.
 
     >>> lw.stack([np.int8([1, 2]), np.int8([3, 4])], axis=1).tolist()
     [[1, 3], [2, 4]]

@@ -56,7 +56,7 @@ def flatten(x: Array, start_axis: int | None = None) -> Array:
 
 @operator(types="any, quantized")
 def expand_dims(x: Array, axis: Sequence[int] | int = 0) -> Array:
-    """Insert axes of one element, which have the places `axis` in the result.
+    """Insert axes of one element. `axis` gives their positions in the result.
 
     >>> lw.expand_dims(np.zeros((2, 3)), (0, -1)).shape
     (1, 2, 3, 1)

@@ -126,7 +126,7 @@ def instance_norm(
 ) -> Array:
     """Return (x - mean) / sqrt(variance + epsilon) * gamma + beta, over each plane of each image.
 
-    `gamma` and `beta` are floats, or have one for each channel.
+    `gamma` and `beta` are each one float, or an array with one for each channel.
 
     >>> lw.instance_norm(np.float32([[[[1], [5]]]]), 3.0, 10.0, epsilon=0).ravel()
     array([ 7., 13.], dtype=float32)

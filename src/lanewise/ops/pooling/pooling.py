@@ -93,11 +93,12 @@ def max_pool2d(
 ) -> Any:
     """Return the largest element of each window. Padding does not count.
 
-    Without `size` the window is the whole image, and `stride` is by default the size. A window's
-    cells lie `dilation` apart.
-    `quantization` is the output's, by default the input's. With `return_indices`, a second result
-    holds `row * width + column` of each window's first maximum, as uint32. A dilated window that
-    misses the image has 2**32 - 1.
+    Without `size` the window is the whole image, and `stride` is by default the size. `padding`,
+    `dilation` and `ceil_mode` are as for `conv2d`. `quantization` is the output's, by default the
+    input's.
+
+    With `return_indices`, a second result holds `row * width + column` of each window's first
+    maximum, as uint32. It is 2**32 - 1 for a dilated window that misses the image.
 
     >>> lw.max_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([5., 7.])
@@ -120,6 +121,8 @@ def avg_pool2d(
     quantization: Quantization | None = None,
 ) -> Array:
     """Return the mean of each window. Padding counts as zeros, unless `exclude_padding`.
+
+    The other arguments are as for `max_pool2d`.
 
     >>> lw.avg_pool2d(np.arange(8.0).reshape(1, 2, 4, 1), size=2).ravel()
     array([2.5, 4.5])

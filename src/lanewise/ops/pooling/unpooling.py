@@ -24,8 +24,8 @@ def max_unpool2d(
 ) -> Array:
     """Put each element where `max_pool2d(..., return_indices=True)` found it, among zeros.
 
-    `shape` is the output's (height, width): by default the least that pools to that of `x`, with
-    this `size`, `stride` and `padding`. An index outside it places nothing.
+    `shape` is the output's (height, width). By default it is the smallest that this `size`,
+    `stride` and `padding` would pool to the size of `x`. An index outside it is ignored.
 
     >>> image = np.int8([1, 4, 3, 2]).reshape(1, 2, 2, 1)
     >>> lw.max_unpool2d(*lw.max_pool2d(image, 2, return_indices=True)).ravel()

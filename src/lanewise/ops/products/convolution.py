@@ -14,8 +14,8 @@ from lanewise.ops.products.depthwise import depthwise_sums
 from lanewise.ops.products.fft_convolution import correlate_by_fft
 from lanewise.ops.products.product import Product
 from lanewise.ops.spatial import as_padding, channels_last, in_layout, window_count
+from lanewise.schedules import winograd
 from lanewise.schedules.convolve import Geometry
-from lanewise.schedules.winograd import convolve as winograd
 
 # ACL's four ways to multiply patches are one kernel here, which reads them in place.
 _DIRECT = ("direct", "gemm", "gemm_direct", "indirect")
@@ -103,10 +103,11 @@ def conv2d(
     x[n, y * stride + i * dilation - top, x * stride + j * dilation - left, c] * weights[o, i, j, c]
 
     `padding` is a size, `(rows, columns)`, `((top, bottom), (left, right))`, "same" or "valid".
-    `ceil_mode` rounds the output's size up.
-    With `groups`, each share of the outputs sees its own share of the channels. `method` may be
-    "direct", "winograd" or "fft". Bytes take an int32 bias, and are scaled as in
-    `quantized_matmul`; their weights may have a scale for each output. `precision` is `matmul`'s.
+    `ceil_mode` rounds the output's size up. `groups` cuts the input and output channels into that
+    many parts, which are convolved separately. `method` forces "direct", "winograd" or "fft".
+
+    8-bit inputs take an int32 bias, and are scaled as in `quantized_matmul`. Their weights may have
+    a scale for each output channel. `precision` is as for `matmul`.
 
     >>> lw.conv2d(np.ones((1, 2, 3, 1)), np.ones((1, 3, 3, 1)), padding=1)[0, :, :, 0].tolist()
     [[4.0, 6.0, 4.0], [4.0, 6.0, 4.0]]

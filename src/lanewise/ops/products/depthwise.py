@@ -69,7 +69,7 @@ def depthwise_conv2d(
     quantization: Quantization | None = None,
     rule: str = "fixed_point",
 ) -> Array:
-    """Correlate each channel with its own filters. In any layout, weights are (H, W, C * m).
+    """Correlate each channel with its own m filters. In either layout, weights are (H, W, C * m).
 
     out[n, y, x, o] = bias[o] + the sum over i and j of weights[i, j, o] *
     x[n, y * stride + i * dilation - top, x * stride + j * dilation - left, o // m]

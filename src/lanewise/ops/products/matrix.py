@@ -86,8 +86,9 @@ def matmul(
 ) -> Array:
     """Return the matrix product `a @ b`, with NumPy's rules for vectors and batches.
 
-    Plain bytes give exact int32 sums. Quantized ones are scaled as in `quantized_matmul`.
-    A `precision` of "bf16" or "f16" lets float32 be rounded to that where the processor gains.
+    Plain 8-bit integers give exact int32 sums. Quantized ones are scaled as in `quantized_matmul`.
+    A `precision` of "bf16" or "f16" allows float32 inputs to be rounded to that type, on processors
+    that multiply it faster.
 
     >>> lw.matmul(np.float32([[1, 2]]), np.float32([[3], [4]]))
     array([[11.]], dtype=float32)
@@ -167,7 +168,8 @@ def linear(
 ) -> Array:
     """Return `x @ weights.T + bias`, for weights of shape (outputs, inputs).
 
-    Bytes take an int32 bias, and are scaled as in `quantized_matmul`. `precision` is `matmul`'s.
+    8-bit inputs take an int32 bias, and are scaled as in `quantized_matmul`. `precision` is as for
+    `matmul`.
 
     >>> lw.linear(np.float32([[1, 2]]), np.float32([[3, 4], [0, 1]]), np.float32([1, 0]))
     array([[12.,  2.]], dtype=float32)

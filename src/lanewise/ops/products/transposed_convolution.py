@@ -42,11 +42,12 @@ def conv_transpose2d(
     quantization: Quantization | None = None,
     rule: str = "fixed_point",
 ) -> Array:
-    """Add `x[n, y, x, c] * weights[o, i, j, c]` at `(y * stride + i, x * stride + j)` of output o.
+    """Return the transposed convolution, or deconvolution, which enlarges images by `stride`.
 
+    It adds `x[n, y, x, c] * weights[o, i, j, c]` at `(y * stride + i, x * stride + j)` of output o.
     Then `padding` is cropped off, and `output_padding` more rows and columns are kept at the end.
     Weights are OHWI, or OIHW for `layout="NCHW"`; PyTorch's have their first two axes swapped.
-    ACL's methods "direct" and "gemm" are one here, which multiplies no inserted zeros.
+    ACL's values of `method`, "direct" and "gemm", are accepted and make no difference.
 
     >>> lw.conv_transpose2d(np.ones((1, 1, 2, 1)), np.ones((1, 1, 3, 1)), stride=2).ravel()
     array([1., 1., 2., 1., 1.])

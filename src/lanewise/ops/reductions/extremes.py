@@ -25,7 +25,7 @@ def _extreme(x: Array, axis: Any, keepdims: Any, largest: bool) -> Array:
 
 @operator(acl="ReductionOperation", types="any, quantized")
 def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Return the smallest element along `axis`, or NaN if there is one.
+    """Return the smallest element along `axis`, by default of all. Any NaN gives NaN.
 
     >>> lw.min(np.int16([[3, -1], [0, 5]]), axis=1)
     array([-1,  0], dtype=int16)
@@ -35,7 +35,7 @@ def min(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
 
 @operator(acl="ReductionOperation", types="any, quantized")
 def max(x: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    """Return the largest element along `axis`, or NaN if there is one.
+    """Return the largest element along `axis`, by default of all. Any NaN gives NaN.
 
     >>> lw.max(np.float32([[1, np.nan], [0, 5]]), axis=1)
     array([nan,  5.], dtype=float32)
@@ -56,7 +56,10 @@ def _position(x: Array, axis: Any, keepdims: Any, dtype: Any, largest: bool) -> 
 
 @operator(acl="ArgMinMaxLayer", types="any, quantized")
 def argmin(x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = "int64") -> Array:
-    """Return the first position of the smallest element, or of NaN. Several axes count as one.
+    """Return the index of the smallest element along `axis`.
+
+    Of equal elements the first counts, and NaN beats every number. Several axes, by default all,
+    are indexed as if they were flattened into one.
 
     >>> lw.argmin(np.uint8([[3, 1, 1], [0, 5, 0]]), axis=1)
     array([1, 0])
@@ -66,7 +69,10 @@ def argmin(x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = 
 
 @operator(acl="ArgMinMaxLayer", types="any, quantized")
 def argmax(x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: Any = "int64") -> Array:
-    """Return the first position of the largest element, or of NaN. Several axes count as one.
+    """Return the index of the largest element along `axis`.
+
+    Of equal elements the first counts, and NaN beats every number. Several axes, by default all,
+    are indexed as if they were flattened into one.
 
     >>> lw.argmax(np.float32([[1, 9, 9], [0, np.nan, 5]]), axis=1)
     array([1, 1])

@@ -58,9 +58,10 @@ def top_k(x: Array, k: int, axis: int = -1, *, largest: bool = True) -> tuple[Ar
 
 @operator(acl="TopKV", types="numbers, quantized")
 def in_top_k(predictions: Array, targets: Array, k: int) -> Array:
-    """Return whether fewer than `k` of each row's predictions are above that of its target class.
+    """Return whether each row's target class is among its `k` highest predictions.
 
-    A target that is no class, or whose prediction is NaN, gives False.
+    Ties count in the target's favour. A target that is out of range, or whose prediction is NaN,
+    gives False.
 
     >>> lw.in_top_k(np.float32([[0.1, 0.7, 0.2], [0.5, 0.3, 0.2]]), np.int32([2, 2]), 2)
     array([ True, False])

@@ -60,6 +60,9 @@ def sum(
 ) -> Array:
     """Add the elements along `axis`, by default all. Integers widen to 64 bits, as in NumPy.
 
+    An integer total that `dtype` cannot hold saturates, unless `overflow="wrap"`. A quantized `x`
+    needs the result's `quantization`, or a float `dtype`.
+
     >>> lw.sum(np.uint8([[200, 100], [1, 2]]), axis=1)
     array([300,   3], dtype=uint64)
     """
@@ -146,7 +149,7 @@ def mean(
     """Average the elements along `axis`. Integers give float64, as in NumPy.
 
     A quantized input keeps its quantization. That result, or one of an integer `dtype`, is
-    rounded to nearest (halves to even), or down in size by `rounding="toward_zero"`.
+    rounded to nearest (halves to even), or truncated with `rounding="toward_zero"`.
 
     >>> lw.mean(np.uint8([[1, 2], [3, 7]]), axis=1)
     array([1.5, 5. ])

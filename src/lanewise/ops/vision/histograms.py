@@ -28,8 +28,8 @@ def histogram(image: Array, bins: int = 256, range: tuple[float, float] | None =
     """Count each channel's pixels in equal bins, as uint32: (bins,), (C, bins) or (N, C, bins).
 
     With `range=(low, high)`, x goes to bin floor((x - low) * bins / (high - low)). Pixels outside,
-    and NaN, are not counted. The range of integers leaves `high` out, and by default is that of
-    their type. That of floats includes it in the last bin, and by default is (0, 1).
+    and NaN, are not counted. For integers `high` is excluded, and the default range is the
+    whole type. For floats `high` falls in the last bin, and the default range is (0, 1).
 
     >>> lw.histogram(np.uint8([[0, 63, 64, 255]]), bins=4)
     array([2, 1, 0, 1], dtype=uint32)

@@ -82,8 +82,8 @@ def _require_accumulator(image: Array, accumulator: Array, types: tuple[DType, .
 def accumulate(image: Array, accumulator: Array) -> Array:
     """Return accumulator + x in the accumulator's type, which saturates.
 
-    That type must hold the image's; int32 and float64 will do too. As with the other
-    accumulations, `out=accumulator` updates it in place.
+    The accumulator's type must hold every value of the image's, and may also be int32 or float64.
+    As with the other accumulations, `out=accumulator` updates it in place.
 
     >>> lw.accumulate(np.uint8([[200, 200]]), np.int16([[100, 32700]]))
     array([[  300, 32767]], dtype=int16)
@@ -164,6 +164,8 @@ def _require_gradient(dx: Array, dy: Array) -> None:
 def magnitude(dx: Array, dy: Array, norm: str = "l2") -> Array:
     """Return sqrt(dx**2 + dy**2), or |dx| + |dy| for "l1". Integers round to nearest and saturate.
 
+    In float32, the squares overflow to infinity from about 1e19.
+
     >>> lw.magnitude(np.int16([[3, -1, 30000]]), np.int16([[-4, 1, 30000]]))
     array([[    5,     1, 32767]], dtype=int16)
     """
@@ -174,7 +176,7 @@ def magnitude(dx: Array, dy: Array, norm: str = "l2") -> Array:
 
 @operator(acl="Phase", types="int16, int32, float32")
 def phase(dx: Array, dy: Array, *, signed: bool = True, degrees: bool = False) -> Array:
-    """Return the angle atan2(dy, dx), from 0 to a full turn. That of no gradient is 0.
+    """Return the angle atan2(dy, dx), from 0 to a full turn. A zero gradient gives 0.
 
     With `signed=False` a negative angle gains only half a turn, so opposite gradients are alike.
     Floats give radians, or `degrees`. Integers give ACL's bytes: the nearest of 256 steps around

@@ -127,7 +127,7 @@ def convert_color(
     rounding: str = "nearest",
     planes: bool = False,
 ) -> Planes:
-    """Convert an image from the format `source` to `target`. Any two of these will do:
+    """Convert an image from the format `source` to `target`. Each may be any of these:
 
     - "rgb", "bgr", "hsv" and "yuv" are (H, W, 3); "rgba" and "bgra" (H, W, 4); "gray" (H, W).
     - "yuyv" and "uyvy" are (H, W, 2). Two pixels side by side share U and V.
@@ -170,7 +170,7 @@ def convert_color(
 def extract_channel(image: Sequence[Array], channel: int | str, format: str | None = None) -> Array:
     """Copy one channel of an image in a format of `convert_color`, by default RGB, RGBA or grey.
 
-    `channel` is a letter, or a number: that counts in the order of the format's name, or Y, U, V.
+    `channel` is a letter or an index. Indices follow the format's name, or Y, U, V for all YUV.
     Shared chroma keeps its smaller size.
 
     >>> lw.extract_channel(np.uint8([[[1, 2, 3], [4, 5, 6]]]), "g")

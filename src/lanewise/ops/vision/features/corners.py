@@ -124,8 +124,8 @@ def harris_corners(
     """Return (points, strengths) for a grey image: int32 rows of (x, y), and `harris_response`.
 
     Corners are the peaks of the response (see `non_max_suppression3x3`) above `threshold`. They
-    come strongest first, equal ones in raster order, less any that is nearer than `min_distance`
-    to one before it. With the border "valid", points still count from the image's own corner.
+    come strongest first, equal ones in raster order, and one is dropped if it is nearer than
+    `min_distance` to an earlier one. Points are in the image's coordinates with any `border`.
 
     >>> square = np.pad(np.full((6, 6), 255, np.uint8), 4)
     >>> lw.harris_corners(square, 0.01)[0].tolist()
@@ -160,8 +160,8 @@ def fast_corners(image: Array, threshold: float, *, suppress: bool = True) -> Co
 
     A corner has nine neighbouring pixels, on the ring of 16 at radius 3, that are all brighter or
     all darker than it by more than `threshold`. Its strength, of the image's type, is the largest
-    threshold that it passes (for floats, the least that it fails). To `suppress` keeps only the
-    peaks of strength. No corner lies within 3 pixels of the edge, or 4 with suppression.
+    threshold that it passes (for floats, the least that it fails). With `suppress`, only local
+    peaks of strength are kept. No corner lies within 3 pixels of the edge, or 4 with suppression.
 
     >>> lw.fast_corners(np.pad(np.uint8([[100]]), 5), 20)
     (array([[5, 5]], dtype=int32), array([99], dtype=uint8))

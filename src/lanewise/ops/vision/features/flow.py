@@ -46,16 +46,16 @@ def optical_flow_lk(
     whole_window: bool = False,
     rounded: bool = False,
 ) -> tuple[Array, Array]:
-    """Follow (n, 2) `points` (x, y) from frame `a` to `b`: their positions, and which are tracked.
+    """Follow (n, 2) `points` (x, y) from frame `a` to `b`. Return (positions, is_tracked).
 
     This is pyramidal Lucas-Kanade. From the coarsest level on, each step moves a position, which
     starts at `estimates` or the point, by -inverse(sum(g g')) sum(g (b - a)). The sums are over
     the `window` and the channels, and g is the Scharr gradient of `a`. A batch takes (N, n, 2).
 
     A frame is an image, of which `levels` are made, or a list of levels, each `scale` times the
-    last. Levels smaller than the window are skipped. A level ends after `iterations` steps, at a
-    step of at most `epsilon` pixels, or at either: `termination` is "iterations", "epsilon" or
-    "both".
+    last. Levels smaller than the window are skipped. `termination` says when a level ends:
+    after `iterations` steps ("iterations"), at a step of at most `epsilon` pixels ("epsilon"), or
+    at whichever comes first ("both").
 
     A point is lost if it leaves the image, or if the smaller eigenvalue of mean(g g') is under
     `min_eigenvalue`, with g in 32 / 255 of white per pixel. Its position is then the last estimate.

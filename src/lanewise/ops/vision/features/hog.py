@@ -36,7 +36,7 @@ def hog_gradient(
 ) -> tuple[Array, Array]:
     """Return the `magnitude` and the `phase` of each pixel's `derivative`.
 
-    Of several channels the one with the longest gradient counts, and the results have one.
+    Each pixel takes the channel with the longest gradient, so the results have one channel.
 
     >>> magnitudes, phases = lw.hog_gradient(np.uint8([[0, 3], [4, 7]]))
     >>> magnitudes.tolist(), phases.tolist()

@@ -20,8 +20,8 @@ from lanewise.ops.vision.filters.large_windows import scheduled_over
 from lanewise.ops.vision.filters.masks import looped_over, offsets_in
 from lanewise.ops.vision.images import PIXEL_TYPES, TYPES, extents, require_image
 from lanewise.ops.vision.windows import Window
-from lanewise.schedules.vision.correlation import Correlation
-from lanewise.schedules.vision.correlation_spectra import correlate
+from lanewise.schedules.vision.correlation.body import Correlation
+from lanewise.schedules.vision.correlation.correlate import correlate
 
 # Transforms cost about as much as three rows of taps, and this many more.
 _TRANSFORM_TAPS = 100
@@ -49,10 +49,10 @@ def filter2d(
 ) -> Array:
     """Return sum(taps[i, j] * image[y + i - rows // 2, x + j - columns // 2]) / divisor.
 
-    The `taps` have odd sides and are not mirrored. New ones of the same shape and type compile
+    The `taps` have odd sides and are not mirrored. Other taps of that shape and type compile
     nothing. The result saturates to `dtype`, which is the image's by default, and halves go to
     even. It is exact if the image, the taps, a whole `divisor` and the result are integers, and
-    sums fit in int64. Any other is computed in float32. From about 13x13 taps on, a CPU uses
+    sums fit in int64. Otherwise it is computed in float32. From about 13x13 taps on, a CPU uses
     Fourier transforms, in which a pixel 10**9 times as large as others disturbs distant results.
 
     >>> lw.filter2d(np.uint8([[0, 10, 40, 40]]), [[-1, 0, 1]], divisor=2, dtype="int16")

@@ -40,9 +40,9 @@ def median_blur(
     border: str = "replicate",
     value: Any = None,
 ) -> Array:
-    """Return `sorted(pixels)[len(pixels) // 2]` for each window, whose pixels are as for `erode`.
+    """Return the median of each window: `sorted(pixels)[len(pixels) // 2]`.
 
-    A window with a NaN gives NaN. Its sides may be up to 255.
+    `size` and `mask` are as for `erode`, with sides of up to 255. A window with a NaN gives NaN.
 
     >>> lw.median_blur(np.uint8([[1, 2, 99, 4, 5]]))
     array([[1, 2, 4, 5, 5]], dtype=uint8)

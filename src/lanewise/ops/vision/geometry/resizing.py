@@ -138,7 +138,7 @@ def letterbox(
     """Resize images to fit in `shape` with their aspect kept, in the middle of bars of `value`.
 
     With s = min(height / H, width / W), the picture has round(s * H) rows and round(s * W)
-    columns. Of the rest, half goes above and to the left, rounded down.
+    columns. Half of what is left over, rounded down, goes above it and to its left.
 
     >>> lw.letterbox(np.uint8([[1, 2]]), shape=(3, 2), value=9).tolist()
     [[9, 9], [1, 2], [9, 9]]
