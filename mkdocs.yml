@@ -5,9 +5,9 @@ hooks: [docs/site_hooks.py]
 watch: [README.md, src]
 
 theme:
-  name: material
-  font: false # Nothing is fetched from other hosts.
-  features: [content.code.copy, navigation.footer]
+  name: readthedocs
+  highlightjs: false # It would be fetched from another host. Pygments does the job.
+extra_css: [site.css]
 
 validation:
   omitted_files: warn
@@ -15,7 +15,8 @@ validation:
   anchors: warn
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      noclasses: true
   - pymdownx.superfences
   - toc:
       permalink: true
