@@ -56,7 +56,7 @@ def example_call(name):
             exec(example.source, names)
     except Recorded as call:
         args, kwargs = call.args
-    bound = inspect.signature(operator).bind(*args, **kwargs)
+    bound = inspect.signature(operator.__wrapped__).bind(*args, **kwargs)
     bound.apply_defaults()
     return bound.arguments
 
@@ -64,7 +64,7 @@ def example_call(name):
 def absurd_calls(name):
     """Yield a description, and the example's arguments with one option changed, or several."""
     usual, sizes = example_call(name), []
-    for option, parameter in inspect.signature(getattr(lw, name)).parameters.items():
+    for option, parameter in inspect.signature(getattr(lw, name).__wrapped__).parameters.items():
         kinds, given = (parameter.annotation, *get_args(parameter.annotation)), usual[option]
         if is_array(given) or Sequence[Array] in kinds or (Array in kinds and int not in kinds):
             continue

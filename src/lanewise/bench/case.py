@@ -97,7 +97,8 @@ class Settings(NamedTuple):
     threads: int
     device: str = "cpu"
     quick: bool = False
-    photo: Path = Path("examples/chelsea.png")
+    photo: Path = Path(__file__).with_name("chelsea.png")
+    """By default Stefan van der Walt's (CC0). In a clone that is a link to the examples' copy."""
     models: Path | None = None
     torch_compile: bool = False
     jobs: int = 1

@@ -32,7 +32,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--photo",
         type=Path,
         default=Settings(1).photo,
-        help="what the vision, pipelines and models suites work on (default: %(default)s)",
+        help="what the vision, pipelines and models suites work on (default: a cat)",
     )
     parser.add_argument(
         "--models",

@@ -24,6 +24,10 @@ from lanewise.graph.trace import Program, Rewrite
 _MOST_VARIANTS = 64  # Traces of one structure whose conditions on extents differ.
 
 
+class CallOption(inspect.Parameter):
+    """A keyword such as `out`, which a signature shows although no body takes it."""
+
+
 class Function(Runner):
     """Call it on arrays, `validate` it on their infos, or `configure` it for them."""
 
@@ -38,7 +42,9 @@ class Function(Runner):
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
-        return inspect.signature(self._body)
+        shown = inspect.signature(self._body)  # The body may be an operator, or wrap one.
+        own = [x for x in shown.parameters.values() if not isinstance(x, CallOption)]
+        return shown.replace(parameters=own)
 
     def validate(self, *args: Any, **kwargs: Any) -> Any:
         """Return the output's `TensorInfo`, or raise `ValidationError`. Compiles nothing."""

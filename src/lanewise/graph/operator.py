@@ -1,8 +1,10 @@
 """Declares an operator: one function gives the call, `validate`, `configure` and tracing."""
 
 import copy
+import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import UnionType
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -14,7 +16,7 @@ from lanewise.core.extents import Extent
 from lanewise.core.tensor import Tensor, host_array
 from lanewise.graph.arguments import is_traced, mapped
 from lanewise.graph.array import Array
-from lanewise.graph.function import Function
+from lanewise.graph.function import CallOption, Function
 from lanewise.graph.nodes import Rearrange, current_origin
 from lanewise.graph.trace import Call, Program, as_array, current_trace
 
@@ -35,6 +37,19 @@ class Operator(Function):
     ) -> None:
         super().__init__(body)
         self.acl, self.types, self.in_place, self._border = acl, types, in_place, border
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """For `help`. It leaves out the annotations, which describe what the body receives."""
+        own, result = self._signature.parameters, self._signature.return_annotation
+        results = get_args(result) if isinstance(result, UnionType) else [result]
+        has_one = not {Array, Any, inspect.Signature.empty}.isdisjoint(results)
+        names = ["out", "window", "device"] if has_one else ["device"]
+        added = [
+            CallOption(x, CallOption.KEYWORD_ONLY, default=None) for x in names if x not in own
+        ]
+        bare = [x.replace(annotation=x.empty) for x in own.values()]
+        return inspect.Signature(sorted(bare + added, key=lambda x: x.kind))
 
     def _apply(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         trace, bound = current_trace(), self._bound(args, kwargs)

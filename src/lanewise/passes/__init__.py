@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from lanewise.core.dtypes import PRECISIONS
 from lanewise.core.errors import invalid, require_choice
@@ -15,6 +15,9 @@ from lanewise.passes.hoisting import hoist_maps
 from lanewise.passes.layout import choose_layouts
 from lanewise.passes.precision import allow_precision
 from lanewise.passes.rewriting import Graph
+
+if TYPE_CHECKING:
+    from lanewise.graph.hints import Compiled, Compiler, Parameters, Result
 
 RULES = (
     activations.recognise_activation,
@@ -44,9 +47,11 @@ PASSES = choose_layouts, hoist_maps
 
 
 @overload
-def compile(function: Callable[..., Any], *, precision: str = "f32") -> Function: ...
+def compile(
+    function: "Callable[Parameters, Result]", *, precision: str = "f32"
+) -> "Compiled[Parameters, Result]": ...
 @overload
-def compile(*, precision: str) -> Callable[[Callable[..., Any]], Function]: ...
+def compile(*, precision: str) -> "Compiler": ...
 def compile(function: Any = ..., *, precision: str = "f32") -> Any:
     """Compile a function of Lanewise operators into one fused program.
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 import threading
 from typing import Any
 
@@ -29,6 +30,8 @@ _VALUE_TYPES = frozenset(
 
 class Runtime:
     def __init__(self, target: CpuTarget) -> None:
+        if "t" in sys.abiflags:  # The generated builtins read objects under the GIL's protection.
+            raise Error("this Python is a free-threaded build; Lanewise needs the usual one")
         self._state = aligned_bytes(8 * pool.STATE_WORDS).view(np.int64)
         self._reset(threading.main_thread().ident or 0)
         # A key of thread-local storage, which is set in the threads that may take shortcuts.
