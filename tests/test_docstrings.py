@@ -1,4 +1,4 @@
-"""Every operator has an example in its docstring, and the example is true."""
+"""Every operator has an example in its docstring, and every public example is true."""
 
 import doctest
 import importlib
@@ -12,8 +12,10 @@ import lanewise as lw
 from lanewise import ops
 from lanewise.graph.operator import Operator
 
+WITH_EXAMPLES = {name for name in lw.__all__ if ">>>" in (getattr(lw, name).__doc__ or "")}
 
-@pytest.mark.parametrize("name", sorted(operators()))
+
+@pytest.mark.parametrize("name", sorted({*operators(), *WITH_EXAMPLES}))
 def test_example(name):
     text, names = getattr(lw, name).__doc__ or "", {"np": np, "lw": lw}
     example = doctest.DocTestParser().get_doctest(text, names, name, None, None)

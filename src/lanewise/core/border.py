@@ -10,7 +10,13 @@ from lanewise.core.errors import as_integer, invalid
 
 @dataclass(frozen=True, init=False)
 class BorderSize:
-    """`BorderSize()`, `(size)`, `(top_bottom, left_right)` or `(top, right, bottom, left)`."""
+    """The widths of a border around an image.
+
+    Write `BorderSize()`, `(size)`, `(top_bottom, left_right)` or `(top, right, bottom, left)`.
+
+    >>> lw.BorderSize(1, 2) * 2
+    BorderSize(top=2, right=4, bottom=2, left=4)
+    """
 
     top: int
     right: int

@@ -18,6 +18,9 @@ class TensorInfo:
     """A shape in NumPy's order, an element type and, for quantized integers, their meaning.
 
     In a model's description, a free dimension is None.
+
+    >>> lw.matrix_transpose.validate(lw.TensorInfo((480, 640), "uint8")).shape
+    (640, 480)
     """
 
     shape: tuple[Any, ...]

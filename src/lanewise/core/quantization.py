@@ -17,6 +17,9 @@ class Quantization:
 
     With `axis`, `scale` has one entry for each index along that axis, and `zero_point` has
     either as many or one for all. Both are then kept as tuples.
+
+    >>> lw.Quantization([0.5, 2], 0, axis=0)
+    Quantization(scale=(0.5, 2.0), zero_point=(0, 0), axis=0)
     """
 
     scale: Any

@@ -73,7 +73,14 @@ def as_tensor(data: Any, argument: str) -> Tensor:
 
 
 class Tensor:
-    """Wraps an array without copying it. `lw.asarray` makes one on another device."""
+    """An array with its quantization or its device.
+
+    It wraps the array without copying it. `lw.asarray` makes one on another device.
+
+    >>> q = lw.Tensor(np.uint8([10, 12, 14]), lw.Quantization(0.5, 10))
+    >>> lw.dequantize(q[1:]).numpy()
+    array([1., 2.], dtype=float32)
+    """
 
     # `memory` is a NumPy array, or DeviceMemory that `_layout` describes.
     # `_key` is then the type and the layout as text, which a shortcut looks up quickly.

@@ -16,6 +16,9 @@ class Window:
     """One half-open range for each axis, in NumPy's order.
 
     Each is a `range`, `(start, stop)` or `(start, stop, step)`, and spans whole steps.
+
+    >>> [part.shape for part in lw.Window((0, 10), (0, 8)).split(3)]
+    [(4, 8), (3, 8), (3, 8)]
     """
 
     bounds: tuple[tuple[int, int, int], ...]

@@ -23,6 +23,10 @@ class Kernel(Runner):
 
     It also takes `out=`, and with that `window=`, a sub-window of `window` to compute on the
     calling thread.
+
+    >>> add = lw.add.configure(lw.TensorInfo((2,), "uint8"), 1)
+    >>> add(np.uint8([1, 255]))
+    array([  2, 255], dtype=uint8)
     """
 
     def __init__(

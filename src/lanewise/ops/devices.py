@@ -11,6 +11,9 @@ def asarray(data: Any, device: str | None = None) -> Tensor:
     """Return an array or a Tensor as a Tensor on `device`: "cpu", "opencl", or where it is.
 
     Nothing is copied if it is there already.
+
+    >>> lw.asarray(np.uint8([1, 2])).device
+    'cpu'
     """
     tensor = data if isinstance(data, Tensor) else Tensor(data)
     if device is not None:
