@@ -30,13 +30,13 @@ plugins:
           options:
             extensions: [docs/site_hooks.py:PlainDocstrings]
             docstring_style: null
-            filters: ["!^_"]
             line_length: 80
             members_order: source
-            merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false

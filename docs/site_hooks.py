@@ -1,5 +1,6 @@
 """Adds two things to the site as MkDocs builds it: the files outside docs/, and the reference."""
 
+import json
 import re
 from pathlib import Path
 
@@ -19,6 +20,7 @@ OUTSIDE = [
     "examples/README.md",
     "examples/classify.c",
 ]
+INTERNAL_MEMBERS = "along", "configured", "element", "layout", "memory", "over", "segments"
 SHARED_KEYWORDS = (
     "Every operator also takes `device=`, and has [`validate` and `configure`]"
     "(../guide.md#configure-once-run-many-times). One with a single result takes `out=`."
@@ -42,14 +44,22 @@ def reference():
     """The title, the path and the text of each page. mkdocstrings expands the `:::` lines."""
     public = [getattr(lw, name) for name in sorted(lw.__all__)]
     others = [x for x in public if callable(x) and not isinstance(x, Operator)]
-    for title, is_class in ("Functions", False), ("Classes", True):
-        parts = [f"::: {source_path(x)}" for x in others if isinstance(x, type) == is_class]
-        yield _page(title, parts)
+    yield _page("Functions", [f"::: {source_path(x)}" for x in others if not isinstance(x, type)])
+    yield _page("Classes", [_class(x) for x in others if isinstance(x, type)])
     for title, description, operators in families():
         parts = [description, SHARED_KEYWORDS]
         for x in operators:
             parts += f"::: {source_path(x)}", f"Types: {x.types}." + (x.acl and f" ACL: {x.acl}.")
         yield _page(title, parts)
+
+
+def _class(item):
+    options = {
+        "filters": ["!^_", f"!^({'|'.join(INTERNAL_MEMBERS)})$"],
+        "merge_init_into_class": item not in (lw.Kernel, lw.Model),  # Users do not construct them.
+        "show_signature_annotations": True,
+    }
+    return f"::: {source_path(item)}\n    options: {json.dumps(options)}"
 
 
 def _page(title, parts):

@@ -147,6 +147,25 @@ def test_the_samples_of_a_page_run(page, blocks, in_a_users_folder, request):
                 run_command(text, words)
 
 
+@pytest.mark.parametrize(
+    ("page", "folder"),
+    [
+        ("architecture", "src/lanewise"),
+        ("kernels", "."),
+        ("reliability", "tests"),
+        ("testing", "."),
+    ],
+)
+def test_the_paths_on_a_page_exist(page, folder):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    paths = set(re.findall(r"`(\w[\w/]*(?:/|\.pyi?))`", text)) - {
+        "photos/",
+        "tests/",
+    }  # Not under `folder`.
+    assert paths
+    assert [path for path in paths if not (ROOT / folder / path).exists()] == []
+
+
 def test_the_operator_table_is_current():
     writer = runpy.run_path(ROOT / "docs" / "write_operators.py")
     assert writer["PAGE"].read_text("utf-8") == writer["page"](), "run docs/write_operators.py"
