@@ -20,7 +20,8 @@ from unittest.mock import MagicMock
 
 import numpy as np
 
-from lanewise.zoo.photos import SIDE, network_input, read_photo
+from lanewise.zoo.imagenet import SIDE, network_input
+from lanewise.zoo.photos import read_photo
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 CROPS = 32

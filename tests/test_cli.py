@@ -17,7 +17,8 @@ import lanewise as lw
 from lanewise.backends.cpu.targets import host_target, runnable_targets
 from lanewise.cli import main
 from lanewise.cli.terminal import printable
-from lanewise.zoo.photos import network_input, read_photo
+from lanewise.zoo.imagenet import network_input
+from lanewise.zoo.photos import read_photo
 
 CAT = Path(__file__).parents[1] / "examples" / "chelsea.png"
 
@@ -62,7 +63,7 @@ def test_bad_files_are_named_and_the_rest_go_on(colours, tmp_path, capsys):
     (text := tmp_path / "text.png").write_text("no photo")
     (cut := tmp_path / "cut.png").write_bytes(CAT.read_bytes()[:5000])
     Image.new("1", (2**22 + 1, 1)).save(wide := tmp_path / "too wide to resize.png")
-    bad = [str(path) for path in (text, cut, wide, tmp_path, tmp_path / "missing\x1b[0m\n.png")]
+    bad = [str(path) for path in (text, cut, wide, tmp_path / "missing\x1b[0m\n.png")]
     assert main(["classify", *bad, str(CAT), "--weights", colours, "--threads", "1"]) == 1
     out, err = capsys.readouterr()
     assert all(printable(path) in line for path, line in zip(bad, err.splitlines(), strict=True))
@@ -240,4 +241,4 @@ def test_info_says_why_there_is_no_opencl(monkeypatch, capsys):
     monkeypatch.setattr("lanewise.backends._opened", {})
     monkeypatch.setitem(sys.modules, "lanewise.backends.opencl.backend", None)
     assert main(["info"]) == 0
-    assert "needs pyopencl" in capsys.readouterr().out
+    assert "needs the `opencl` extra" in capsys.readouterr().out

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from lanewise import __version__
 from lanewise.cli import bench, classify, export, info, profile, run, tune
 from lanewise.cli.terminal import complain
 from lanewise.core.errors import Error
@@ -24,6 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lanewise", description="Fast vision and neural-network operators."
     )
+    parser.add_argument("--version", action="version", version=f"lanewise {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
         module.declare(commands.add_parser(name, help=module.__doc__, description=module.__doc__))

@@ -2,68 +2,48 @@
 
 import argparse
 import time
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 import lanewise as lw
 from lanewise.backends import backend_for
+from lanewise.batch.files import PHOTOS, files_in
+from lanewise.batch.job import Row
+from lanewise.cli import jobs
 from lanewise.cli.options import add_device_and_threads
-from lanewise.cli.terminal import complain, printable
+from lanewise.cli.terminal import printable
 
 _MODELS = "resnet18", "resnet50", "mobilenetv2"
-_LABELS = 5
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("photos", nargs="+", metavar="PHOTO")
+    parser.add_argument("photos", nargs="+", metavar="PHOTO", help="a photo, or a folder of them")
     parser.add_argument("--model", choices=_MODELS, default="resnet50", help="default: %(default)s")
     parser.add_argument(
         "--weights",
         metavar="FOLDER",
         help="holds config.json and model.safetensors (default: download them from Hugging Face)",
     )
+    jobs.declare(parser)
     add_device_and_threads(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from lanewise import zoo
-    from lanewise.zoo import photos
+    from lanewise.batch.classification import Classification
 
-    device, status = arguments.device, 0
-    if arguments.threads:
-        lw.set_num_threads(arguments.threads)
-    backend_for(device)  # A missing device should not wait for a download.
-    model = getattr(zoo, arguments.model)(arguments.weights)
-
+    jobs.check(arguments)
+    files = files_in(arguments.photos, PHOTOS)
+    lw.set_num_threads(arguments.threads)
+    backend_for(arguments.device)  # A missing device should not wait for a download.
+    network = getattr(zoo, arguments.model)(arguments.weights)
     start = time.perf_counter()
-    blank = np.zeros((photos.SIDE, photos.SIDE, 3), np.uint8)
-    info = lw.TensorInfo((1, *blank.shape), "float32")
-    kernel = photos.classifier(model.forward).configure(info, device=device)
+    job = Classification(network, arguments.device)
+    if not arguments.out:
+        name = printable(arguments.weights or arguments.model)
+        print(f"{name} on {arguments.device}: compiled in {time.perf_counter() - start:.2f} s")
+    return jobs.run(arguments, job, files, _show)
 
-    def classify(pixels: NDArray[np.uint8]) -> Any:
-        return kernel(photos.network_input(lw.asarray(pixels, device))).numpy()[0]
 
-    classify(blank)  # OpenCL drivers finish compiling at the first launch.
-    name = printable(arguments.weights or arguments.model)
-    print(f"{name} on {device}: compiled in {time.perf_counter() - start:.2f} s")
-
-    def report(path: str) -> None:
-        pixels = photos.read_photo(path)
-        start = time.perf_counter()
-        try:
-            probabilities = classify(pixels)
-        except lw.Error as error:
-            raise lw.Error(f"cannot classify {path}: {error}") from error
-        print(f"\n{printable(path)}: inference in {(time.perf_counter() - start) * 1e3:.1f} ms")
-        for i in np.argsort(-probabilities, kind="stable")[:_LABELS]:
-            print(f"{probabilities[i]:8.1%}  {printable(model.labels[i])}", flush=True)
-
-    for path in arguments.photos:
-        try:
-            report(path)
-        except lw.Error as error:
-            complain(str(error))
-            status = 1
-    return status
+def _show(row: Row) -> None:
+    print(f"\n{printable(row.file)}: inference in {row.seconds * 1e3:.1f} ms")
+    for likely in row.result["labels"]:
+        print(f"{likely['probability']:8.1%}  {printable(likely['label'])}", flush=True)

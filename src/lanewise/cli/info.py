@@ -44,16 +44,11 @@ def _model_facts(path: Path) -> Iterator[tuple[str, object]]:
 
 
 def _facts() -> Iterator[tuple[str, object]]:
-    from importlib import metadata
-
     from lanewise.backends import cache
     from lanewise.backends.cpu import host
     from lanewise.backends.cpu.targets import host_target, runnable_targets
 
-    try:
-        yield "Lanewise", metadata.version("lanewise")
-    except metadata.PackageNotFoundError:
-        yield "Lanewise", "not installed, so of unknown version"
+    yield "Lanewise", lw.__version__
     yield "Processor", host.name()
     yield "Instruction set", host_target().name
     others = [name for name in runnable_targets() if name != host_target().name]

@@ -1,15 +1,14 @@
-"""A model's inputs, from the files that a command line names."""
+"""The arguments that name a model and its inputs."""
 
 import argparse
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 import lanewise as lw
+from lanewise.batch.inputs import InputReader, Source
 from lanewise.cli.options import positive
 
 _IMAGES = """An image is stretched to the input's size, in its layout (NCHW or NHWC) and with its
@@ -53,66 +52,24 @@ def read_or_sample(
     """All inputs. Those that were not given get random values."""
     from lanewise.formats.samples import sample
 
-    given, free = read(arguments, infos), (arguments.batch, arguments.length)
+    given = reader(arguments, infos).read(sources(arguments, infos))
+    free = arguments.batch, arguments.length
     return given | {name: sample(x, *free) for name, x in infos.items() if name not in given}
 
 
-def read(arguments: argparse.Namespace, infos: Mapping[str, lw.TensorInfo]) -> dict[str, Any]:
-    """The inputs that were given. Files with no name fill those that no other names."""
-    found: dict[str, Any] = {}
-    unnamed: list[tuple[str, Any]] = []
+def reader(arguments: argparse.Namespace, infos: Mapping[str, lw.TensorInfo]) -> InputReader:
+    return InputReader(infos, arguments.mean, arguments.scale, arguments.bgr)
 
-    def add(name: str, path: str, array: NDArray[Any] | None) -> None:
-        if name in found:
-            raise lw.Error(f"the input {name!r} is given twice")
-        found[name] = _image(path, name, infos[name], arguments) if array is None else array
 
+def sources(arguments: argparse.Namespace, names: Collection[str]) -> list[Source]:
+    """Each INPUT, split if it is NAME=FILE."""
+    found: list[Source] = []
     for text in arguments.inputs:
-        name = max((x for x in infos if text.startswith(f"{x}=")), key=len, default=None)
-        path = text if name is None else text[len(name) + 1 :]
-        if name is None and "=" in text and not Path(text).exists():
-            raise lw.Error(f"{text} is no file, and names none of the inputs {[*infos]}")
-        arrays = _arrays(path)
-        if name is None and (len(arrays) != 1 or arrays.keys() <= infos.keys()):
-            for key, array in arrays.items():
-                add(key, path, array)
-        elif name is None:
-            unnamed.append((path, next(iter(arrays.values()))))
-        elif name in arrays or len(arrays) == 1:
-            add(name, path, arrays.get(name, next(iter(arrays.values()))))
-        else:
-            raise lw.Error(f"{path} has {[*arrays]}; expected {name!r}, or just one array")
-    vacant = [name for name in infos if name not in found]
-    if len(unnamed) > len(vacant):
-        raise lw.Error(f"no input is left for {unnamed[len(vacant)][0]}; the model has {[*infos]}")
-    for name, (path, array) in zip(vacant, unnamed):
-        add(name, path, array)
+        name = max((x for x in names if text.startswith(f"{x}=")), key=len, default=None)
+        if name is None and "=" in text and not os.path.exists(text):
+            raise lw.Error(f"{text} is no file, and names none of the inputs {[*names]}")
+        found.append((name, text if name is None else text[len(name) + 1 :]))
     return found
-
-
-def _arrays(path: str) -> dict[Any, NDArray[Any] | None]:
-    """What a file holds, by name. A .npy file's array has None for a name, and an image is None."""
-    if Path(path).suffix.lower() not in (".npy", ".npz"):
-        return {None: None}
-    try:
-        with open(path, "rb") as file:
-            content = np.load(file, allow_pickle=False)
-            return {None: content} if isinstance(content, np.ndarray) else dict(content)
-    except OSError as error:
-        raise lw.Error(f"cannot read {path}: {error.strerror or error}") from error
-    except Exception as error:  # NumPy passes on those of its parsers and of zipfile.
-        raise lw.Error(f"cannot read {path} as arrays of numbers: {error}") from error
-
-
-def _image(path: str, name: str, info: lw.TensorInfo, arguments: argparse.Namespace) -> Any:
-    from lanewise.zoo.images import as_input
-    from lanewise.zoo.photos import read_photo
-
-    photo = read_photo(path)
-    try:
-        return as_input(photo, info, arguments.mean, arguments.scale, arguments.bgr)
-    except lw.Error as error:
-        raise lw.Error(f"{path} cannot be the input {name!r}: {error}") from error
 
 
 def _numbers(text: str) -> tuple[float, ...]:

@@ -10,7 +10,11 @@ from lanewise.core.dtypes import PRECISIONS
 def add_device_and_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=DEVICES, default="cpu", help="default: %(default)s")
     parser.add_argument(
-        "--threads", type=_threads, metavar="N", help="CPU threads (default: one a processor)"
+        "--threads",
+        type=_threads,
+        default=0,
+        metavar="N",
+        help="CPU threads (default: one a processor)",
     )
 
 

@@ -1,92 +1,68 @@
-"""Run a model on arrays or images, and summarize or save its outputs."""
+"""Run a model on arrays, images or folders of them, and summarize or save its outputs."""
 
 import argparse
+import os
 import time
-import zipfile
-from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 import lanewise as lw
-from lanewise.cli import inputs
+from lanewise.batch.files import ARRAYS, PHOTOS, files_in
+from lanewise.batch.job import Row
+from lanewise.cli import inputs, jobs, outputs
 from lanewise.cli.options import add_device_and_threads, add_precision
 from lanewise.cli.terminal import printable
 
-_FEW, _LARGEST = 8, 5
-
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    inputs.declare(parser, "quantized arrays hold stored values")
-    parser.add_argument(
-        "-o", "--out", type=Path, help="a .npz file for the outputs by name, or .npy for just one"
+    inputs.declare(
+        parser,
+        "quantized arrays hold stored values. With a folder, rows of JSON or --ray, the model "
+        "runs once for each file, and each NAME=FILE goes to every run",
     )
-    parser.add_argument("-f", "--force", action="store_true", help="replace OUT if it exists")
+    jobs.declare(parser, "; or a .npz file for the outputs of one run, or .npy for just one")
     add_device_and_threads(parser)
     add_precision(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.threads:
-        lw.set_num_threads(arguments.threads)
+    lw.set_num_threads(arguments.threads)
+    has_folder = any(map(os.path.isdir, arguments.inputs))
+    if has_folder or jobs.writes_rows(arguments.out) or arguments.ray is not None:
+        return _run_on_each(arguments)
+    return _run_once(arguments)
+
+
+def _run_once(arguments: argparse.Namespace) -> int:
     model = lw.load(arguments.model, arguments.device, precision=arguments.precision)
     if arguments.out:
-        _check_destination(arguments.out, len(model.outputs), arguments.force)
-    given = inputs.read(arguments, model.inputs)
+        outputs.check_suffix(arguments.out, len(model.outputs))
+        jobs.check_destination(arguments.out, arguments.force)
+    given = inputs.reader(arguments, model.inputs).read(inputs.sources(arguments, model.inputs))
     if missing := [f"{x!r} ({info})" for x, info in model.inputs.items() if x not in given]:
         raise lw.Error(f"no file is given for the input {' or '.join(missing)}")
     start = time.perf_counter()
-    outputs = model.run(given)
+    results = model.run(given)
     name, seconds = printable(arguments.model.name), time.perf_counter() - start
     print(f"{name} on {arguments.device}: compiled and ran in {seconds:.2f} s")
     if arguments.out:
-        _write(arguments.out, outputs, arguments.force)
-    for name, array in outputs.items():
-        quantization = getattr(model.outputs[name], "quantization", None)
-        print(f"{printable(name)}: {lw.TensorInfo(array.shape, array.dtype, quantization)}")
-        print(f"  {_summary(array)}")
+        outputs.save(arguments.out, results, arguments.force)
+    outputs.show(results, model.outputs)
     return 0
 
 
-def _summary(array: NDArray[Any]) -> str:
-    values = array.ravel() if array.dtype.kind in "iu" else array.astype(np.float64).ravel()
+def _run_on_each(arguments: argparse.Namespace) -> int:
+    from lanewise.batch.inference import Inference
 
-    def shown(x: Any) -> str:
-        return str(x) if isinstance(x, np.integer) else f"{x:.5g}"
+    jobs.check(arguments)
+    model = lw.load(arguments.model, arguments.device, precision=arguments.precision)
+    sources = inputs.sources(arguments, model.inputs)
+    reader = inputs.reader(arguments, model.inputs)
+    files = files_in([path for name, path in sources if name is None], PHOTOS | ARRAYS)
+    if not files:
+        raise lw.Error("there is nothing to make rows of; give files or folders without NAME=")
+    shared = reader.read((name, path) for name, path in sources if name is not None)
 
-    if array.size <= _FEW:
-        return f"values: [{', '.join(map(shown, values))}]"
-    with np.errstate(all="ignore"):
-        text = f"min {shown(values.min())}, mean {shown(values.mean())}, max {shown(values.max())}"
-    if array.size in array.shape:  # A score for each class, most likely.
-        order = np.argsort(-values.astype(np.float64), kind="stable")[:_LARGEST]
-        text += f"; largest: {', '.join(f'[{i}] {shown(values[i])}' for i in order)}"
-    return text
+    def show(row: Row) -> None:
+        print(f"\n{printable(row.file)}")
+        outputs.show(row.result["outputs"], model.outputs)
 
-
-def _check_destination(path: Path, outputs: int, replaces: bool) -> None:
-    if path.suffix != ".npz" and (path.suffix != ".npy" or outputs != 1):
-        expected = ".npz or .npy" if outputs == 1 else f".npz, since there are {outputs} outputs"
-        raise lw.Error(f"cannot write {path}; expected a name that ends in {expected}")
-    if path.exists() and not replaces:
-        raise lw.Error(f"{path} exists; replace it with --force")
-    if not path.parent.is_dir():
-        raise lw.Error(f"cannot write {path}: there is no folder {path.parent}")
-
-
-def _write(path: Path, outputs: dict[str, NDArray[Any]], replaces: bool) -> None:
-    # NumPy's files have no bfloat16, and float32 holds it exactly.
-    arrays = {k: x.astype(np.float32) if x.dtype.kind == "V" else x for k, x in outputs.items()}
-    for name in arrays if path.suffix == ".npz" else ():
-        if "\0" in name or ".." in name.replace("\\", "/").split("/"):
-            raise lw.Error(f"cannot write {path}: the name {name!r} is not safe in an archive")
-    with open(path, "wb" if replaces else "xb") as file:
-        if path.suffix == ".npy":
-            np.save(file, next(iter(arrays.values())))
-            return
-        # `np.savez` would take an output named "file" for its own argument.
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
+    return jobs.run(arguments, Inference(model, reader, shared), files, show)

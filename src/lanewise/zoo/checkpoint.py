@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,11 +57,14 @@ def _reading(folder: Path) -> Iterator[None]:
 
 
 def _fetch(repository: str, name: str) -> Path:
-    import huggingface_hub  # Slow to import, and a named folder does not need it.
+    import huggingface_hub.constants
 
-    cached = huggingface_hub.try_to_load_from_cache(repository, name)
-    if isinstance(cached, str):
-        return Path(cached)
+    # This is the cache's documented layout. The hub's own look-up would import its HTTP client.
+    cache = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models/{repository}".replace("/", "--"))
+    with suppress(OSError):
+        revision = (cache / "refs" / "main").read_text()
+        if (cached := cache / "snapshots" / revision / name).is_file():
+            return cached
     try:
         return Path(huggingface_hub.hf_hub_download(repository, name))
     except Exception as error:  # The hub's client passes on those of its HTTP library.

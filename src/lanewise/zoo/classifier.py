@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lanewise.core.errors import Error
 from lanewise.ops.normalization.batch_norm import batch_norm
+from lanewise.ops.normalization.softmax import softmax
 from lanewise.ops.products.convolution import conv2d
 from lanewise.ops.products.matrix import linear
 from lanewise.ops.reductions.totals import mean
@@ -36,6 +37,9 @@ class Classifier:
 
     def __call__(self, images: Any) -> Any:
         return self.forward(images)
+
+    def probabilities(self, images: Any) -> Any:
+        return softmax(self.forward(images))
 
     def _logits(self, images: Any) -> Any:
         raise NotImplementedError

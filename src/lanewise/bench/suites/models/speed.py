@@ -20,7 +20,7 @@ from lanewise.bench.libraries import stored
 from lanewise.bench.machine import saturates_bytes
 from lanewise.bench.samples import uniform
 from lanewise.formats.samples import sample
-from lanewise.zoo import photos
+from lanewise.zoo import imagenet, photos
 from lanewise.zoo.images import as_input
 
 _FLOAT = "resnet18", "resnet50", "mobilenetv2", "mobilenetv3_small", "efficientnet_b0"
@@ -90,7 +90,7 @@ def _case(settings: Settings, name: str, file: str, kind: str, batch: int, token
 
 
 def _images(photo: Path, info: lw.TensorInfo, batch: int) -> NDArray[Any]:
-    statistics = (photos.MEAN, 1 / photos.DEVIATION) if info.dtype.kind == "f" else ()
+    statistics = (imagenet.MEAN, 1 / imagenet.DEVIATION) if info.dtype.kind == "f" else ()
     return np.repeat(as_input(photos.read_photo(photo), info, *statistics), batch, axis=0)
 
 

@@ -1,0 +1,32 @@
+"""Runs a job on this process's threads.
+
+Each thread decodes its files and then computes them, both without the GIL. So decoding overlaps
+with computing, and no processor idles, whichever of the two takes longer.
+"""
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from lanewise.backends.cpu.threads import get_num_threads, set_num_threads
+from lanewise.batch.job import Job, Row, rows_of_batch
+
+_AHEAD = 4  # Batches for each thread that may wait behind a slow one. Only their results are held.
+
+
+def rows(job: Job, files: Sequence[str], threads: int) -> Generator[Row, None, None]:
+    """A row for each file, in their order."""
+    starts = range(0, len(files), job.batch_size)
+    workers, before = min(threads, len(starts)), get_num_threads()
+    set_num_threads(threads - workers + 1)  # Kernels get those that have no files of their own.
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[list[Row]]]()
+    try:
+        for start in starts:
+            pending.append(pool.submit(rows_of_batch, job, files[start : start + job.batch_size]))
+            if len(pending) == _AHEAD * workers:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        set_num_threads(before)
