@@ -9,7 +9,8 @@ from support import assert_same, crossing, random_array, random_quantized
 import lanewise as lw
 from lanewise.schedules.pipeline import blocks
 from lanewise.schedules.stencil import gpu as stencil
-from lanewise.schedules.vision import channel_rows, correlation_spectra
+from lanewise.schedules.vision import channel_rows
+from lanewise.schedules.vision.correlation import direct
 from lanewise.schedules.warp import warp
 
 pytestmark = pytest.mark.opencl
@@ -23,7 +24,7 @@ WEIGHTS = np.arange(-36, 36, dtype="float32").reshape(3, 3, 8)
 def _all_are_large(opencl, monkeypatch):
     for module, name in (
         (blocks, "_LARGE"),
-        *((x, "LARGE") for x in (stencil, channel_rows, warp, correlation_spectra)),
+        *((x, "LARGE") for x in (stencil, channel_rows, warp, direct)),
     ):
         monkeypatch.setattr(module, name, 0)
     for module in blocks, stencil:

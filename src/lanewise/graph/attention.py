@@ -12,8 +12,8 @@ from lanewise.graph.grouping.chains import Chain
 from lanewise.graph.grouping.fusion import fuse
 from lanewise.graph.nodes import Fusable, Input, Step, cropped, in_order
 from lanewise.lang import Formula
-from lanewise.schedules.attend import Work, attend_into
-from lanewise.schedules.gpu import attend as gpu
+from lanewise.schedules.attention import cpu, gpu
+from lanewise.schedules.attention.work import Work
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.map import dense, map_into
 from lanewise.schedules.operands import View
@@ -51,7 +51,7 @@ class Attention(Chain):
         *_, queries, keys = step.sizes.of(self._scores.shape)
         if queries <= _FEW_QUERIES and keys >= _MANY_KEYS:  # Most of its lanes would be idle.
             return False
-        return attend_into(step.plan, self._work(step))
+        return cpu.attend_into(step.plan, self._work(step))
 
     def _run_on_gpu(self, step: Step) -> bool:
         return gpu.attend_into(step.plan, self._work(step), step.sizes.of(self._scores.shape))

@@ -17,7 +17,7 @@ from lanewise.schedules.convolve import Geometry, convolve_into
 from lanewise.schedules.operands import Operand
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.stencil.fold import Span
-from lanewise.schedules.winograd.convolve import TILE_ROWS
+from lanewise.schedules.winograd import TILE_ROWS
 
 
 @dataclass(eq=False, repr=False)

@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 from lanewise.core.dtypes import f32
 from lanewise.core.shapes import Shape
 from lanewise.lang import Formula
+from lanewise.schedules import winograd
 from lanewise.schedules.choices import spelled
 from lanewise.schedules.contraction.contract import contract_into
 from lanewise.schedules.contraction.gpu.staging import Frame
 from lanewise.schedules.contraction.packing import pack
-from lanewise.schedules.contraction.terms import Floats, Pairs, widened
+from lanewise.schedules.contraction.terms import Floats, Pairs
+from lanewise.schedules.contraction.words import widened
 from lanewise.schedules.gpu.dividing import LIMIT
 from lanewise.schedules.map import dense
 from lanewise.schedules.operands import Operand, View
 from lanewise.schedules.pad import pad_into
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.winograd import convolve as winograd
 
 
 class Geometry(NamedTuple):
@@ -46,14 +47,14 @@ def choose_algorithm(
     """`whole` is the shape of the result."""
     target, stride = plan.target, geometry.stride
     if geometry.method == "winograd":
-        return winograd.algorithms(target, weights, stride[0])[0]
+        return winograd.candidates(target, weights, stride[0])[0]
     is_single = weights.dtype is f32 or (weights.dtype.is_half and type(terms) is Floats)
     is_plain = geometry.method == "auto" and set(geometry.dilation) == {1} and geometry.groups == 1
     if not (is_single and is_plain and winograd.applies(target, weights, stride)):
         return DIRECT
     ways: list[Direct | winograd.Algorithm] = [
         DIRECT,
-        *winograd.algorithms(target, weights, stride[0]),
+        *winograd.candidates(target, weights, stride[0]),
     ]
     # A matrix unit gains more from narrow floats than Winograd, which needs them whole, could.
     has_unit = terms.group > 1 and (target.is_gpu or "matrix" in target.instructions)
@@ -86,9 +87,8 @@ def convolve_into(
         winograd.convolve_into(plan, out, image, weights, algorithm, *place, epilogue, extras)
         return
     # A pixel of few channels is gathered as it is turned into terms, or read term by term.
-    if image.strides[-1] != 1 and image.shape[-1] >= max(
-        terms.group, 4 if plan.target.is_gpu else 2
-    ):
+    fewest = max(terms.group, 4 if plan.target.is_gpu else 2)
+    if image.strides[-1] != 1 and image.shape[-1] >= fewest:
         image = dense(plan, image, image.shape)
     # Groups become a batch: the first axis of everything.
     groups, rank = geometry.groups, image.ndim - 2

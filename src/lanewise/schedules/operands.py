@@ -44,6 +44,17 @@ class View(Layout):
         pairs = zip(self.shape, self.strides, other.strides)
         return other.shape == self.shape and all(n == 1 or a == b for n, a, b in pairs)
 
+    def as_words(self, axis: int, word: DType) -> View | None:
+        """The same memory as a wider type, if whole words lie side by side along `axis`."""
+        group = word.itemsize // self.dtype.itemsize
+        shape, strides = list(self.shape), list(self.strides)
+        strides[axis] *= group
+        if self.strides[axis] != 1 or any(n % group for n in (shape[axis], self.offset, *strides)):
+            return None
+        shape[axis] //= group
+        words = self.restrided(shape, [stride // group for stride in strides])
+        return replace(words, offset=self.offset // group, dtype=word)
+
     @property
     def bits(self) -> View:
         """The same elements as unsigned integers. Kernels that only move data serve all types."""

@@ -4,7 +4,6 @@ These kernels have such extents and strides compiled in, so they serve only larg
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise import lang
@@ -128,12 +127,9 @@ def has_short_runs(out: View, source: Operand, axes: Sequence[Axis]) -> bool:
 
 def widened(view: View) -> View | None:
     """`view` with each run along its last axis as one element, if a type has that size."""
-    *shape, run = view.shape
-    size = run * view.dtype.itemsize
-    if size not in (2, 4, 8) or any(n % run for n in (view.offset, *view.strides[:-1])):
-        return None
-    wide = view.restrided(shape, [stride // run for stride in view.strides[:-1]])
-    return replace(wide, offset=view.offset // run, dtype=integer(size, signed=False))
+    size = view.shape[-1] * view.dtype.itemsize
+    words = view.as_words(-1, integer(size, signed=False)) if size in (2, 4, 8) else None
+    return words and words.permuted(range(view.ndim - 1))
 
 
 def copy_runs(plan: Plan, views: Sequence[View], axes: Sequence[Axis]) -> None:

@@ -21,7 +21,7 @@ from lanewise.schedules.choices import spelled
 from lanewise.schedules.convolve import DIRECT, choose_algorithm
 from lanewise.schedules.operands import View
 from lanewise.schedules.plan import Mover, Plan
-from lanewise.schedules.winograd.convolve import TILE_ROWS
+from lanewise.schedules.winograd import TILE_ROWS
 
 # On Zen 5 this makes MobileNetV2 a quarter quicker at batch 8. At batch 1 it gains up to a tenth,
 # mostly because the wide images no longer cross between cores.

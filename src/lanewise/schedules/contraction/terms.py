@@ -6,22 +6,15 @@ Packing and the kernels move words as they move floats.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import ClassVar
 
-from lanewise import lang
-from lanewise.core.dtypes import DType, bf16, f16, f32, i8, i16, i32, i64, u8, u16, unsigned
-from lanewise.lang import Formula, Target, Value, convert
-from lanewise.lang.ir import lanewise
-from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.map import copy, map_into
+from lanewise.core.dtypes import DType, bf16, f16, f32, i8, i16, i32, i64, u8
+from lanewise.lang import Formula, Target, Value
+from lanewise.schedules.contraction import steps, words
+from lanewise.schedules.contraction.steps import Step
 from lanewise.schedules.operands import Operand, Scalar, View
 from lanewise.schedules.plan import Plan
-
-Step = Callable[[Value, Value, Value], Value]
-"""Adds to a vector of sums the products of a term on the left with a vector of terms."""
-
-_NO_ZERO = Scalar.of(0, i32)
 
 
 @dataclass(frozen=True)
@@ -42,7 +35,7 @@ class Floats:
 
     @property
     def step(self) -> Step:
-        return _multiply_add
+        return steps.multiply_add
 
     @property
     def sum_type(self) -> DType:
@@ -66,11 +59,11 @@ class Floats:
 
     def left(self, plan: Plan, x: View) -> View:
         """The terms of a view whose last axis is depth."""
-        return x if x.dtype is self.dtype else _words(plan, x, -1, f32, _single)
+        return x if x.dtype is self.dtype else words.encoded(plan, x, -1, f32, words.single)
 
     def right(self, plan: Plan, x: View) -> View:
         """The terms of a view whose last axes are depth and columns."""
-        return x if x.dtype is self.dtype else _words(plan, x, -2, f32, _single)
+        return x if x.dtype is self.dtype else words.encoded(plan, x, -2, f32, words.single)
 
 
 @dataclass(frozen=True)
@@ -80,10 +73,10 @@ class Halves(Floats):
     depth: ClassVar[int] = 64
 
     def left(self, plan: Plan, x: View) -> View:
-        return _words(plan, x, -1, f16, _half)
+        return words.encoded(plan, x, -1, f16, words.half)
 
     def right(self, plan: Plan, x: View) -> View:
-        return _words(plan, x, -2, f16, _half)
+        return words.encoded(plan, x, -2, f16, words.half)
 
 
 @dataclass(frozen=True)
@@ -98,13 +91,13 @@ class BrainPairs(Floats):
 
     @property
     def step(self) -> Step:
-        return _dot_step(_dot_words, bf16, bf16)
+        return steps.of_dot(steps.dot_words, bf16, bf16)
 
     def left(self, plan: Plan, x: View) -> View:
-        return replace(_words(plan, x, -1, i32, _brain_bits), dtype=f32)
+        return replace(words.encoded(plan, x, -1, i32, words.brain_bits), dtype=f32)
 
     def right(self, plan: Plan, x: View) -> View:
-        return replace(_words(plan, x, -2, i32, _brain_bits), dtype=f32)
+        return replace(words.encoded(plan, x, -2, i32, words.brain_bits), dtype=f32)
 
 
 @dataclass(frozen=True)
@@ -120,7 +113,7 @@ class HalfPairs(Floats):
 
     @property
     def step(self) -> Step:
-        return _dot_step(_dot_halves, self.half, self.half)
+        return steps.of_dot(steps.dot_halves, self.half, self.half)
 
     @property
     def sum_type(self) -> DType:
@@ -134,17 +127,20 @@ class HalfPairs(Floats):
     def packing(self) -> object:
         return type(self), self.half
 
+    @property
+    def _encode(self) -> Callable[[Value, Value], Value]:
+        return words.half if self.half is f16 else words.brain_bits
+
     def left(self, plan: Plan, x: View) -> View:
-        if x.dtype is self.half and (as_it_is := _as_words(x, -1, i32)):
+        if x.dtype is self.half and (as_it_is := x.as_words(-1, i32)):
             return as_it_is
-        encode = _half if self.half is f16 else _brain_bits
         if x.shape[-1] == 3:  # A colour's two words are made in one pass.
-            both = _words(plan, x, -1, i64, encode)
+            both = words.encoded(plan, x, -1, i64, self._encode)
             return View.dense(both.buffer, (*x.shape[:-1], 2), i32)
-        return _words(plan, x, -1, i32, encode)
+        return words.encoded(plan, x, -1, i32, self._encode)
 
     def right(self, plan: Plan, x: View) -> View:
-        return _words(plan, x, -2, i32, _half if self.half is f16 else _brain_bits)
+        return words.encoded(plan, x, -2, i32, self._encode)
 
 
 @dataclass(frozen=True)
@@ -161,7 +157,7 @@ class Pairs(Floats):
 
     @property
     def step(self) -> Step:
-        return _dot_step(_dot_words, i16, i16)
+        return steps.of_dot(steps.dot_words, i16, i16)
 
     @property
     def sum_type(self) -> DType:
@@ -172,10 +168,10 @@ class Pairs(Floats):
         return type(self), self.right_zero
 
     def left(self, plan: Plan, x: View) -> View:
-        return _words(plan, x, -1, self.dtype, _centred, self.left_zero)
+        return words.encoded(plan, x, -1, self.dtype, words.centred, self.left_zero)
 
     def right(self, plan: Plan, x: View) -> View:
-        return _words(plan, x, -2, self.dtype, _centred, self.right_zero)
+        return words.encoded(plan, x, -2, self.dtype, words.centred, self.right_zero)
 
 
 @dataclass(frozen=True)
@@ -187,7 +183,7 @@ class Shorts(Pairs):
 
     @property
     def step(self) -> Step:
-        return _widening_add
+        return steps.widening_add
 
 
 @dataclass(frozen=True)
@@ -206,7 +202,7 @@ class Quads(Pairs):
 
     @property
     def step(self) -> Step:
-        return _dot_step(_dot_words, *self.parts)
+        return steps.of_dot(steps.dot_words, *self.parts)
 
     @property
     def factors(self) -> tuple[DType, DType]:
@@ -234,14 +230,14 @@ class Quads(Pairs):
         return type(self), self.parts[1]
 
     def left(self, plan: Plan, x: View) -> View:
-        if x.dtype is self.parts[0] and (as_it_is := _as_words(x, -1, self.dtype)):
+        if x.dtype is self.parts[0] and (as_it_is := x.as_words(-1, self.dtype)):
             return as_it_is
         # Against the right's zero point, even the bytes that fill a last word count.
         filler = Scalar.of(self.left_zero.word, x.dtype) if self.right_padding.word else None
-        return _words(plan, x, -1, self.dtype, _shifted, self._shift(0), filler)
+        return words.encoded(plan, x, -1, self.dtype, words.shifted, self._shift(0), filler)
 
     def right(self, plan: Plan, x: View) -> View:
-        return _words(plan, x, -2, self.dtype, _shifted, self._shift(1))
+        return words.encoded(plan, x, -2, self.dtype, words.shifted, self._shift(1))
 
 
 @dataclass(frozen=True)
@@ -254,7 +250,7 @@ class Octets(Quads):
 
     @property
     def step(self) -> Step:
-        return _dot_step(_dot_squares, *self.parts)
+        return steps.of_dot(steps.dot_squares, *self.parts)
 
 
 def choose_terms(
@@ -295,13 +291,6 @@ def choose_terms(
     return Pairs(i32, left_zero, right_zero)
 
 
-def widened(plan: Plan, x: View) -> View:
-    """16-bit floats as float32. A constant is converted once."""
-    formula = _formula(_single, x.dtype, i32)
-    fill = partial(map_into, formula=formula, operands=[x, _NO_ZERO])
-    return plan.derive(x, "widened", x.shape, f32, fill)
-
-
 def byte_for_dots(target: Target, stored: DType) -> DType | None:
     """The type in which the target's dots take bytes against int8: their own, if it can be."""
     return next((x for x in (stored, u8, i8) if f"dot_{x.kind}8_i8x4" in target.instructions), None)
@@ -315,146 +304,3 @@ def with_correction(epilogue: Formula) -> Formula:
         return epilogue(total - correction, *extras)
 
     return Formula.trace(corrected, [i32, *epilogue.inputs])
-
-
-def _multiply_add(total: Value, left: Value, right: Value) -> Value:
-    return lang.multiply_add(left, right, total)
-
-
-def _widening_add(total: Value, left: Value, right: Value) -> Value:
-    return lang.dot(total, right, left)
-
-
-@cache  # A step is compiled in, so equal ones must be the same.
-def _dot_step(dot: Callable[..., Value], left: DType, right: DType) -> Step:
-    return partial(dot, (left, right))
-
-
-def _dot_words(types: Sequence[DType], total: Value, left: Value, right: Value) -> Value:
-    target, parts = lang.current_target(), []
-    left, right = lang.bitcast(left, i32), lang.bitcast(right, i32)
-    if "word_dot" in target.instructions and types[0].bits == 8:
-        return lanewise("word_dot", i32, total, left, right, detail=tuple(types))
-    native = right.lanes if target.is_gpu else target.lanes(i32)
-    total, repeated = lang.splat(total, right.lanes), lang.split(lang.splat(left, native), types[0])
-    for first in range(0, right.lanes, native):
-        lanes = range(first, first + native)
-        parts.append(
-            lang.dot(
-                lang.take(total, lanes), repeated, lang.split(lang.take(right, lanes), types[1])
-            )
-        )
-    return lang.join(parts)
-
-
-def _dot_halves(types: Sequence[DType], total: Value, left: Value, right: Value) -> Value:
-    a, b = (convert(lang.split(x, dtype), f32) for x, dtype in zip((left, right), types))
-    for i in 0, 1:
-        total = lang.multiply_add(lang.take(a, [i]), lang.take(b, range(i, b.lanes, 2)), total)
-    return total
-
-
-def _dot_squares(types: Sequence[DType], total: Value, left: Value, right: Value) -> Value:
-    return lang.dot_2x2(total, *map(lang.split, (left, right), types))
-
-
-def _single(x: Value, _: Value) -> Value:
-    return convert(x, f32)
-
-
-def _half(x: Value, _: Value) -> Value:
-    return convert(x, f16)
-
-
-def _centred(x: Value, zero: Value) -> Value:
-    return convert(x, i16) - convert(zero, i16)
-
-
-def _brain_bits(x: Value, _: Value) -> Value:
-    return lang.bitcast(convert(x, bf16), u16)
-
-
-def _shifted(x: Value, zero: Value) -> Value:
-    return lang.bitcast(x, u8) - convert(zero, u8)
-
-
-@lru_cache(64)
-def _formula(body: Callable[..., Value], *inputs: DType) -> Formula:
-    return Formula.trace(body, inputs)
-
-
-@lru_cache(64)
-def _word_formula(word: DType, encode: Formula, count: int) -> Formula:
-    def joined(zero: Value, *members: Value) -> Value:
-        parts = [encode(x, zero) for x in members]
-        wide = (convert(lang.bitcast(x, unsigned(x.dtype)), unsigned(word)) for x in parts)
-        first, *rest = (x << i * encode.dtype.bits for i, x in enumerate(wide))
-        return lang.bitcast(sum(rest, first), word)
-
-    return Formula.trace(joined, [i32, *encode.inputs[:1] * count])
-
-
-def _kept(x: Value, _: Value) -> Value:
-    return x
-
-
-def _words(
-    plan: Plan,
-    x: View,
-    axis: int,
-    word: DType,
-    encode: Callable[..., Value],
-    zero: Operand = _NO_ZERO,
-    filler: Scalar | None = None,
-) -> View:
-    """`encode(x, zero)` in words along `axis`. Zeros fill the last, or an encoded `filler` does."""
-    formula, shape, depth = _formula(encode, x.dtype, i32), list(x.shape), x.shape[axis]
-    group = word.itemsize // formula.dtype.itemsize
-    shape[axis] = ceil_div(depth, group) * group
-    # A pixel of an image makes one word. On a GPU, so do any whole rows of the right side.
-    is_rows = (
-        plan.target.is_gpu and axis == -2 and x.strides[-1] == 1 and depth % group == 0 < depth
-    )
-    if (0 < depth < group or is_rows) and isinstance(zero, Scalar):
-        count, size = ceil_div(depth, group), min(depth, group)
-        made = plan.temporary((*shape[:axis], count, *shape[axis:][1:]), word)
-        members = _members(x, axis, count, size) + ([filler] * (group - size) if filler else [])
-        map_into(plan, made, _word_formula(word, formula, len(members)), [zero, *members])
-        return made
-    # Keep the order that `x` has in memory, so that neither pass has to transpose.
-    order = list(range(x.ndim))
-    if axis == -2 and x.strides[-1] != 1:
-        order[-2:] = order[-1], order[-2]
-    parts = plan.temporary(tuple(shape[i] for i in order), formula.dtype).permuted(order)
-    spare = parts.cropped(axis, depth, shape[axis] - depth)
-    if spare.size and filler:
-        map_into(plan, spare, formula, [filler, zero])
-    elif spare.size:
-        copy(plan, spare, Scalar.of(0, formula.dtype))
-    map_into(plan, parts.cropped(axis, 0, depth), formula, [x, zero])
-    if group == 1:
-        return parts
-    if parts.strides[axis] == 1 and (words := _as_words(parts, axis, word)):
-        return words
-    shape[axis] //= group
-    words = plan.temporary(tuple(shape), word)
-    joined = _word_formula(word, _formula(_kept, parts.dtype, i32), group)
-    map_into(plan, words, joined, [_NO_ZERO, *_members(parts, axis, shape[axis], group)])
-    return words
-
-
-def _members(x: View, axis: int, count: int, size: int) -> list[Operand]:
-    """For so many words along `axis`, the first element of each, the second, and so on."""
-    words = x.windows(axis, count, size, size, 1)
-    return [words.cropped(-1, i, 1).permuted(range(x.ndim)) for i in range(size)]
-
-
-def _as_words(x: View, axis: int, word: DType) -> View | None:
-    """The same memory as words, if whole ones lie side by side along `axis`."""
-    group, shape, strides = word.itemsize // x.dtype.itemsize, list(x.shape), list(x.strides)
-    strides[axis] *= group
-    if x.strides[axis] != 1 or any(n % group for n in (shape[axis], x.offset, *strides)):
-        return None
-    shape[axis] //= group
-    words = x.restrided(shape, [stride // group for stride in strides])
-    return replace(words, offset=x.offset // group, dtype=word)

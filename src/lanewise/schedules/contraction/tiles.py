@@ -10,7 +10,8 @@ from lanewise.core.dtypes import DType, unsigned
 from lanewise.lang import Index, Pointer, Target, Value, Variable, loop
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.contraction.gpu.staging import PANEL
-from lanewise.schedules.contraction.terms import Floats, Step
+from lanewise.schedules.contraction.steps import Step
+from lanewise.schedules.contraction.terms import Floats
 from lanewise.schedules.operands import Ref
 
 _TERMS_A_LOAD = 4

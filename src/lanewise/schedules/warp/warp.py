@@ -22,8 +22,9 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.warp.geometry import Geometry
 from lanewise.schedules.warp.kernels import Warp, write_pixel
+from lanewise.schedules.warp.notes import TILE_COLUMNS, TILE_ROWS, Tile
 from lanewise.schedules.warp.sampling import Sampling
-from lanewise.schedules.warp.tiles import TILE_COLUMNS, TILE_ROWS, Tile, write_tile
+from lanewise.schedules.warp.tiles import write_tile
 from lanewise.schedules.work import estimate, outgrows_cache
 
 _LARGE_BYTES = 10 << 20
@@ -116,16 +117,8 @@ def _warp(
     target = lang.current_target()
     for unit in [lang.task()] if target.is_gpu else units(share):
         n, i, j = loops.unravel(unit, grid)
-        own = Warp(
-            how,
-            positions,
-            out.at(n),
-            image.at(n),
-            extents,
-            value.value,
-            is_large != 0,
-            streams != 0,
-        )
+        images = out.at(n), image.at(n)
+        own = Warp(how, positions, *images, extents, value.value, is_large != 0, streams != 0)
         top, left = i * tile[0], j * tile[1]
         if target.is_gpu:
             first, columns = lang.item() * lanes, _gpu_tile(target, lanes)[1]

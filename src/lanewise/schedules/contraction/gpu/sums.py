@@ -9,7 +9,8 @@ from lanewise.core.dtypes import DType, u16
 from lanewise.lang import Pointer, Value, Variable, groups
 from lanewise.schedules.contraction.gpu.staging import swapped, twisted, unpaired_place
 from lanewise.schedules.contraction.gpu.tiling import VECTORS, Tiling
-from lanewise.schedules.contraction.terms import Floats, Step
+from lanewise.schedules.contraction.steps import Step
+from lanewise.schedules.contraction.terms import Floats
 from lanewise.schedules.gpu import wide
 
 

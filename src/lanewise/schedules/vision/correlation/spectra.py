@@ -2,13 +2,12 @@
 
 Each frequency then needs just one row of taps, across. The lanes of a vector are neighbours in a
 row throughout, so nothing is transposed. Since the taps are real, two blocks of rows travel as the
-parts of one complex block. Where this cannot serve, and on a GPU, each window is summed directly.
+parts of one complex block. Where this cannot serve, each window is summed directly.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import DType, boolean, f32, f64
@@ -28,14 +27,10 @@ from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.fourier import tables
 from lanewise.schedules.fourier.butterflies import Complex
 from lanewise.schedules.fourier.tile import Tile, run_passes
-from lanewise.schedules.gpu.places import LARGE, lane
-from lanewise.schedules.map import dense, reshaped
 from lanewise.schedules.operands import Ref, View
-from lanewise.schedules.patterns import is_packed
-from lanewise.schedules.pipeline.stages import Taps
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units
-from lanewise.schedules.vision.correlation import (
+from lanewise.schedules.units import units
+from lanewise.schedules.vision.correlation.body import (
     DIVISOR,
     LARGEST_SUM,
     PIXELS,
@@ -43,12 +38,12 @@ from lanewise.schedules.vision.correlation import (
     WHOLE_WEIGHTS,
     Correlation,
 )
+from lanewise.schedules.vision.correlation.direct import Windows
 
 _EXACT_IN_SPECTRA = 2**42  # Smaller sums are off by far less than a half in float64.
 _STRIP = 256  # The elements in a block's row.
 _VECTORS = 4  # Their sums hide each other's latency.
 _MOST_TASKS = 32  # Each has scratch memory of its own.
-_GPU_ROWS, _MOST_UNROLLED = 16, 63  # Of a work-item in a large image, and of its taps.
 
 
 def _spectrum_type(body: Correlation, pixels: DType) -> DType:
@@ -63,27 +58,13 @@ def _block_rows(height: int, taps: int) -> int:
     return tables.smooth_length(max(ceil_div(height, 2 * pairs), 1) + taps - 1)
 
 
-def correlate(
-    plan: Plan, results: list[View], operands: Sequence[Any], body: Correlation, shape: Any
+def launch(
+    plan: Plan, body: Correlation, out: View, sources: list[Any], channels: int, ns: float
 ) -> None:
-    """Fill an NHWC result of `shape`. Operands are the body's sources; the image has its border."""
-    (batch, height, width, channels), sources = shape, list(operands)
-    for i in {WEIGHTS, WHOLE_WEIGHTS} if body.is_whole else {WEIGHTS}:
-        sources[i] = reshaped(plan, sources[i], (len(body.rows) * len(body.columns),))
-    image = sources[PIXELS]
-    image = image if is_packed(image) else dense(plan, image, image.shape)
-    rows = (*image.shape[:2], image.shape[2] * channels)
-    sources[PIXELS] = image.restrided(rows, (*image.strides[:2], 1))
-    size, ns = (height, width * channels), math.prod(shape) * (1 + len(body.columns) / 32)
-    out = reshaped(plan, results[0], (batch, *size))
-    common = {"out": out, "sources": sources, "channels": channels, "size": size}
-    if plan.target.is_gpu:
-        is_large = out.size >= LARGE and height >= _GPU_ROWS and len(body.rows) <= _MOST_UNROLLED
-        lanes = _GPU_ROWS if is_large else 1
-        share = shared_out(plan, batch * ceil_div(height, lanes) * size[1], ns)
-        plan.launch(_directly, body, lanes, **share, **common)
-        return
-    dtype, length = _spectrum_type(body, image.dtype), _block_rows(height, len(body.rows))
+    """The rows of `out` and of the pixels count elements."""
+    batch, height, width = out.shape
+    dtype = _spectrum_type(body, sources[PIXELS].dtype)
+    length = _block_rows(height, len(body.rows))
     line, lanes = loops.LINE_BYTES // dtype.itemsize, plan.target.lanes(dtype)
     passes = tables.uploaded(plan.backend, dtype, tables.passes, length)
     taps = plan.temporary((2 * length, ceil_div(len(body.columns), line) * line), dtype)
@@ -91,7 +72,7 @@ def correlate(
     weights = sources[WHOLE_WEIGHTS if body.is_whole else WEIGHTS]
     plan.launch(_transform_taps, body, tasks=1, ns=taps.nbytes / 4, weights=weights, **given)
     step = length - len(body.rows) + 1
-    grid = batch, ceil_div(height, 2 * step), ceil_div(size[1], _STRIP)
+    grid = batch, ceil_div(height, 2 * step), ceil_div(width, _STRIP)
     each = ceil_div(math.prod(grid), _MOST_TASKS) or 1
     tasks = ceil_div(math.prod(grid), each)
     # An odd number of cache lines keeps a column from crowding into a few of the cache's sets.
@@ -105,71 +86,12 @@ def correlate(
         grid=grid,
         spectra=plan.temporary((tasks, 2 * length, pitch), dtype),
         sums=plan.temporary((tasks, _VECTORS, 2 * length * lanes + line), dtype),
-        **common,
+        out=out,
+        sources=sources,
+        channels=channels,
+        size=(height, width),
         **given,
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Windows:
-    """As much of `Taps` as a correlation uses, for some neighbouring elements."""
-
-    sources: Sequence[Any]
-    channels: Value
-    corner: tuple[Value, Value, Value]
-    lanes: int
-
-    def __call__(self, source: int, dy: Index = 0, dx: Index = 0) -> Value:
-        if source != PIXELS:
-            return cast(Value, self.sources[source].element())
-        n, y, x = self.corner
-        row = self.sources[PIXELS].at(n, y + dy)
-        return convert(row.load(x + dx * self.channels, self.lanes), f32)
-
-    def number(self, source: int, i: Index) -> Value:
-        return cast(Value, self.sources[source].element(i))
-
-    def write(self, body: Correlation, out: Ref) -> None:
-        out.at(*self.corner).pointer.store(body(cast(Taps, self)))
-
-
-@dataclass(frozen=True, eq=False)
-class _Stacked(_Windows):
-    """Transposed, for elements below one another. Their windows share each column's loads."""
-
-    loaded: dict[tuple[int, ...], Value] = field(default_factory=dict)
-
-    def __call__(self, source: int, dy: Index = 0, dx: Index = 0) -> Value:
-        if source != PIXELS:
-            return super().__call__(source)
-        (n, y, x), pixels = self.corner, []
-        for i in range(self.lanes):
-            down = (dx.number, i) if isinstance(dx, Value) else (dx + i,)
-            if (key := (lang.as_value(dy).number, *down)) not in self.loaded:
-                pixel = self.sources[PIXELS].element(n, y + (dx + i), x + dy * self.channels)
-                self.loaded[key] = convert(pixel, f32)
-            pixels.append(self.loaded[key])
-        return lang.vector(pixels)
-
-
-def _directly(
-    body: Correlation,
-    lanes: int,
-    *,
-    share: list[Value],
-    out: Ref,
-    sources: list[Any],
-    channels: Value,
-    size: list[Value],
-) -> None:
-    body = replace(body, rows=body.columns, columns=body.rows, is_transposed=True)
-    for unit in units(share):
-        n, band, x = loops.unravel(unit, [0, ceil_div(size[0], lanes), size[1]])
-        top = at_most(band * lanes, size[0] - lanes)
-        results = body(cast(Taps, _Stacked(sources, channels, (n, top, x), lanes)))
-        for i in range(lanes):
-            with when(top + i >= band * lanes):
-                out.at(n, top + i, x).pointer.store(lane(results, i))
 
 
 class _Transform(NamedTuple):
@@ -186,11 +108,8 @@ class _Transform(NamedTuple):
 def _transform_taps(
     body: Correlation, *, weights: Ref, length: Value, passes: list[Ref], taps: Ref
 ) -> None:
-    tile, dtype, columns = (
-        Tile(taps.pointer, taps.strides[0]),
-        taps.pointer.dtype,
-        len(body.columns),
-    )
+    tile = Tile(taps.pointer, taps.strides[0])
+    dtype, columns = taps.pointer.dtype, len(body.columns)
     lanes = lang.current_target().lanes(dtype)
     for at in loop(0, 2 * length * tile.width, lanes):
         (tile.memory + at).store(lang.splat(lang.constant(0, dtype), lanes))
@@ -237,7 +156,7 @@ def _by_spectra(
                 with when(suits):
                     for y in loop(top, top + height):
                         for x in loops.overlapping(left, right, count):
-                            _Windows(sources, channels, (n, y, x), count).write(body, out)
+                            Windows(sources, channels, (n, y, x), count).write(body, out)
 
 
 def _from_row(image: Ref, top: Value) -> Ref:

@@ -10,89 +10,27 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import reduce
 from itertools import product
-from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import DType, i32, unsigned
 from lanewise.core.shapes import Shape
-from lanewise.lang import Formula, Pointer, Target, Value, Variable, at_most, groups, loop, select
+from lanewise.lang import Formula, Pointer, Value, Variable, at_most, groups, loop, select
 from lanewise.schedules import loops
-from lanewise.schedules.attend import Work, finite_peak, guarded, inverse_total, over_batch, weight
-from lanewise.schedules.axes import ceil_div, ceil_power_of_two
+from lanewise.schedules.attention.tiling import LANES, Tiling, choose
+from lanewise.schedules.attention.work import (
+    Work,
+    finite_peak,
+    guarded,
+    inverse_total,
+    over_batch,
+    weight,
+)
+from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.operands import Ref, Source, View
 from lanewise.schedules.plan import Plan
 
-_LANES = 4
-_SHORTEST = 32
-_MOST_LOCAL_BYTES = 48 << 10  # With more, too few groups would share a unit.
-_BLOCKS_PER_CHAIN = 8  # Of keys, which take one group about as long as the launches of a chain.
 _UNROLLED = 8  # Of the depth.
-
-
-class Tiling(NamedTuple):
-    length: int
-    """A power of two that holds a row of the queries, the keys or the values."""
-    team: int
-    own_keys: int
-    teams: int
-    own_queries: int
-
-    @property
-    def items(self) -> int:
-        return self.team * self.teams
-
-    @property
-    def queries(self) -> int:
-        return self.teams * self.own_queries
-
-    @property
-    def keys(self) -> int:
-        return self.team * self.own_keys
-
-    @property
-    def pitch(self) -> int:
-        """Neighbouring rows start in different banks."""
-        return self.length + _LANES
-
-    @property
-    def weights_pitch(self) -> int:
-        return self.keys + _LANES
-
-    def fits(self, target: Target, dtype: DType) -> bool:
-        room = (self.queries + self.keys) * self.pitch + self.queries * self.weights_pitch
-        has_items = self.length // _LANES <= self.items <= target.group_size
-        return has_items and room * dtype.itemsize < min(target.local_bytes, _MOST_LOCAL_BYTES)
-
-
-# The fields after `length`, from the most work for each load to the least; and how many groups
-# for each unit it takes to pay. The last few are for long rows, or little local memory.
-_TILINGS = {
-    (8, 4, 16, 4): 4,
-    (16, 4, 8, 4): 0.5,
-    (16, 2, 8, 4): 1,
-    (16, 4, 8, 2): 0,
-    (16, 2, 8, 2): 0,
-    (16, 2, 8, 1): 0,
-    (16, 1, 4, 2): 0,
-}
-
-
-def choose(target: Target, dtype: DType, scores: Shape, length: int) -> Tiling | None:
-    """For scores of that shape and rows of that length; or None, if a chain of kernels is better.
-
-    It sets the order of the sums, so a window has the tiling of the whole.
-    """
-    *batch, queries, keys = scores
-    length, heads = max(ceil_power_of_two(length), _SHORTEST), math.prod(batch)
-    for fields, groups_per_unit in _TILINGS.items():
-        tiling = Tiling(length, *fields)
-        full_groups = heads * (queries // tiling.queries)
-        if tiling.fits(target, dtype) and full_groups >= groups_per_unit * target.units:
-            # A few groups would go through many keys alone, where a chain shares them out.
-            is_idle = 2 * heads * ceil_div(queries, tiling.queries) < target.units
-            return None if is_idle and keys > _BLOCKS_PER_CHAIN * tiling.keys else tiling
-    return None
 
 
 def attend_into(plan: Plan, work: Work, scores: Shape) -> bool:
@@ -120,7 +58,7 @@ def attend_into(plan: Plan, work: Work, scores: Shape) -> bool:
 
 
 def _has_vectors(x: View) -> bool:
-    return x.strides[-1] == 1 and x.shape[-1] % _LANES == 0 and wide.is_aligned(x, _LANES)
+    return x.strides[-1] == 1 and x.shape[-1] % LANES == 0 and wide.is_aligned(x, LANES)
 
 
 def _attend(
@@ -177,12 +115,12 @@ class _Rows:
     ) -> None:
         self._memory, self._count, self._pitch = memory, count, tiling.pitch
         self._matrix, self._shape, self._is_wide = matrix, shape, is_wide
-        item, across = lang.item(tiling.items), tiling.length // _LANES
-        self._top, self._column = item // across, item % across * _LANES
+        item, across = lang.item(tiling.items), tiling.length // LANES
+        self._top, self._column = item // across, item % across * LANES
         self._step = tiling.items // across
         self._bits = unsigned(matrix.pointer.dtype)  # Widening at once would wait for the load.
         zeros = lang.constant(0, self._bits)
-        self._fetched = {row: Variable(zeros, _LANES) for row in range(0, count, self._step)}
+        self._fetched = {row: Variable(zeros, LANES) for row in range(0, count, self._step)}
 
     def __getitem__(self, row: lang.Index) -> Pointer:
         return self._memory + row * self._pitch
@@ -198,9 +136,9 @@ class _Rows:
             vector.value = 0
             with lang.when(left > row):
                 if self._is_wide:
-                    vector.value = source.load_aligned(_LANES)
+                    vector.value = source.load_aligned(LANES)
                 else:
-                    read = [source[at_most(room - 1, i) * along] for i in range(_LANES)]
+                    read = [source[at_most(room - 1, i) * along] for i in range(LANES)]
                     vector.value = lang.vector([select(room > i, x, 0) for i, x in enumerate(read)])
             source += self._step * down
 
@@ -225,7 +163,7 @@ class _Share:
         self._rows = [team + i * tiling.teams for i in range(tiling.own_queries)]
         weights = lang.local(dtype, tiling.queries * tiling.weights_pitch)
         self._weights = [weights + row * tiling.weights_pitch for row in self._rows]
-        self._lanes = min(tiling.length // tiling.team, _LANES)
+        self._lanes = min(tiling.length // tiling.team, LANES)
         step = tiling.team * self._lanes
         self._columns = [self._member * self._lanes + i for i in range(0, tiling.length, step)]
         self._peaks = [self._variable(-math.inf) for _ in self._rows]
@@ -242,10 +180,10 @@ class _Share:
         keys = self._keys_of(self._member)
         sums = [[self._variable(0) for _ in keys] for _ in self._rows]
         for start in loop(0, depth, _UNROLLED):
-            for at in (start + i for i in range(0, _UNROLLED, _LANES)):
-                left = [(q[row] + at).load_aligned(_LANES) for row in self._rows]
-                right = [(k[key] + at).load_aligned(_LANES) for key in keys]
-                for lane, (totals, a) in product(range(_LANES), zip(sums, left)):
+            for at in (start + i for i in range(0, _UNROLLED, LANES)):
+                left = [(q[row] + at).load_aligned(LANES) for row in self._rows]
+                right = [(k[key] + at).load_aligned(LANES) for key in keys]
+                for lane, (totals, a) in product(range(LANES), zip(sums, left)):
                     for total, b in zip(totals, right):
                         terms = lang.take(a, [lane]), lang.take(b, [lane])
                         total.value = lang.multiply_add(*terms, total.value)

@@ -8,39 +8,31 @@ whose scores stay in the first-level cache, and turns its results back.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import DType
-from lanewise.lang import Formula, Pointer, Target, Value, Variable, at_most, loop, select, when
+from lanewise.lang import Formula, Pointer, Target, Value, Variable, at_most, loop, when
 from lanewise.schedules import loops
-from lanewise.schedules.axes import along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.attention.work import (
+    Work,
+    finite_peak,
+    guarded,
+    inverse_total,
+    over_batch,
+    weight,
+)
+from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.contraction.terms import Floats
 from lanewise.schedules.contraction.tiles import Sums, choose_tile
 from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.work import PRODUCTS_PER_NS
 
 _VECTORS = 2  # Of queries, in a task.
 _MOST_KEYS = 128  # In a block.
 LONGEST_ROWS = 512  # A query's and a result's together. Tasks keep them on the stack.
-_PRODUCTS_PER_NS, _TASK_NS = 100, 300
-
-
-class Work(NamedTuple):
-    """`out = softmax(score(q @ k.T, *extras)) @ v`, for arrays with the same batch axes."""
-
-    out: View
-    q: View
-    k: View
-    v: View
-    score: Formula
-    extras: Sequence[Operand]
-    """They have the shape of the scores."""
-    diagonal: int
-    """Query i must give no weight to the keys after i + diagonal, which may be skipped."""
-    is_guarded: bool
-    """Whether a row of the softmax that is NaN becomes zeros."""
+_TASK_NS = 300
 
 
 def attend_into(plan: Plan, work: Work) -> bool:
@@ -65,7 +57,7 @@ def attend_into(plan: Plan, work: Work) -> bool:
         score,
         is_guarded,
         tasks=tasks,
-        ns=products / _PRODUCTS_PER_NS + tasks * _TASK_NS,
+        ns=products / PRODUCTS_PER_NS + tasks * _TASK_NS,
         arrays=arrays,
         batch=loop_axes,
         sizes=(queries, keys, depth, width),
@@ -102,19 +94,6 @@ def _by_key(plan: Plan, extra: Operand, dtype: DType) -> Operand:
     if is_used_once and extra.dtype is dtype and extra.strides[-1] == 1 != extra.strides[-2]:
         return turned  # Tasks move their own parts of it, in `_staged`.
     return _with_room(plan, turned, plan.target.lanes(dtype))
-
-
-def over_batch(
-    matrices: Sequence[Operand], batch: Sequence[int]
-) -> tuple[tuple[int, ...], list[Operand]]:
-    """The fewest loops over a batch, and the matrices with just those leading axes."""
-    axes = padded(merged(axes_of(matrices, batch, range(len(batch)))), 3, matrices)
-    return extents(axes), [
-        x.restrided((*lead.shape, *x.shape[-2:]), (*lead.strides, *x.strides[-2:]))
-        if isinstance(x, View)
-        else x
-        for x, lead in zip(matrices, along(matrices, axes))
-    ]
 
 
 def _attend(
@@ -276,21 +255,3 @@ class _Softmax:
 
     def inverse(self) -> Value:
         return guarded(inverse_total(self._total.value), self._is_guarded)
-
-
-def finite_peak(peak: Value) -> Value:
-    """With this, a query that sees no key has weights of 0, and not NaN."""
-    return select(peak > -math.inf, peak, 0)
-
-
-def weight(score: Value, peak: Value) -> Value:
-    return lang.negative_exp2((score - peak) * (1 / math.log(2)))
-
-
-def inverse_total(total: Value) -> Value:
-    return select(total == 0, 0, 1 / total)
-
-
-def guarded(factor: Value, is_guarded: bool) -> Value:
-    """A factor of the values, with 0 for NaN. The total keeps its NaN, and so clears the row."""
-    return lang.at_least(factor, 0) if is_guarded else factor
