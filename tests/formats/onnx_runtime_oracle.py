@@ -35,14 +35,18 @@ def saved(folder, nodes, inputs, constants=None, outputs=None, opset=19):
     return path
 
 
-def expected(path, inputs):
-    """Operator by operator, and with exact products of bytes."""
+def session_of(model):
+    """Of a path or of bytes. It runs operator by operator, with exact products of bytes."""
     runtime = pytest.importorskip("onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.x64quantprecision", "1")
-    session = runtime.InferenceSession(path, options)
+    return runtime.InferenceSession(model, options)
+
+
+def expected(path, inputs):
+    session = session_of(path)
     return dict(zip([x.name for x in session.get_outputs()], session.run(None, inputs)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from onnx_runtime_oracle import session_of
 from onnx_texts import ints, parsed, scalar, untyped
 
 import lanewise as lw
@@ -15,16 +16,12 @@ from lanewise import onnx_backend
 from lanewise.graph.trace import Program
 
 
-def peer(proto):
-    runtime = pytest.importorskip("onnxruntime")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return runtime.InferenceSession(proto.SerializeToString(), options)
-
-
 def assert_agrees(proto, *calls, device="cpu"):
     """Run one model on each list of inputs, beside ONNX Runtime."""
-    model, session = onnx_backend.prepare(proto, device).model, peer(proto)
+    model, session = (
+        onnx_backend.prepare(proto, device).model,
+        session_of(proto.SerializeToString()),
+    )
     for inputs in calls:
         feed = dict(zip(model.inputs, inputs))
         for got, want in zip(model.run(feed).values(), session.run(None, feed), strict=True):
@@ -136,7 +133,9 @@ def test_a_second_size_traces_and_compiles_nothing(name, rng, traces, compiled, 
     proto = untyped(SIZES + FREE[name], 18, "float[batch, length, 6] x")
     model = assert_agrees(proto, [floats(rng, 3, 10, 6)], device=device)
     before, feed = (len(traces), len(compiled)), {"x": floats(rng, 5, 13, 6)}
-    np.testing.assert_array_equal(model.run(feed)["y"], peer(proto).run(None, feed)[0], strict=True)
+    np.testing.assert_array_equal(
+        model.run(feed)["y"], session_of(proto.SerializeToString()).run(None, feed)[0], strict=True
+    )
     assert (len(traces), len(compiled)) == before
     assert len(model.segments) == 1
 

@@ -23,8 +23,6 @@ from lanewise.graph.kernel import Kernel
 from lanewise.ops.devices import asarray
 from lanewise.passes import compile
 
-_MAPPINGS = dict, Mapping  # The test for an abstract class is slow.
-
 
 @dataclass(frozen=True)
 class _Numbers:
@@ -61,6 +59,7 @@ class Model:
         self._evaluator = Evaluator(network)
         self.segments = [(x, self._compiled(x)) for x in cut(network)]
         self._with_defaults: dict[frozenset[str], Model] = {}
+        self._shortcut = _shortcut(self)
 
     def _compiled(self, segment: Segment) -> Function:
         evaluator = self._evaluator
@@ -87,12 +86,12 @@ class Model:
         Quantized inputs and outputs are plain arrays of stored values. If an input is an
         `lw.Tensor`, the outputs are too, and stay on the device.
         """
-        values, outputs = self._values(inputs, self._call), {}
-        stays = Tensor in map(type, inputs.values())
-        for name in self.outputs:
-            x = values[name]
-            outputs[name] = asarray(x, self.device) if stays else _on_host(x)
-        return outputs
+        if self._shortcut and (outputs := self._shortcut(inputs)):
+            return outputs
+        values = self._values(inputs, self._call)
+        if any(isinstance(x, Tensor) for x in inputs.values()):
+            return {name: asarray(values[name], self.device) for name in self.outputs}
+        return {name: _on_host(values[name]) for name in self.outputs}
 
     def configured(self, inputs: Mapping[str, Any]) -> list[tuple[Kernel, list[Tensor]]]:
         """Each segment configured for a run on these inputs, and the tensors that it then gets."""
@@ -109,11 +108,9 @@ class Model:
 
     def _values(self, inputs: Mapping[str, Any], call: Callable[..., Any]) -> dict[str, Any]:
         """The inputs, and the results of each segment."""
-        if not isinstance(inputs, _MAPPINGS) or inputs.keys() != self.inputs.keys():
+        if not isinstance(inputs, Mapping) or inputs.keys() != self.inputs.keys():
             return self._with_other_inputs(inputs)._values(inputs, call)
-        values = {}
-        for name, info in self.inputs.items():
-            values[name] = self._checked(name, inputs[name], info)
+        values = {name: self._checked(name, inputs[name], x) for name, x in self.inputs.items()}
         for segment, function in self.segments:
             arrays = [values[name] for name in segment.arrays]
             numbers = [_Numbers.of(values[name]) for name in segment.numbers]
@@ -142,14 +139,12 @@ class Model:
         return self._with_defaults[more]
 
     def _checked(self, name: str, given: Any, info: TensorInfo) -> Any:
-        is_plain = type(given) is np.ndarray and given.dtype == info.dtype
-        x = given if is_plain or isinstance(given, Tensor) else host_array(given, visible(name))
-        is_alike = is_plain or (
-            x.dtype == info.dtype and getattr(x, "quantization", None) in (None, info.quantization)
-        )
-        if not is_alike or not _fits(x.shape, info.shape):
+        name = visible(name)
+        x = given if isinstance(given, Tensor) else host_array(given, name)
+        is_alike = getattr(x, "quantization", None) in (None, info.quantization)
+        if x.dtype != info.dtype or not is_alike or not _fits(x.shape, info.shape):
             came = x.info if isinstance(x, Tensor) else TensorInfo(x.shape, as_dtype(x.dtype))
-            problem = invalid(visible(name), f"has {came}", str(info))
+            problem = invalid(name, f"has {came}", str(info))
             raise ValidationError(f"{self._title}: {problem}")
         return x if self.device == "cpu" and not isinstance(x, Tensor) else asarray(x, self.device)
 
@@ -162,6 +157,37 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<lanewise model {self._title}, on {self.device}>"
+
+
+def _shortcut(model: Model) -> Callable[[Any], dict[str, Any] | None] | None:
+    """A quicker `run` for a model that is one function on the CPU, and for NumPy arrays that fit.
+
+    It returns None for any other inputs.
+    """
+    if model.device != "cpu" or len(model.segments) != 1:
+        return None
+    [(segment, function)] = model.segments
+    if segment.numbers or set(segment.arrays) != model.inputs.keys():
+        return None
+    expected = [(x, model.inputs[x].dtype, model.inputs[x].shape) for x in segment.arrays]
+    count, places, plain = len(expected), list(enumerate(segment.results)), np.ndarray
+
+    def run(inputs: Any) -> dict[str, Any] | None:
+        if type(inputs) is not dict or len(inputs) != count:
+            return None
+        arrays, outputs = [], {}
+        for name, dtype, shape in expected:
+            if type(x := inputs.get(name)) is not plain or x.dtype != dtype:
+                return None
+            if x.shape != shape and not _fits(x.shape, shape):
+                return None
+            arrays.append(x)
+        results = function(*arrays)
+        for i, name in places:
+            outputs[name] = x if type(x := results[i]) is plain else _on_host(x)
+        return outputs
+
+    return run
 
 
 @lru_cache(256)
