@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.core.errors import invalid
+from lanewise.backends import DEVICES
+from lanewise.core.errors import invalid, require_choice
 from lanewise.core.extents import Extent
+from lanewise.core.tensor import Tensor, as_tensor
 from lanewise.graph.array import Array
 
 
@@ -57,3 +59,32 @@ def structure(item: Any, name: str, describe: Callable[[Any, str], Hashable]) ->
             name, f"is a {type(item).__name__}", "an array, or a hashable value"
         ) from None
     return type(item), item
+
+
+class Inputs:
+    """The arrays of one call, as `structure` comes upon them."""
+
+    def __init__(self, device: str | None) -> None:
+        self.given: list[Any] = []
+        """As the caller holds them."""
+        self.tensors: list[Tensor] = []
+        self._devices: dict[str, str] = {}  # And the first argument that names each.
+        if device is not None:
+            require_choice("device", device, DEVICES)
+            self._devices[device] = "device"
+
+    def add(self, item: Any, name: str) -> Hashable:
+        """Returns what a trace depends on."""
+        if isinstance(item, Tensor):
+            self._devices.setdefault(item.device, name)
+        x = as_tensor(item, name)
+        self.given.append(item)
+        self.tensors.append(x)
+        return x.element, x.ndim, x.quantization
+
+    def device(self) -> str | None:
+        """The one that was asked for, or that the Tensors are on. NumPy's arrays name none."""
+        if len(self._devices) > 1:
+            (here, first), (there, second) = self._devices.items()
+            raise invalid(second, f"is on {there}", f"a tensor on {here}, like `{first}`")
+        return next(iter(self._devices), None)

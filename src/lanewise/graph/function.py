@@ -8,12 +8,12 @@ from typing import Any
 from lanewise.backends import DEVICES, compiler_lock
 from lanewise.core.border import BorderSize
 from lanewise.core.dtypes import DType
-from lanewise.core.errors import ValidationError, invalid, require_choice
+from lanewise.core.errors import ValidationError, require_choice
 from lanewise.core.extents import Sizes
 from lanewise.core.info import TensorInfo
 from lanewise.core.lru import Lru
-from lanewise.core.tensor import Tensor, as_tensor
-from lanewise.graph.arguments import is_array, is_traced, leaves, mapped, structure
+from lanewise.core.tensor import Tensor
+from lanewise.graph.arguments import Inputs, is_array, is_traced, leaves, mapped, structure
 from lanewise.graph.array import Array
 from lanewise.graph.captures import Captures
 from lanewise.graph.kernel import Kernel
@@ -127,42 +127,25 @@ class Function(Runner):
                 options.setdefault("quantization", out.quantization)
             call = args, kwargs
             args, options, is_changed = self._simplified(args, options)
-            given: list[Any] = []
-            inputs: list[Tensor] = []
-            explicit: dict[str, str] = {}  # The devices of Tensors, and an argument on each.
-            if (asked := self._option("device", options)) is not None:
-                require_choice("device", asked, DEVICES)
-                explicit[asked] = "device"
-
-            def describe(item: Any, name: str) -> Hashable:
-                if isinstance(item, Tensor):
-                    explicit.setdefault(item.device, name)
-                x = as_tensor(item, name)
-                given.append(item)
-                inputs.append(x)
-                return x.element, x.ndim, x.quantization
-
+            found = Inputs(self._option("device", options))
             named = self._named(args, options)
-            key = len(args), *((name, structure(item, name, describe)) for name, item in named)
-            if len(explicit) > 1:
-                (here, first), (there, second) = explicit.items()
-                raise invalid(second, f"is on {there}", f"a tensor on {here}, like `{first}`")
-            program, sizes = self._program(key, inputs, args, options)
+            key = len(args), *((name, structure(item, name, found.add)) for name, item in named)
+            device = found.device()
+            program, sizes = self._program(key, found.tensors, args, options)
             if (wider := self._widening(program, out, options)) is not None:
                 options["dtype"] = wider
-                program, sizes = self._program((key, wider), inputs, args, options)
+                program, sizes = self._program((key, wider), found.tensors, args, options)
             out_name = "out"
             if self.in_place and out is None:
                 out_name, out = next(iter(self._bound(args, options).arguments.items()))
-            device = next(iter(explicit), out.device if isinstance(out, Tensor) else "cpu")
             request = Request(
                 call=None if is_changed else call,
                 program=program,
                 sizes=sizes,
-                given=given,
-                inputs=inputs,
-                device=device,
-                gives_tensors=bool(explicit),
+                given=found.given,
+                inputs=found.tensors,
+                device=device or (out.device if isinstance(out, Tensor) else "cpu"),
+                gives_tensors=device is not None,
                 out=out,
                 window=window,
                 out_name=out_name,

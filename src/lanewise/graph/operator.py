@@ -1,6 +1,5 @@
 """Declares an operator: one function gives the call, `validate`, `configure` and tracing."""
 
-import copy
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -54,10 +53,9 @@ class Operator(Function):
     def _apply(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         trace, bound = current_trace(), self._bound(args, kwargs)
         bound.apply_defaults()
+        parameters = self._signature.parameters
         arguments = {
-            name: _coerced(
-                self._simple(name, item), name, self._signature.parameters[name].annotation
-            )
+            name: _coerced(self._simple(name, item), name, parameters[name].annotation)
             for name, item in bound.arguments.items()
         }
         if self.in_place and isinstance((target := next(iter(arguments.values()))).node, Rearrange):
@@ -141,4 +139,4 @@ def _coerced(item: Any, name: str, annotation: Any) -> Any:
 
 def _snapshot(item: Any) -> Any:
     """A handle of its own, which an in-place operator on another will not redirect."""
-    return copy.copy(item) if isinstance(item, Array) else item
+    return Array(item.node, item.quantization) if isinstance(item, Array) else item
