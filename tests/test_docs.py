@@ -158,10 +158,8 @@ def test_the_samples_of_a_page_run(page, blocks, in_a_users_folder, request):
 )
 def test_the_paths_on_a_page_exist(page, folder):
     text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
-    paths = set(re.findall(r"`(\w[\w/]*(?:/|\.pyi?))`", text)) - {
-        "photos/",
-        "tests/",
-    }  # Not under `folder`.
+    paths = set(re.findall(r"`(\w[\w/]*(?:/|\.pyi?))`", text))
+    paths -= {"photos/", "tests/"}  # A stand-in, and the folder that other paths are under.
     assert paths
     assert [path for path in paths if not (ROOT / folder / path).exists()] == []
 
