@@ -29,7 +29,7 @@ _TYPES = "floats, integers up to 16 bits, quantized; nearest: any"
 _LONGEST = 2**22  # The longest axis on which float32 finds a position to within a pixel.
 
 
-def _resized(
+def resized(
     x: Array,
     size: tuple[int, int],
     how: Filter,
@@ -128,7 +128,7 @@ def resize(
     fill = border_value(x, value) if border == "constant" else None
     if method not in ("bilinear", "bicubic") or antialias:
         border, fill = "replicate", None
-    return _resized(x, as_image_size("shape", shape), how, border, fill, rounding, quantization)
+    return resized(x, as_image_size("shape", shape), how, border, fill, rounding, quantization)
 
 
 @operator(types=_TYPES)
@@ -145,7 +145,7 @@ def letterbox(
     """
     require_rank("x", x, 2, 3, 4)
     how = Filter(method, antialias=as_flag("antialias", antialias), keeps_aspect=True)
-    return _resized(x, as_image_size("shape", shape), how, fill=border_value(x, value))
+    return resized(x, as_image_size("shape", shape), how, fill=border_value(x, value))
 
 
 @operator(acl="UpsampleLayer", types="any, quantized")
@@ -160,9 +160,7 @@ def upsample(x: Array, factor: Any = 2, *, layout: str = "NHWC") -> Array:
     size = height * down, width * across
     require_whole_channels(x, (1, 2) if layout == "NHWC" else (2, 3))
     if layout == "NHWC":
-        return _resized(x, size, Filter("nearest"))
+        return resized(x, size, Filter("nearest"))
     planes = primitives.reshaped(Array(x.node), (batch * channels, height, width, 1))
-    larger = primitives.reshaped(
-        _resized(planes, size, Filter("nearest")), (batch, channels, *size)
-    )
+    larger = primitives.reshaped(resized(planes, size, Filter("nearest")), (batch, channels, *size))
     return Array(larger.node, x.quantization)
