@@ -8,7 +8,7 @@ from support import guarded
 
 from lanewise.backends import backend_for
 from lanewise.core.dtypes import u8
-from lanewise.graph import runner
+from lanewise.graph import outputs
 from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Scalar
 from lanewise.schedules.plan import Plan
@@ -47,5 +47,5 @@ def hostile(side, byte):
     plan.link()(())  # The next run inherits this arena.
     for scratch in backend._runtime._scratch.values():
         scratch.fill(byte)
-    with mock.patch.object(runner, "new_result", lambda *x: guarded(poisoned(*x, byte), side)):
+    with mock.patch.object(outputs, "new_result", lambda *x: guarded(poisoned(*x, byte), side)):
         yield
