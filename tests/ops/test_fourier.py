@@ -51,7 +51,18 @@ def test_lengths(run, rng, dtype):
 
 
 @pytest.mark.parametrize(
-    "shape", [(1 << 16,), (100_003,), (3, 5000, 3), (9, 2053, 1), (9, 4096, 2), (5 << 20,)], ids=str
+    "shape",
+    [
+        (20, 2039, 1),
+        (1, 1277, 21),
+        (1 << 16,),
+        (100_003,),
+        (3, 5000, 3),
+        (9, 2053, 1),
+        (9, 4096, 2),
+        (5 << 20,),
+    ],
+    ids=str,
 )
 def test_long(run, rng, shape):
     check(run, "fft", random_array(rng, (*shape, 2), "float32"), axis=len(shape) // 2)
@@ -101,7 +112,11 @@ def test_empty(run):
 
 
 def test_new_lengths_compile_nothing(run, compiled):
-    run(lw.fft, np.ones((2, 71, 2), "float32"))
+    for shape in (
+        (20, 71),
+        (1, 2053),
+    ):  # Large primes have a kernel for short lines, and two for long.
+        run(lw.fft, np.ones((*shape, 2), "float32"))
     compiled.clear()
     for n in 1, 48, 73, 143, 6000:
         run(lw.ifft, np.ones((3, n, 2), "float32"))

@@ -6,12 +6,22 @@ imaginary parts on the way in and out turns the forward transform into the inver
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from lanewise import lang
 from lanewise.lang import Index, Pointer, Value, at_most, loop, when
 from lanewise.schedules import loops
 from lanewise.schedules.fourier.butterflies import Complex
-from lanewise.schedules.fourier.tile import GroupTile, Tile, capacity, run_passes, small_divisor
+from lanewise.schedules.fourier.tile import (
+    GroupTile,
+    Tile,
+    capacity,
+    entry,
+    run_passes,
+    run_passes_backwards,
+    small_divisor,
+    tile_barrier,
+)
 from lanewise.schedules.operands import Ref, Uniform
 
 _IN_FLIGHT = 4  # Elements that a work-item loads before it stores one.
@@ -22,45 +32,84 @@ Results = Callable[[Index, Value, int], Complex]
 
 def fourier_step(
     *,
-    out: Ref,
-    source: Ref,
     tables: list[Ref],
     twists: list[Ref],
     is_twisted: Value,
+    inverse: Value,
+    scale: Uniform,
+    **place: Any,
+) -> None:
+    """`tables` and `twists` are those of `tables.passes` and `tables.twists`."""
+    (passes, order, roots), (coarse, fine) = (table.pointer for table in tables), twists
+    for tile, index, write in _loaded_tiles(place["length"], inverse, False, **place):
+        run_passes(tile, passes, roots)
+        results = partial(_result, tile, order.__getitem__, inverse)
+        with when(is_twisted == 0):
+            write(partial(_scaled, results, scale.value))
+        with when(is_twisted != 0):
+            factors = coarse.at(*index).pointer, Tile(fine.pointer, tile.width)
+            write(partial(_twisted, results, *factors))
+
+
+def convolution_step(
+    *, tables: list[Ref], chirps: list[Ref], padded: Value, scale: Uniform, **place: Any
+) -> None:
+    """The whole of Bluestein's method. `tables` are those of the `padded` length."""
+    passes, _, roots, chirp, spectrum = (table.pointer for table in [*tables, *chirps])
+    length, dtype, one = place["length"], roots.dtype, lang.as_value(1)
+    zeros = lang.splat(lang.constant(0, dtype), lang.current_target().lanes(dtype))
+
+    def multiply(tile: Tile, factors: Pointer, count: Value) -> None:
+        for line, _, j in tile.cells(one, count):
+            tile.line(line)[j] *= entry(factors, j)
+        tile_barrier()
+
+    def result(tile: Tile, line: Index, k: Value, lanes: int) -> Complex:
+        # A second forward transform is the inverse, mirrored.
+        mirrored = _result(tile, lambda k: lang.select(k == 0, 0, padded - k), 0, line, k, lanes)
+        return mirrored * entry(chirp, k).scaled(scale.value)
+
+    for tile, _, write in _loaded_tiles(padded, 0, True, **place):
+        for line, _, j in tile.cells(one, padded - length):
+            tile.line(line)[length + j] = Complex(zeros, zeros)
+        multiply(tile, chirp, length)
+        run_passes(tile, passes, roots, has_primes=False)
+        multiply(tile, spectrum, padded)
+        run_passes_backwards(tile, passes, roots)
+        write(partial(result, tile))
+
+
+def _loaded_tiles(
+    room: Value,
+    inverse: Index,
+    convolves: bool,
+    *,
+    out: Ref,
+    source: Ref,
     tiles: list[Value],
     share: list[Value],
     lines: Value,
     width: Value,
     length: Value,
-    inverse: Value,
-    scale: Uniform,
-) -> None:
-    """`tables` and `twists` are those of `tables.passes` and `tables.twists`."""
-    radices, order, roots = (table.pointer for table in tables)
+) -> Iterator[tuple[Tile, list[Value], Callable[[Results], None]]]:
+    """Loop over the task's tiles, with `room` positions. Each has its index, and what writes it."""
     target, dtype = lang.current_target(), out.pointer.dtype
-    lanes, (coarse, fine) = target.lanes(dtype), twists
     if target.is_gpu:
-        tile: Tile = GroupTile(lang.local(dtype, 2 * capacity(target, dtype)), width)
+        tile: Tile = GroupTile(lang.local(dtype, 2 * capacity(target, dtype, convolves)), width)
     else:
-        tile = Tile(lang.private(dtype, 2 * length * lanes), lanes)
+        tile = Tile(lang.private(dtype, 2 * room * target.lanes(dtype)), target.lanes(dtype))
     for *outer, index in _own_tiles(tiles, share):
         first = index * tile.width
         count = at_most(lines - first, tile.width)
         reads, writes = (Ref(x.at(*outer, first).pointer, x.strides[-3:]) for x in (source, out))
         (_read_together if target.is_gpu else _read)(tile, reads, count, length, inverse)
-        run_passes(tile, length, radices, roots)
-        results = partial(_result, tile, order, inverse)
-        with when(is_twisted == 0):
-            _write(writes, count, length, partial(_scaled, results, scale.value))
-        with when(is_twisted != 0):
-            factors = coarse.at(*outer, index).pointer, Tile(fine.pointer, tile.width)
-            _write(writes, count, length, partial(_twisted, results, *factors))
+        yield tile, [*outer, index], partial(_write, writes, count, length)
 
 
 def _result(
-    tile: Tile, order: Pointer, inverse: Value, line: Index, k: Value, lanes: int
+    tile: Tile, order: Callable[[Value], Value], inverse: Index, line: Index, k: Value, lanes: int
 ) -> Complex:
-    position = order[k]
+    position = order(k)
     return Complex(
         *(tile.line(line).part(position, part ^ inverse).load(lanes) for part in range(2))
     )
@@ -74,7 +123,7 @@ def _twisted(
     results: Results, coarse: Pointer, fine: Tile, line: Index, k: Value, lanes: int
 ) -> Complex:
     own = Complex(*(fine.line(line).part(k, part).load(lanes) for part in range(2)))
-    return results(line, k, lanes) * (own * Complex.read(coarse, k))
+    return results(line, k, lanes) * (own * entry(coarse, k))
 
 
 def _own_tiles(tiles: list[Value], share: list[Value]) -> Iterator[list[Value]]:
@@ -86,7 +135,7 @@ def _own_tiles(tiles: list[Value], share: list[Value]) -> Iterator[list[Value]]:
             yield [*outer, index]
 
 
-def _read_together(tile: Tile, view: Ref, count: Value, length: Value, inverse: Value) -> None:
+def _read_together(tile: Tile, view: Ref, count: Value, length: Value, inverse: Index) -> None:
     items, size = lang.current_target().group_size, tile.width * length
     locate = _in_memory_order(view, length, tile.width)
     for first in loop(lang.item(), size, _IN_FLIGHT * items):
@@ -116,7 +165,7 @@ def _in_memory_order(
     return locate
 
 
-def _read(tile: Tile, view: Ref, count: Value, length: Value, inverse: Value) -> None:
+def _read(tile: Tile, view: Ref, count: Value, length: Value, inverse: Index) -> None:
     lanes = lang.current_target().lanes(tile.memory.dtype)
     for j, counts in _across(view, count, length, lanes):
         low, high = (

@@ -54,8 +54,9 @@ def _roots(powers: NDArray[Any], length: int) -> NDArray[Any]:
 
 
 def passes(length: int) -> Arrays:
-    """Each pass's radix and stride, the position where each frequency ends up, and the roots.
+    """The passes, the position where each frequency ends up, and the roots.
 
+    After their number come each pass's radix, blocks and stride, and where its roots start.
     A pass has its own roots, in the order of use: those of its butterfly, then each one's twiddles.
     """
     factors = radices(length) or [1]
@@ -64,7 +65,9 @@ def passes(length: int) -> Arrays:
         powers = np.outer([stride, *range(stride)], range(radix))
         roots.append(_roots(powers.ravel(), radix * stride))
     order = np.arange(length).reshape(factors).T
-    return np.stack([factors, strides], axis=1), order, np.concatenate(roots)
+    starts = np.cumsum([0, *map(len, roots[:-1])])
+    rows = np.stack([factors, length // (strides * factors), strides, starts], axis=1)
+    return np.append(len(factors), rows), order, np.concatenate(roots)
 
 
 def twists(length: int, lines: int, width: int, is_across: bool, inverse: bool) -> Arrays:
@@ -85,3 +88,9 @@ def chirps(length: int, padded: int, inverse: bool) -> Arrays:
     chirp = _roots(-squares if inverse else squares, 2 * length)
     taps = np.concatenate([chirp, np.zeros(padded - 2 * length + 1), chirp[:0:-1]])
     return chirp, np.fft.fft(taps.conj(), norm="forward")
+
+
+def chirps_for_tile(length: int, padded: int, inverse: bool) -> Arrays:
+    """`chirps`, with the spectrum in the order that the passes leave."""
+    chirp, spectrum = chirps(length, padded, inverse)
+    return chirp, spectrum[np.argsort(passes(padded)[1].ravel())]

@@ -1,6 +1,7 @@
 """Cuts a transform into steps whose lines fit a tile and fill its lanes."""
 
 import math
+from functools import partial
 from typing import Any
 
 from lanewise.schedules.axes import ceil_div, ceil_power_of_two
@@ -53,26 +54,55 @@ def _by_factors(plan: Plan, out: View, source: View, inverse: bool, scale: float
 
 
 def _first_factor(plan: Plan, out: View) -> int:
-    outer, whole, inner, _ = out.shape
+    _, whole, inner, _ = out.shape
     longest = capacity(plan.target, out.dtype)
     if plan.target.is_gpu and (inner > 1 or whole > longest):  # Then a line has gaps.
         longest //= _FEWEST_GPU_LINES
-    fills_lanes = 2 * max(outer, inner) > plan.target.lanes(out.dtype)
-    if whole <= longest and (fills_lanes or whole < _SHORTEST_SPLIT):
+    if whole <= longest and (_fills_lanes(plan, out) or whole < _SHORTEST_SPLIT):
         return whole
     ideal = math.log(whole) / max(math.ceil(math.log2(whole) / math.log2(longest)), 2)
     divisors = (n for n in range(2, longest + 1) if whole % n == 0)
     return min(divisors, key=lambda n: abs(math.log(n) - ideal))
 
 
+def _fills_lanes(plan: Plan, out: View) -> bool:
+    return 2 * max(out.shape[0], out.shape[2]) > plan.target.lanes(out.dtype)
+
+
 def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> None:
     """Transform the lines of (outer, rest, inner, length, 2), and scale or twist them."""
-    target, dtype, (_, rest, _, length, _) = plan.target, out.dtype, out.shape
-    width = target.lanes(dtype)
+    dtype, (_, rest, _, length, _) = out.dtype, out.shape
+    order, place = _tiled(plan, out, source, capacity(plan.target, dtype) // length, length)
+    constants = tables.uploaded(plan.backend, dtype, tables.passes, length)
+    coarse = fine = constants[-1]
+    if rest > 1:
+        key = length, rest, place["width"], order[-1] == 1, inverse
+        coarse, fine = tables.uploaded(plan.backend, dtype, tables.twists, *key)
+    steps = [2 * length * (axis == 1 and rest > 1) for axis in order]
+    plan.launch(
+        kernels.fourier_step,
+        **place,
+        tables=constants,
+        twists=[coarse.restrided([*place["tiles"], 2 * length], [*steps, 1]), fine],
+        is_twisted=rest > 1,
+        inverse=inverse,
+        scale=Scalar.of(scale, dtype),
+    )
+
+
+def _tiled(
+    plan: Plan, out: View, source: View, most_lines: int, work: int
+) -> tuple[list[int], dict[str, Any]]:
+    """The order of the three axes of lines, and the keywords of a launch over their tiles.
+
+    A GPU's tile holds `most_lines`. A line takes as long as one of `work` elements.
+    """
+    target, length = plan.target, out.shape[3]
+    width = target.lanes(out.dtype)
     if target.is_gpu:  # Narrower tiles, if there would be too few to go round.
         shared = ceil_power_of_two(math.prod(out.shape[:3]) // (_TILES_PER_UNIT * target.units))
         fewest = 1 if out.strides[3] == source.strides[3] == 2 else _FEWEST_GPU_LINES
-        width = min(capacity(target, dtype) // length, max(shared, fewest))
+        width = min(most_lines, max(shared, fewest))
 
     def cost(axis: int) -> float:
         """Of an element, with tiles along this axis: spare lanes, and moves without vectors."""
@@ -80,43 +110,37 @@ def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> N
         return 1 / filled + sum(2 not in (x.strides[axis], x.strides[3]) for x in (out, source))
 
     across = min([2, 1, 0], key=cost)
-    order = [*(axis for axis in range(3) if axis != across), across, 3, 4]
-    out, source = out.permuted(order), source.permuted(order)
+    order = [*(axis for axis in range(3) if axis != across), across]
+    out, source = (x.permuted([*order, 3, 4]) for x in (out, source))
     width = min(width, out.shape[2]) if target.is_gpu else width
     tiles = *out.shape[:2], ceil_div(out.shape[2], width)
-    constants = tables.uploaded(plan.backend, dtype, tables.passes, length)
-    coarse = fine = constants[-1]
-    if rest > 1:
-        key = length, rest, width, across == 1, inverse
-        coarse, fine = tables.uploaded(plan.backend, dtype, tables.twists, *key)
-    steps = [2 * length * (axis == 1 and rest > 1) for axis in order[:3]]
-    ns = estimate(out.size, [out, source], 8 * length.bit_length())
+    ns = estimate(out.size * work // length, [out, source], 8 * work.bit_length())
     # Few tasks: each starts by probing the pages of its tile on the stack.
     tasks, share = (math.prod(tiles), (0, 0)) if target.is_gpu else split_rows(tiles, ns / 12, 1)
-    given: dict[str, Any] = {
-        "out": out,
-        "source": source,
-        "tables": constants,
-        "twists": [coarse.restrided([*tiles, 2 * length], [*steps, 1]), fine],
-        "is_twisted": rest > 1,
-        "tiles": tiles,
-        "share": share,
-        "lines": out.shape[2],
-        "width": width,
-        "length": length,
-        "inverse": inverse,
-        "scale": Scalar.of(scale, dtype),
-    }
-    plan.launch(kernels.fourier_step, tasks=tasks, ns=ns, **given)
+    sizes = {"lines": out.shape[2], "width": width, "length": length}
+    views = {"out": out, "source": source}
+    return order, {"tasks": tasks, "ns": ns, "tiles": tiles, "share": share, **sizes, **views}
 
 
 def _by_convolution(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> None:
     """Bluestein's method: a product with a chirp, a convolution with it, and another product."""
     outer, length, inner, _ = out.shape
     rows, padded = outer * inner, tables.smooth_length(2 * length - 1)
-    chirp, spectrum = tables.uploaded(
-        plan.backend, out.dtype, tables.chirps, length, padded, inverse
-    )
+    upload = partial(tables.uploaded, plan.backend, out.dtype)
+    most_lines = capacity(plan.target, out.dtype, convolves=True) // padded
+    if most_lines and _fills_lanes(plan, out):
+        lines = (reshaped(plan, x, (outer, 1, length, inner, 2)) for x in (out, source))
+        out, source = (x.permuted([0, 1, 3, 2, 4]) for x in lines)
+        plan.launch(
+            kernels.convolution_step,
+            **_tiled(plan, out, source, most_lines, 2 * padded)[1],
+            tables=upload(tables.passes, padded),
+            chirps=upload(tables.chirps_for_tile, length, padded, inverse),
+            padded=padded,
+            scale=Scalar.of(scale, out.dtype),
+        )
+        return
+    chirp, spectrum = upload(tables.chirps, length, padded, inverse)
     a, b = (plan.temporary((rows, padded, 1, 2), out.dtype) for _ in range(2))
     out, source = out.permuted([0, 2, 1, 3]), source.permuted([0, 2, 1, 3])
     if source.strides[2] != 2:
