@@ -48,6 +48,14 @@ def exchange(x: Value, distance: int) -> Value:
     return emit("exchange", x.dtype, x, lanes=x.lanes, detail=distance)
 
 
+def fence_device() -> None:
+    """Order this item's loads and stores, as other groups see them, around an atomic operation.
+
+    The target must have "fence_device": OpenCL 1.2 promises nothing between groups.
+    """
+    emit("fence_device", VOID)
+
+
 def subgroup_product(sums: Value, left: Value, right: Value, parts: tuple[DType, DType]) -> Value:
     """Add to 16x8 sums the product of 16x8 and 8x8 words, each word a dot product of `parts`.
 

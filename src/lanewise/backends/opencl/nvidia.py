@@ -10,7 +10,7 @@ from lanewise.lang import Value
 _PARTS = {f16: "f16", bf16: "bf16", u8: "u8", i8: "s8"}
 # By the first compute capability that has them.
 _INSTRUCTIONS = {
-    (6, 1): "exchange word_dot dot_u8_i8x4 dot_i8_i8x4 dot_u8_u8x4",
+    (6, 1): "exchange fence_device word_dot dot_u8_i8x4 dot_i8_i8x4 dot_u8_u8x4",
     (8, 0): "copy_to_local subgroup_product extreme_or_nan pair_to_half",
 }
 
@@ -41,6 +41,9 @@ class NvidiaSource(Source):
 
     def _await_copies(self, v: Value) -> None:
         self._asm(f"cp.async.wait_group {v.detail};")
+
+    def _fence_device(self, v: Value) -> None:
+        self._asm("membar.gl;")
 
     def _asm(self, text: str, outputs: str = "", inputs: str = "", reads: bool = False) -> None:
         """One that `reads`, or has no result, works on memory and must keep its place."""

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from lanewise import lang
 from lanewise.core.dtypes import i32, i64
 from lanewise.lang import Index, Value, at_most, convert, groups, select, when
+from lanewise.lang.system import atomic_add
 from lanewise.schedules.gpu.dividing import Divisor
-from lanewise.schedules.gpu.places import Access, Place, lane
+from lanewise.schedules.gpu.places import Access, Place
+from lanewise.schedules.lanes import lane
 from lanewise.schedules.operands import Ref, Source
 from lanewise.schedules.reduction.reducer import Accumulator, Reducer, Stage, State
 
@@ -42,6 +44,8 @@ class Split(NamedTuple):
     """The logarithm of its size."""
     spacing: Any
     """The logarithm of the distance between its items."""
+    joined: Any
+    """The number of chunks if this kernel joins their totals, and otherwise 0."""
 
 
 class _Piece(NamedTuple):
@@ -68,6 +72,7 @@ class _Item:
         extras: list[Source],
         out: Ref,
         totals: list[Ref],
+        tickets: list[Ref],
         kept: list[Divisor],
         reduced: list[Divisor],
         blocks: Divisor,
@@ -85,6 +90,8 @@ class _Item:
         own = (self.item >> (self.spacing + self.levels) << self.spacing) | below
         self.chunk, block = blocks.divide(lang.task())
         row = ((block * lang.current_target().group_size >> self.levels) + own) * form.across
+        self.tickets = [x.pointer + block for x in tickets]
+        self.shared: dict[Reducer, list[lang.Pointer]] = {}
         self.is_real = row < split.rows
         self.row = Place(at_most(row, split.rows - form.across), form.across, kept)
         self.start = lang.as_value(0) if form.is_held else self.chunk * split.chunk
@@ -105,6 +112,10 @@ class _Item:
         if self.stages[last].is_per_row:
             with when(self.is_real & (self.member == 0)):
                 self._deliver(self.row_values[last], total)
+            for tickets in self.tickets:
+                with when(self.split.joined > 0):
+                    with when(self._is_last_to_end(tickets)):
+                        self._join_chunks(self.stages[last])
             return
         for pieces in self._rounds():
             for piece, result in [(piece, self._value(last, piece)) for piece in pieces]:
@@ -119,6 +130,31 @@ class _Item:
         with when(self.split.chunk < self.split.length):
             for place, part in zip(self.totals, total):
                 self.row.store(place.at(self.chunk), Access.FLAT, part)
+
+    def _is_last_to_end(self, tickets: lang.Pointer) -> Value:
+        """Of the groups with these rows. That one sees the others' totals, and resets the count."""
+        ticket, last = lang.local(i32, 1), convert(self.split.joined - 1, i32)
+        groups.fence_device()
+        lang.barrier()
+        with when(self.item == 0):
+            ticket[0] = atomic_add(tickets, 1)
+            with when(ticket[0] == last):
+                tickets[0] = 0
+            groups.fence_device()
+        lang.barrier()
+        return ticket[0] == last
+
+    def _join_chunks(self, stage: Stage) -> None:
+        reducer = stage.reducer
+        assert reducer is not None
+        total = Accumulator(reducer.nothing(), self.form.across)
+        for chunk in lang.loop(self.member, self.split.joined, self.size):
+            parts = [self.row.load(place.at(chunk), Access.FLAT) for place in self.totals]
+            total.state = reducer.combine(total.state, parts)
+        given = (self.row_values[i] for i in stage.arguments)
+        result = stage.formula(*self._joined(reducer, total.state), *given)
+        with when(self.is_real & (self.member == 0)):
+            self.row.store(self.out, self.form.accesses[-1], result)
 
     def _pieces(self, start: Value, certain: int) -> list[_Piece]:
         """Those of a round. The first `certain` are known to lie in the row."""
@@ -228,7 +264,9 @@ class _Item:
             if (done := len(near)) == levels:
                 return own
         total = Accumulator(own, lanes)
-        shared = [lang.local(part.dtype, target.group_size * lanes) for part in own]
+        if reducer not in self.shared:
+            self.shared[reducer] = [lang.local(x.dtype, target.group_size * lanes) for x in own]
+        shared = self.shared[reducer]
         for level in lang.loop(done, self.levels):
             for place, part in zip(shared, total.state):
                 (place + self.item * lanes).store_aligned(part)

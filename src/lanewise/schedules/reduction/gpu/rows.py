@@ -4,15 +4,20 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from lanewise.core.dtypes import i32
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, padded
 from lanewise.schedules.gpu import places
 from lanewise.schedules.gpu.places import Access
-from lanewise.schedules.operands import Operand, View
+from lanewise.schedules.operands import Buffer, Operand, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.reduction.gpu import teams
 from lanewise.schedules.reduction.gpu.kernel import Form, Split, through_stages
 from lanewise.schedules.reduction.gpu.teams import Rows, Teams
 from lanewise.schedules.reduction.reducer import Reduction, Stage, Totals
+
+_JOINED_BY_AN_ITEM = 16  # Reading more totals in turn takes longer than a second launch.
 
 
 class Operands(NamedTuple):
@@ -102,7 +107,7 @@ def _launch(
     lanes, across = (chosen.lanes, 1) if is_along else (1, math.gcd(chosen.lanes, count))
     is_strided = 1 not in kept[-1].strides[: len(inputs)]
     while across > 1 and (
-        is_strided or across * _local_bytes(plan, stages) > plan.target.local_bytes
+        is_strided or across * _local_bytes(plan, stages) >= plan.target.local_bytes
     ):
         across //= 2
     accesses = [Access.of(x, len(reduced if is_along else kept), lanes * across) for x in views]
@@ -123,6 +128,10 @@ def _launch(
     )
     types = stages[-1].reducer.total_types() if chunks and stages[-1].reducer else []
     totals = [plan.temporary((parts * (parts > 1), *extents(kept)), t) for t in types]
+    can_join = bool(types) and "fence_device" in plan.target.instructions
+    joins = can_join and 1 < parts <= _JOINED_BY_AN_ITEM * chosen.size
+    # Small rows have one kernel, whether or not it has chunks to join.
+    tickets = [_zeros(plan, blocks * joins)] if joins or (can_join and not rows.is_large) else []
     team = _log2(chosen.size), 0 if rows.is_along else _log2(group // chosen.size)
     form = Form(
         lanes,
@@ -145,10 +154,18 @@ def _launch(
         kept=places.divisors(extents(kept)),
         reduced=places.divisors(extents(reduced)),
         blocks=places.divisors((parts, blocks))[0],
-        split=Split(count, rows.length, chunk, *team),
+        split=Split(count, rows.length, chunk, *team, parts * joins),
+        tickets=tickets,
         **given,
     )
-    return totals
+    return [x.cropped(0, 0, 0) for x in totals] if joins else totals
+
+
+def _zeros(plan: Plan, count: int) -> View:
+    """Counters of one launch's own, which it must leave at zero."""
+    if not count:
+        return plan.temporary((0,), i32)
+    return View.dense(Buffer(plan.backend.upload(np.zeros(count, np.int32)).memory), (count,), i32)
 
 
 def _log2(n: int) -> int:
