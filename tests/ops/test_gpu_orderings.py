@@ -28,14 +28,15 @@ def test_sorts(rng, shape, k):
 @pytest.mark.parametrize("shape", [(50, 1), (6200, 32)])
 def test_scattered_sums_keep_their_order(rng, shape):
     """Row 0 has too long a list to search, and the next rows have short ones."""
-    places = rng.integers(-40, 50, (400, 1)).clip(0)
-    x, updates = (rng.normal(size=(n, shape[1])).astype("float32") for n in (shape[0], 400))
+    places = rng.integers(-20, 50, (700, 1)).clip(0)
+    x, updates = (rng.normal(size=(n, shape[1])).astype("float32") for n in (shape[0], 700))
     got = on_device(lw.scatter_nd, x, places, updates, reduction="add").numpy()
     np.add.at(x, places[:, 0], updates)
     assert_same(got, x)
 
 
-def test_more_boxes_than_a_group_has_items(rng):
+@pytest.mark.parametrize("most", [None, 300, 100])
+def test_more_boxes_than_a_group_has_items(rng, most):
     low, scores = rng.integers(0, 99, (1200, 2)), rng.random(1200, "float32")
     high, want = low + 8, []
     for i in np.argsort(-scores, kind="stable"):
@@ -43,8 +44,17 @@ def test_more_boxes_than_a_group_has_items(rng):
         shared = sides.clip(0).prod(1)
         if not any(shared / (128 - shared) > 0.31):
             want.append(i)
-    got = on_device(lw.nms, np.hstack([low, high]).astype("float32"), scores, iou_threshold=0.31)
-    np.testing.assert_array_equal(got.numpy(), want)
+    boxes = np.hstack([low, high]).astype("float32")
+    got = on_device(lw.nms, boxes, scores, iou_threshold=0.31, max_outputs=most)
+    np.testing.assert_array_equal(got.numpy(), want[:most])
+
+
+def test_a_chain_of_boxes_that_each_suppress_the_next():
+    boxes = np.arange(600, dtype="float32")[:, None] * np.float32([1, 0, 1, 0]) + np.float32(
+        [0, 0, 3, 1]
+    )
+    got = on_device(lw.nms, boxes, -np.arange(600, dtype="float32"), iou_threshold=0.4)
+    np.testing.assert_array_equal(got.numpy(), range(0, 600, 2))
 
 
 def test_more_corners_than_a_group_sorts(rng):

@@ -1,7 +1,6 @@
 """Non-maximum suppression: sort each class, thin it out, and keep the best of each image.
 
-Thinning is sequential, so a class is one unit of work. It compares a box with a vector of others,
-or on a GPU with those that the items of a group hold.
+Thinning is sequential, so a class is one unit of work. It compares a box with a vector of others.
 """
 
 import math
@@ -11,15 +10,14 @@ from typing import Any
 from lanewise import lang
 from lanewise.core.dtypes import i32, i64
 from lanewise.lang import Value, Variable
-from lanewise.lang.system import atomic_min
 from lanewise.schedules import loops
+from lanewise.schedules.detection.candidates import candidate, class_of, overlap_of
+from lanewise.schedules.detection.gpu_suppress import thin_out_by_groups
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, Scalar, Uniform, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.sort import sort
 from lanewise.schedules.units import shared_out, units
-
-_AT_ONCE = 4  # Survivors whose loads a work-item has in flight.
 
 
 def suppress(
@@ -46,19 +44,13 @@ def suppress(
     if rows:
         sort(plan, [order, counts], [scores, least], True)
     kept = [plan.temporary((rows, most), dtype) for dtype in (work, i32)]
-    kernel: Any = _thin_out, method
-    share = shared_out(plan, rows, ns)
+    shared: dict[str, Any] = {"kept": kept, "given": [boxes, scores, order, counts], "rule": rule}
+    shared["sizes"] = classes, most, background
     if plan.target.is_gpu and method == "hard":
-        kernel, share = [_thin_out_together], {"tasks": rows, "ns": ns}
-    plan.launch(
-        *kernel,
-        **share,
-        kept=kept,
-        planes=plan.temporary((rows, 5, considered + plan.target.lanes(work)), work),
-        given=[boxes, scores, order, counts],
-        rule=rule,
-        sizes=(classes, most, background),
-    )
+        thin_out_by_groups(plan, **shared)
+    else:
+        planes = plan.temporary((rows, 5, considered + plan.target.lanes(work)), work)
+        plan.launch(_thin_out, method, **shared_out(plan, rows, ns), planes=planes, **shared)
     best, found = plan.temporary((images, total), i32), plan.temporary((images,), i32)
     if images:
         survivors = reshaped(plan, kept[0], (images, classes * most))
@@ -72,31 +64,6 @@ def suppress(
     )
 
 
-def _overlap(a: Sequence[Value], b: Sequence[Value], extra: Value) -> Value:
-    """Intersection over union. A side is `extra` longer than the distance of its ends.
-
-    A NaN corner makes its box's area NaN, so that the box overlaps nothing.
-    """
-
-    def area(box: Sequence[Value]) -> Value:
-        width, height = (lang.at_least(0, box[i + 2] - box[i] + extra) for i in (0, 1))
-        return width * height
-
-    shared = area([*map(lang.at_least, a[:2], b[:2]), *map(lang.at_most, a[2:], b[2:])])
-    return lang.at_least(shared / (area(a) + area(b) - shared), 0)  # NaN counts as 0.
-
-
-def _candidate(
-    given: list[Ref], rule: list[Uniform], row: Value, image: Value, label: Value, place: Value
-) -> tuple[list[Value], Value]:
-    """A box and its score, which is NaN if the box is too small."""
-    (boxes, scores, order, _), (_, extra, min_size, *_) = given, rule
-    index = lang.convert(order.element(row, place), i64)
-    box = [boxes.element(image, label, index, i) for i in range(4)]
-    side = lang.at_most(box[2] - box[0], box[3] - box[1]) + extra.value
-    return box, lang.select(side < min_size.value, math.nan, scores.element(image, label, index))
-
-
 def _thin_out(
     method: str,
     *,
@@ -107,21 +74,20 @@ def _thin_out(
     sizes: list[Value],
     share: list[Value],
 ) -> None:
-    (_, _, order, counts), (classes, most, background) = given, sizes
+    (_, _, order, _), (_, most, _) = given, sizes
     threshold, extra, _, eta, sigma, lowest = (x.value for x in rule)
     work = planes.pointer.dtype
     lanes = lang.current_target().lanes(work)
     absent = lang.splat(lang.constant(math.nan, work), lanes)
 
     def thin_out(row: Value) -> None:
-        image, label = loops.unravel(row, [0, classes])
-        count = lang.select(label == background, 0, lang.convert(counts.element(row), i64))
+        image, label, count = class_of(given, sizes, row)
         *corners, waiting = (planes.at(row, i).pointer for i in range(5))
         taken = Variable(0)
 
         def candidates() -> Iterator[tuple[Value, list[Value], Value]]:
             for place in lang.loop(count):
-                yield place, *_candidate(given, rule, row, image, label, place)
+                yield place, *candidate(given, rule, row, image, label, place)
 
         def take(place: Value, score: Value) -> None:
             kept[0].at(row).store(taken.value, score)
@@ -130,7 +96,7 @@ def _thin_out(
 
         def overlaps(box: list[Value], stop: Value) -> Iterator[tuple[Value, Value]]:
             for at in lang.loop(0, stop, lanes):
-                found = _overlap(box, [(plane + at).load(lanes) for plane in corners], extra)
+                found = overlap_of(box, [(plane + at).load(lanes) for plane in corners], extra)
                 inside = lang.iota(i32, lanes) < lang.convert(stop - at, i32)
                 yield at, lang.select(inside, found, 0)
 
@@ -169,70 +135,6 @@ def _thin_out(
 
     for row in units(share):
         thin_out(row)
-
-
-def _thin_out_together(
-    *,
-    kept: list[Ref],
-    planes: Ref,
-    given: list[Ref],
-    rule: list[Uniform],
-    sizes: list[Value],
-) -> None:
-    """Hard thinning by a group. Each item holds a candidate, and its worst overlap so far.
-
-    After each barrier the first that is still allowed survives. The planes hold the survivors.
-    """
-    (_, _, order, counts), (classes, most, background) = given, sizes
-    threshold, extra, _, eta, *_ = (x.value for x in rule)
-    items, item, row = lang.current_target().group_size, lang.item(), lang.task()
-    image, label = loops.unravel(row, [0, classes])
-    count = lang.select(label == background, 0, lang.convert(counts.element(row), i64))
-    corners = [planes.at(row, i).pointer for i in range(4)]
-    held, winners = lang.local(threshold.dtype, 4 * items), lang.local(i32, 3)
-    taken, turn, allowed = Variable(0), Variable(0), Variable(threshold)
-    with lang.when(item == 0):
-        winners[0] = items
-    for start in lang.loop(0, count, items):
-        box, score = _candidate(
-            given, rule, row, image, label, lang.at_most(start + item, count - 1)
-        )
-        (held + 4 * item).store(lang.vector(box))
-        lang.barrier(is_global=True)
-        worst = Variable(lang.constant(-math.inf, threshold.dtype))
-        for at in lang.loop(0, taken.value, _AT_ONCE):
-            some = [lang.at_most(at + i, taken.value - 1) for i in range(_AT_ONCE)]
-            for other in [[plane[i] for plane in corners] for i in some]:
-                worst.value = lang.at_least(worst.value, _overlap(box, other, extra))
-        waits, slot = Variable((start + item < count) & ~lang.is_nan(score)), Variable(-1)
-        with lang.forever():  # Three winners take turns, so that a step needs one barrier.
-            winner, turn.value = (
-                winners + turn.value,
-                lang.select(turn.value == 2, 0, turn.value + 1),
-            )
-            with lang.when(item == 0):
-                winners[turn.value] = items
-            with lang.when(waits.value & ~(worst.value > allowed.value)):
-                atomic_min(winner, lang.convert(item, i32))
-            lang.barrier()
-            first = lang.convert(winner.load(), i64)
-            lang.leave((first == items) | (taken.value == most))
-            overlap = _overlap(box, [held[4 * first + i] for i in range(4)], extra)
-            worst.value, waits.value = (
-                lang.at_least(worst.value, overlap),
-                waits.value & (item > first),
-            )
-            slot.value = lang.select(item == first, taken.value, slot.value)
-            taken.value += 1
-            allowed.value *= lang.select(allowed.value > 0.5, eta, 1)
-        with lang.when(slot.value >= 0):
-            for plane, corner in zip(corners, box):
-                plane[slot.value] = corner
-            kept[0].at(row).store(slot.value, score)
-            kept[1].at(row).store(slot.value, order.element(row, start + item))
-        lang.leave(taken.value == most)
-    for at in lang.loop(taken.value + item, most, items):
-        kept[0].at(row).pointer[at] = math.nan
 
 
 def _none(mask: Value) -> Value:

@@ -18,6 +18,7 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units
 
 _END = -1
+_AT_ONCE = 8  # Updates that one walk along a list picks out.
 _MOST_COMPARISONS, _MOST_UNLISTED = 1 << 24, 128  # Looking through so few beats two launches.
 
 
@@ -40,7 +41,7 @@ def scatter_rows(
         **shared_out(plan, out.size // lanes, 0),
         views=[out, source, places, updates],
         lists=lists,
-        sizes=(width // lanes, count, math.isqrt(count) if is_listed else -1),
+        sizes=(width // lanes, count, math.isqrt(_AT_ONCE * count) if is_listed else -1),
     )
 
 
@@ -49,6 +50,12 @@ def _link(*, lists: list[Ref], places: Ref, share: list[Value]) -> None:
     for i in units(share):
         with when((place := places.element(i)) >= 0):
             following[i] = atomic_swap(heads + place, convert(i, i32))
+
+
+def _insert(ordered: list[Variable], x: Value) -> None:
+    """Put `x` in its place, and drop the largest."""
+    for place in ordered:
+        place.value, x = lang.at_most(place.value, x), lang.at_least(place.value, x)
 
 
 def _update(
@@ -60,7 +67,7 @@ def _update(
     sizes: list[Value],
     share: list[Value],
 ) -> None:
-    """A list is searched anew for each update. Beyond the `longest`, reading all places is less."""
+    """A list is searched anew for every few updates. Beyond the `longest`, all places are read."""
     (out, source, places, updates), (pieces, count, longest) = views, sizes
     heads, following = (x.pointer for x in lists)
     for unit in units(share):
@@ -70,18 +77,21 @@ def _update(
         def take(i: Value, result: Variable = result, at: Value = piece * lanes) -> None:
             result.value = combine(result.value, wide.load(updates.at(i), at, lanes))
 
-        last, length = Variable(-1), Variable(0)
+        last, length = Variable(lang.constant(_END, i32)), Variable(0)
         with lang.forever():
             lang.leave(longest < 0)
-            at, least, length.value = Variable(convert(heads[row], i64)), Variable(count), 0
+            at, length.value = Variable(heads[row]), 0
+            least = [Variable(lang.constant(i32.highest, i32)) for _ in range(_AT_ONCE)]
             with lang.forever():
                 lang.leave((at.value == _END) | (length.value > longest))
-                is_next = (at.value > last.value) & (at.value < least.value)
-                least.value = select(is_next, at.value, least.value)
-                at.value, length.value = convert(following[at.value], i64), length.value + 1
-            lang.leave((length.value > longest) | (least.value == count))
-            take(least.value)
-            last.value = least.value
+                _insert(least, select(at.value > last.value, at.value, i32.highest))
+                at.value, length.value = following[convert(at.value, i64)], length.value + 1
+            lang.leave(length.value > longest)
+            for found in least:
+                with when(found.value != i32.highest):
+                    take(convert(found.value, i64))
+            last.value = least[-1].value
+            lang.leave(last.value == i32.highest)
         for i in loop(select(length.value > longest, count, 0)):
             with when(places.element(i) == row):
                 take(i)
