@@ -144,6 +144,12 @@ def test_concatenation_is_one_launch(rng, launches, widths):
     assert len(launches) == 1
 
 
+def test_anchors_are_one_launch(launches):
+    anchors = lw.asarray(np.float32([[0, 0, 1, 1]]), "opencl")
+    assert lw.compute_anchors(anchors, (2, 3)).numpy()[-1].tolist() == [2, 1, 3, 2]
+    assert len(launches) == 1
+
+
 def test_a_broadcast_cast_takes_no_launch(rng, launches):
     a, b = numbers(rng, (9, 16), "float16"), numbers(rng, (9, 1), "float16")
     np.testing.assert_array_equal(run(lambda p, q: p - q, a, b), a - b)

@@ -146,7 +146,11 @@ class _Binder:
                 node.known[self.plan.backend] = self.plan.constant(node.data)
             value = node.known[self.plan.backend]
         elif isinstance(node, nodes.Count):
-            value = Coordinates.counting(self.sizes.of(node.shape[0]), node.dtype)
+            count, ones = (
+                Coordinates.counting(self.sizes.of(node.shape[0]), node.dtype),
+                node.shape[1:],
+            )
+            value = count.restrided((*count.shape, *ones), (*count.strides, *[0] * len(ones)))
         elif isinstance(node, nodes.Further):
             value = self.further[node.operands[0]][node.position]
         elif isinstance(node, nodes.Indexable):

@@ -70,7 +70,7 @@ class Constant(Node):
 
 @dataclass(eq=False, repr=False)
 class Count(Node):
-    """0, 1, 2 and so on along its one axis. It takes no memory."""
+    """0, 1, 2 and so on along its first axis. It takes no memory."""
 
 
 @dataclass(eq=False, repr=False)

@@ -164,9 +164,12 @@ def windows(x: Array, axis: int, count: int, step: int, size: int, dilation: int
     return _view(x, shape, x.quantization, "windows", axis, count, step, size, dilation)
 
 
-def coordinates(length: int, dtype: DType | None = None) -> Array:
-    """0, 1, ... `length - 1`. A formula that uses them computes them in place."""
-    count = Array(nodes.Count((length,), dtype or index_type(length), ()))
+def coordinates(length: int, dtype: DType | None = None, trailing: int = 0) -> Array:
+    """0, 1, ... `length - 1`, followed by so many `trailing` axes of 1.
+
+    A formula that uses them computes them in place, whereas a view of them takes memory.
+    """
+    count = Array(nodes.Count((length, *[1] * trailing), dtype or index_type(length), ()))
     return elementwise(lambda i: i, count)
 
 

@@ -7,7 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 
-from lanewise.graph.nodes import Computed, Fusable, Literal, Map, Node, Reduce, in_order, users_of
+from lanewise.graph.nodes import (
+    Computed,
+    Count,
+    Fusable,
+    Literal,
+    Map,
+    Node,
+    Reduce,
+    in_order,
+    users_of,
+)
 from lanewise.lang import Formula, Value
 
 # OpenCL promises room for 128 words of arguments, and a kernel has some of its own.
@@ -34,6 +44,7 @@ def fuse(outputs: Sequence[Node], repeats_work: bool = False) -> list[Node]:
     users = users_of(order)
     stored = {*outputs, *_narrow_ends(order, users)}
     repeatable = _maps_of_inputs(order) if repeats_work else set()
+    repeatable.update(filter(_only_counts, order))
     groups: dict[Node, _Group] = {}
     for node in reversed(order):
         if isinstance(node, Fusable):
@@ -65,6 +76,10 @@ def could_repeat_work(outputs: Sequence[Node]) -> bool:
     maps = _maps_of_inputs(order)
     readers = (node for node in order if isinstance(node, Map))
     return any(x in maps and x.shape != node.shape for node in readers for x in node.extras)
+
+
+def _only_counts(node: Node) -> bool:
+    return isinstance(node, Map) and not node.epilogue.steps and isinstance(node.extras[0], Count)
 
 
 def _maps_of_inputs(order: Sequence[Node]) -> set[Node]:

@@ -145,16 +145,13 @@ def tiled(base: Array, height: int, width: int, steps: Sequence[float]) -> Array
     """Copies of some boxes, shifted to each cell of a grid. `steps` are for y and x."""
     work = base.dtype
 
-    def shifted(boxes: Array, count: int, step: float, parity: int) -> Array:
-        def shift(corner: Value, place: Value, cell: Value, step: Value) -> Value:
-            return corner + lang.select((place & 1) == parity, lang.convert(cell, work) * step, 0)
+    def shifted(corner: Value, place: Value, y: Value, x: Value, *steps: Value) -> Value:
+        down, right = (lang.convert(cell, work) * step for cell, step in zip((y, x), steps))
+        return corner + lang.select((place & 1) == 0, right, down)
 
-        places, cells = coordinates(boxes.size), coordinates(count)[:, None]
-        return elementwise(
-            shift, reshaped(boxes, (boxes.size,)), places, cells, literal(step, work)
-        )
-
-    grid = shifted(shifted(base, width, steps[1], 0), height, steps[0], 1)
+    cells = coordinates(height, trailing=2), coordinates(width, trailing=1)
+    corners = reshaped(base, (base.size,)), coordinates(base.size)
+    grid = elementwise(shifted, *corners, *cells, *(literal(step, work) for step in steps))
     return reshaped(grid, (height * width * base.shape[0], 4))
 
 

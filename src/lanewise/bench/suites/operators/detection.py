@@ -152,6 +152,13 @@ def _torch_grid(side: int, step: float, base: Any, torch: Any, x: Any) -> Any:
     return lambda: (shifts + boxes).view(-1, 4)
 
 
+def _torch_priors(side: int, base: Any, torch: Any, x: Any) -> Any:
+    """The operator gives each box its variances too."""
+    boxes = _torch_grid(side, 1 / side, base, torch, x)
+    variances = x.new_tensor([0.1, 0.1, 0.2, 0.2]).expand(side * side * len(base), 4)
+    return lambda: (boxes(), variances.contiguous())[0]
+
+
 def _torch_transformed(torch: Any, boxes: Any, deltas: Any) -> Any:
     low, high = boxes.split(2, 1)
     size = (high - low).add_(1)
@@ -195,7 +202,7 @@ def _grids(side: int) -> Iterator[Case]:
         lambda: [_random(1, side, side, 1)],
         lambda x: lw.prior_box(x, image_shape=side, min_sizes=(2, 4))[0],
         lambda _: _grid(squares, side, 1 / side),
-        Prepared(partial(_torch_grid, side, 1 / side, squares)),
+        Prepared(partial(_torch_priors, side, squares)),
     )
     yield _chained(
         "bbox_transform",
