@@ -28,6 +28,11 @@ class Pointer:
     def to(self, dtype: DType) -> Pointer:
         return Pointer(self.address, dtype)
 
+    def where(self, condition: Value, other: Pointer) -> Pointer:
+        """This pointer if `condition` holds. Only on a CPU may the other lie in another space."""
+        address = emit("select", self.address.dtype, condition, self.address, other.address)
+        return Pointer(address, self.dtype)
+
     def __getitem__(self, index: Index) -> Value:
         return (self + index).load()
 

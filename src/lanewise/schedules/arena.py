@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lanewise.schedules.axes import round_up
 from lanewise.schedules.operands import Buffer
 
 _ALIGNMENT = 128  # A cache line on every processor, and OpenCL's widest type.
@@ -16,17 +17,15 @@ def arrange(uses: Sequence[Sequence[Buffer]]) -> tuple[dict[Buffer, int], int]:
         alive = [buffer for buffer in alive if last_use[buffer] >= step]
         for buffer in buffers:
             if buffer not in offsets:
-                offsets[buffer] = _first_gap(
-                    buffer, sorted(alive, key=offsets.__getitem__), offsets
-                )
+                offsets[buffer] = _first_gap(buffer, alive, offsets)
                 alive.append(buffer)
     return offsets, max((at + max(b.nbytes, 1) for b, at in offsets.items()), default=0)
 
 
 def _first_gap(buffer: Buffer, alive: Sequence[Buffer], offsets: dict[Buffer, int]) -> int:
     start = 0
-    for other in alive:
+    for other in sorted(alive, key=offsets.__getitem__):
         if start + buffer.nbytes <= offsets[other]:
             break
-        start = max(start, -(-(offsets[other] + other.nbytes) // _ALIGNMENT) * _ALIGNMENT)
+        start = max(start, round_up(offsets[other] + other.nbytes, _ALIGNMENT))
     return start

@@ -16,6 +16,10 @@ def ceil_div(a: Any, b: Any) -> Any:
     return (a + (b - 1)) // b
 
 
+def round_up(n: Any, multiple: Any) -> Any:
+    return ceil_div(n, multiple) * multiple
+
+
 def ceil_power_of_two(n: int) -> int:
     return 1 << (max(n, 1) - 1).bit_length()
 

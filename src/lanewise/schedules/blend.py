@@ -8,9 +8,8 @@ from lanewise.core.dtypes import f32, i64
 from lanewise.lang import Index, Value, convert, select
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.map import dense
+from lanewise.schedules.map import with_packed_pixels
 from lanewise.schedules.operands import Ref, Uniform, View
-from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
@@ -28,7 +27,7 @@ def blend(plan: Plan, results: list[View], operands: Sequence[Any], is_linear: b
     if plan.target.is_gpu:
         lanes, tasks, share = 1, ceil_div(out.size, plan.target.group_size), (0, 0)
     else:
-        image = image if is_packed(image) else dense(plan, image, image.shape)
+        image = with_packed_pixels(plan, image)
         lanes = _NARROW if out.shape[-1] <= _NARROW else plan.target.lanes(f32)
         tasks, share = split_rows(out.shape[:-1], ns)
     plan.launch(

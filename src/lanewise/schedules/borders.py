@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from lanewise import lang
 from lanewise.lang import Value, Variable, at_most, clamp, select, when
 
+BORDERS = ("constant", "replicate", "reflect", "symmetric")
+
 
 def fold(index: Value, extent: Value, border: str) -> Value:
     """The index inside `extent` that `border` reads for any index. "constant" gives the nearest."""

@@ -36,10 +36,8 @@ class Table(View):
 
     @staticmethod
     def of(view: View, axes: Sequence[int]) -> Table:
-        rest, indexed = (
-            view.permuted([a for a in range(view.ndim) if a not in axes]),
-            view.permuted(axes),
-        )
+        rest = view.permuted([a for a in range(view.ndim) if a not in axes])
+        indexed = view.permuted(axes)
         parts = rest.shape, rest.strides, view.offset, view.buffer, view.dtype
         return Table(*parts, indexed.shape, indexed.strides)
 

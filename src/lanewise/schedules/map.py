@@ -12,7 +12,7 @@ from lanewise.schedules.axes import (
     Axis,
     along,
     axes_of,
-    floor_power_of_two,
+    ceil_power_of_two,
     longer_inside,
     merged,
     padded,
@@ -121,6 +121,19 @@ def dense(plan: Plan, source: Operand, shape: Shape) -> View:
     return result
 
 
+def with_dense_rows(plan: Plan, source: Operand) -> View:
+    """`source`, copied unless its last axis is contiguous."""
+    assert isinstance(source, View)
+    if type(source) is View and source.strides[-1] == 1:
+        return source
+    return dense(plan, source, source.shape)
+
+
+def with_packed_pixels(plan: Plan, image: View) -> View:
+    """`image`, copied unless it `has_packed_pixels`."""
+    return image if image.has_packed_pixels else dense(plan, image, image.shape)
+
+
 def contiguous(plan: Plan, source: View) -> View:
     """A contiguous copy of `source`. That of a constant is made once."""
     return plan.derive(source, "dense", source.shape, source.dtype, partial(copy, source=source))
@@ -182,7 +195,7 @@ def _map_on_cpu(
     streams: Value,
 ) -> None:
     """A `width` is the length of every row, which then takes one vector and no loop."""
-    lanes = floor_power_of_two(2 * width - 1) if width else lanes_for(formula, [out, *inputs])
+    lanes = ceil_power_of_two(width) if width else lanes_for(formula, [out, *inputs])
     tuned = streams != 0 if len(formula.steps) <= _LIGHT_STEPS else None
 
     def compute(rows: list[Source], at: Value, count: Value | None) -> Value:

@@ -61,6 +61,12 @@ class View(Layout):
         return replace(self, dtype=unsigned(self.dtype))
 
     @property
+    def has_packed_pixels(self) -> bool:
+        """Whether the pixels of a row follow one another without gaps. Channels are last."""
+        channels = self.shape[-1]
+        return self.strides[-2] == channels and (self.strides[-1] == 1 or channels == 1)
+
+    @property
     def nbytes(self) -> int:
         """The size of the distinct elements."""
         size = self.dtype.itemsize

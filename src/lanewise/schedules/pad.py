@@ -14,8 +14,6 @@ from lanewise.schedules.operands import Ref, Scalar, Uniform, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, in_context, outgrows_cache, split_rows
 
-BORDERS = ("constant", "replicate", "reflect", "symmetric")
-
 _ROWS = 32  # In a block on the CPU.
 _NARROW = 8  # A border of up to this many elements is written column by column.
 
@@ -48,10 +46,7 @@ def pad_into(
         copy(plan, out, value)
         return
     inside = out.offset + sum(b * stride for b, stride in zip(before, out.strides))
-    in_place = source.buffer is out.buffer and (source.offset, source.strides) == (
-        inside,
-        out.strides,
-    )
+    in_place = (source.buffer, source.offset, source.strides) == (out.buffer, inside, out.strides)
     axes: list[_Axis] = []
     for axis in map(_Axis, out.shape, source.shape, before, out.strides, source.strides):
         if axis.is_plain and axis.length == 1:
@@ -115,9 +110,8 @@ def _pad_on_cpu(
     contiguous = out.steps_by(1) and source.steps_by(1)
     lanes = lang.current_target().lanes(out.pointer.dtype) if contiguous else 1
     # Rows a power of two apart share a cache set, which holds no more than 8 on every processor.
-    rows_at_once = select(
-        (lang.as_value(out.strides[-2]) * out.pointer.dtype.itemsize) & 511 == 0, 4, _ROWS
-    )
+    pitch = lang.as_value(out.strides[-2]) * out.pointer.dtype.itemsize
+    rows_at_once = select(pitch & 511 == 0, 4, _ROWS)
     top, bottom = before[-2], before[-2] + extents[-2]
 
     def move(
@@ -135,9 +129,8 @@ def _pad_on_cpu(
 
     def rows_alike(index: list[Value]) -> Value:
         """Rows of the source go in blocks. Each one outside it has a source of its own."""
-        return select(
-            (index[-1] >= top) & (index[-1] < bottom), at_most(bottom - index[-1], rows_at_once), 1
-        )
+        y = index[-1]
+        return select((y >= top) & (y < bottom), at_most(bottom - y, rows_at_once), 1)
 
     for outer, height, first, end in loops.row_blocks(lengths, share, rows_alike):
         index, inside = locate(outer, extents, before, border)
@@ -157,9 +150,8 @@ def _pad_on_cpu(
                     start = fold(x - before[-1], extents[-1], border) * pixel
                     for channel in loop(pixel):
                         for y in loop(height):
-                            element = (value if border == "constant" else rows.at(y)).load(
-                                start + channel
-                            )
+                            row = value if border == "constant" else rows.at(y)
+                            element = row.load(start + channel)
                             targets.at(y).store(x * pixel + channel, element)
             with when(~is_narrow):
                 for y in loop(height):
@@ -167,12 +159,7 @@ def _pad_on_cpu(
                         move(targets.at(y), low, value, 0, high - low)
                         continue
                     for x in loop(low, high):
-                        move(
-                            targets.at(y),
-                            x,
-                            rows.at(y),
-                            fold(x - before[-1], extents[-1], border),
-                            1,
-                        )
+                        target, row = targets.at(y), rows.at(y)
+                        move(target, x, row, fold(x - before[-1], extents[-1], border), 1)
     with when(streams):
         lang.drain()

@@ -12,7 +12,8 @@ from lanewise import lang
 from lanewise.core.dtypes import i64
 from lanewise.lang import Pointer, Value, Variable
 from lanewise.schedules import loops
-from lanewise.schedules.map import copy
+from lanewise.schedules.lanes import zeros
+from lanewise.schedules.map import contiguous
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
 
@@ -79,7 +80,7 @@ def recur(
     (steps, directions, batch, width), weights = results[0].shape, operands[1]
     assert isinstance(weights, View)
     work, scratch = weights.dtype, 2 * _SLOTS * width
-    packed = plan.derive(weights, "dense", weights.shape, work, lambda p, to: copy(p, to, weights))
+    packed = contiguous(plan, weights)
     plan.launch(
         _recur,
         cells,
@@ -147,4 +148,4 @@ def _recur(
         for slot, pointer in enumerate(state(length)[:slots]):
             last.at(slot, direction, row).store(at, (pointer + at).load(lanes))
         for time in lang.loop(length, steps):
-            out.at(time, direction, row).store(at, lang.splat(lang.constant(0, work), lanes))
+            out.at(time, direction, row).store(at, zeros(work, lanes))

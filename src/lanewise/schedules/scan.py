@@ -13,10 +13,10 @@ from lanewise.lang import Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.gpu.scan import nothing, scan_lines
-from lanewise.schedules.map import reshaped
+from lanewise.schedules.map import reshaped, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.work import estimate
 
 _CHUNK, _MOST_CHUNKS = 1 << 16, 256

@@ -40,11 +40,11 @@ def scatter(
         return
     copy(plan, out, source)
     ns = estimate(updates.size, [updates] * 3) + places.size
-    tasks = owners = min(task_count(ns), ceil_div(width * out.dtype.itemsize, _BYTES_PER_OWNER))
+    owners = min(task_count(ns), ceil_div(width * out.dtype.itemsize, _BYTES_PER_OWNER))
     plan.launch(
         _scatter,
         combine,
-        tasks=tasks,
+        tasks=owners,
         ns=ns,
         out=reshaped(plan, out, (rows, width)),
         places=places,

@@ -11,8 +11,8 @@ from lanewise.core.dtypes import integer, u8
 from lanewise.lang import Formula, Pointer, Value, loop
 from lanewise.schedules import loops
 from lanewise.schedules.axes import Axis, along, floor_power_of_two, longer_inside, padded
+from lanewise.schedules.lanes import picked
 from lanewise.schedules.operands import Operand, Ref, Source, View
-from lanewise.schedules.patterns import picked
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
@@ -85,8 +85,10 @@ def _map_pixels(
     """`lanes` pixels at a time fill one vector for each channel that they have."""
 
     def read(row: Source, step: tuple[int, int], x: Value | int) -> list[Value]:
-        if not isinstance(row, Ref) or step == (0, 0):
-            return [row.load(0, lanes) if not isinstance(row, Ref) else row.element(0)] * channels
+        if not isinstance(row, Ref):
+            return [row.load(0, lanes)] * channels
+        if step == (0, 0):
+            return [row.element(0)] * channels
         offsets = [i * step[0] + c * step[1] for i in range(lanes) for c in range(channels)]
         first = row.pointer + x * step[0]
         return [picked(first, offsets[at : at + lanes]) for at in range(0, len(offsets), lanes)]
@@ -108,7 +110,7 @@ def _map_pixels(
 
 def _prefetch(pointer: Pointer, length: int) -> None:
     """A processor does not foresee the jump from one reversed row to the next."""
-    for at in range(0, length, 64 // pointer.dtype.itemsize):
+    for at in range(0, length, loops.LINE_BYTES // pointer.dtype.itemsize):
         (pointer + -at).prefetch()
 
 

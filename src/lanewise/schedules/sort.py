@@ -13,13 +13,13 @@ from lanewise import lang
 from lanewise.core.dtypes import DType, i32, i64, u32, u64
 from lanewise.lang import Value, Variable
 from lanewise.schedules import bitonic, loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.bitonic import Entries, Store
 from lanewise.schedules.gpu import sort as on_gpu
-from lanewise.schedules.map import reshaped
+from lanewise.schedules.map import reshaped, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, Scalar, Uniform, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.units import shared_out, units
 
 _FAN = 8  # Runs that one launch merges.
 _SHORTEST_RUN, _RUN_PER_K = 1 << 17, 2048  # Shorter runs would sort too much of what they read.
@@ -85,7 +85,7 @@ def _start_runs(
     given = shared_out(plan, count, ns)
     given.update(runs=runs, source=source, least=least)
     lanes = plan.target.lanes(runs.keys.dtype)
-    room = ceil_div(min(length, width, 2 * k), lanes) * lanes + (_BLOCK_VECTORS + 2) * lanes
+    room = round_up(min(length, width, 2 * k), lanes) + (_BLOCK_VECTORS + 2) * lanes
     scratch = [plan.temporary((given["tasks"], room), x.dtype) for x in runs[:2]]
     plan.launch(_start_on_cpu, largest, **given, sizes=sizes, scratch=scratch)
 

@@ -7,10 +7,11 @@ from lanewise import lang
 from lanewise.core.dtypes import DType
 from lanewise.lang import Pointer, Target, Value, at_most, loop, when
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div, floor_power_of_two
+from lanewise.schedules.axes import ceil_div, ceil_power_of_two, floor_power_of_two
 from lanewise.schedules.gpu import places
 from lanewise.schedules.gpu.dividing import Divisor, unravel
 from lanewise.schedules.gpu.transpose import transpose_on_gpu
+from lanewise.schedules.lanes import lane
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
@@ -75,22 +76,15 @@ def _move_tile(out: Ref, source: Ref, y: Value, x: Value, rows: Value, columns: 
         for i in loop(width):
             (staged_in + i * lanes).store((reads + i * source.strides[0]).load(lanes, height))
     _turn_tile(
-        _either(small, staged_out, writes),
+        staged_out.where(small, writes),
         lang.select(small, lanes, out.strides[0]),
-        _either(small, staged_in, reads),
+        staged_in.where(small, reads),
         lang.select(small, lanes, source.strides[0]),
         height,
     )
     with when(small):
         for i in loop(height):
             (writes + i * out.strides[0]).store((staged_out + i * lanes).load(lanes), width)
-
-
-def _either(condition: Value, staged: Pointer, direct: Pointer) -> Pointer:
-    return Pointer(
-        lang.select(condition, lang.bitcast(staged.address, direct.address.dtype), direct.address),
-        direct.dtype,
-    )
 
 
 def _turn_tile(
@@ -173,7 +167,7 @@ def _move_pixels(
     channels = sum(widths)
     if packs:
         parts = [part for row, n in zip(rows, widths) for part in apart(row, n)]
-        joined = lang.join((parts * 2)[: floor_power_of_two(2 * channels - 1)])
+        joined = lang.join((parts * 2)[: ceil_power_of_two(channels)])
         order = (c * lanes + i for i in range(lanes) for c in range(channels))
         store(pixels + x * channels, lang.take(joined, order))
     else:
@@ -199,7 +193,7 @@ def _interleave_on_gpu(
 ) -> None:
     def load(pointer: Pointer, count: int) -> Value:
         vectors = [(pointer + at).load_aligned(lanes) for at in range(0, count, lanes)]
-        return lang.vector([places.lane(x, i) for x in vectors for i in range(lanes)])
+        return lang.vector([lane(x, i) for x in vectors for i in range(lanes)])
 
     def store(pointer: Pointer, x: Value) -> None:
         for at in range(0, x.lanes, lanes):

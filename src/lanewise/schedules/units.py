@@ -6,8 +6,6 @@ from typing import Any
 from lanewise import lang
 from lanewise.lang import Value
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.map import dense
-from lanewise.schedules.operands import Operand, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import task_count
 
@@ -28,11 +26,3 @@ def units(share: list[Value]) -> Iterator[Value]:
             yield unit
     else:
         yield from lang.loop(first, lang.at_most(first + each, count))
-
-
-def with_dense_rows(plan: Plan, source: Operand) -> View:
-    """`source`, copied unless its last axis is contiguous."""
-    assert isinstance(source, View)
-    if type(source) is View and source.strides[-1] == 1:
-        return source
-    return dense(plan, source, source.shape)

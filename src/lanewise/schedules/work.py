@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.operands import Operand
 from lanewise.schedules.plan import Plan
 
@@ -46,10 +46,8 @@ def task_count(ns: float) -> int:
 def split_rows(shape: Sequence[int], ns: float, step: int = 64) -> tuple[int, tuple[int, int]]:
     """The number of CPU tasks for a shape, and the rows and columns (by `step`) of each."""
     rows, parts = math.prod(shape[:-1]), task_count(ns)
-    height, width = (
-        ceil_div(rows, parts),
-        ceil_div(ceil_div(shape[-1], ceil_div(parts, rows)), step) * step,
-    )
+    height = ceil_div(rows, parts)
+    width = round_up(ceil_div(shape[-1], ceil_div(parts, rows)), step)
     return ceil_div(rows, height) * ceil_div(shape[-1], width), (height, width)
 
 

@@ -12,7 +12,7 @@ from lanewise.graph import primitives
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.ops.checks import as_element, require_axes, require_rank
-from lanewise.schedules.pad import BORDERS
+from lanewise.schedules.borders import BORDERS
 
 Widths = list[tuple[int, int]]
 

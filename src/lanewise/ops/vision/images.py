@@ -10,7 +10,7 @@ from lanewise.graph.array import Array
 from lanewise.graph.primitives import indexed, literal, reshaped
 from lanewise.graph.stages import image_extents
 from lanewise.ops.checks import require_plain, require_rank
-from lanewise.schedules.pad import BORDERS
+from lanewise.schedules.borders import BORDERS
 
 PIXEL_TYPES = (u8, u16, i16, f32)
 TYPES = "uint8, uint16, int16, float32"

@@ -21,9 +21,10 @@ from lanewise.schedules.attention.work import (
     over_batch,
     weight,
 )
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.contraction.terms import Floats
 from lanewise.schedules.contraction.tiles import Sums, choose_tile
+from lanewise.schedules.lanes import zeros
 from lanewise.schedules.map import copy
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
@@ -77,7 +78,7 @@ def _with_room(plan: Plan, x: View, multiple: int) -> View:
     """A copy with dense rows, which may be read up to a multiple of that many elements."""
     *lead, length = x.shape
     distinct = [n if stride else min(n, 1) for n, stride in zip(lead, x.strides)]
-    room = plan.temporary((*distinct, ceil_div(length, multiple) * multiple), x.dtype)
+    room = plan.temporary((*distinct, round_up(length, multiple)), x.dtype)
     copied = room.cropped(-1, 0, length)
     copy(plan, copied, x.restrided(copied.shape, x.strides))
     return copied.broadcast(x.shape)
@@ -119,7 +120,7 @@ def _attend(
     scores, inverse = lang.private(dtype, _MOST_KEYS * most), lang.private(dtype, most)
     seen = at_most(first + count + diagonal, keys)
     for wide in range(lanes, most + 1, lanes):
-        with when(ceil_div(count, lanes) * lanes == wide):
+        with when(round_up(count, lanes) == wide):
             softmax = _Softmax(scores, wide, k, v, is_guarded)
             for start in loop(0, seen, block):
                 length = at_most(seen - start, block)
@@ -148,7 +149,7 @@ class _Columns:
         self.length, self.pitch = lang.as_value(length), rows
         self._lanes = lang.current_target().lanes(dtype)
         step = math.lcm(rows, _tile_height(lang.current_target()))  # Tiles are written whole.
-        self._room = ceil_div(length, step) * step
+        self._room = round_up(length, step)
         self._memory = lang.private(dtype, self._room * rows)
 
     def __getitem__(self, column: lang.Index) -> Pointer:
@@ -156,7 +157,7 @@ class _Columns:
 
     def clear(self) -> None:
         for column in loop(self._room):
-            self[column].store(lang.splat(lang.constant(0, self._memory.dtype), self.pitch))
+            self[column].store(zeros(self._memory.dtype, self.pitch))
 
     def read(self, source: Ref, first: Value, count: Value, length: Value) -> None:
         """Lanes after the last row repeat it."""

@@ -6,10 +6,10 @@ from lanewise import lang
 from lanewise.lang import Value
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.map import dense, reshaped
+from lanewise.schedules.map import dense, reshaped, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.units import shared_out, units
 
 _PIECE = 1024  # Numbers in a CPU's unit of work.
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from lanewise import lang
 from lanewise.core.dtypes import i64
@@ -9,9 +10,10 @@ from lanewise.lang import Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.gpu import wide
+from lanewise.schedules.map import with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, Uniform, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.units import shared_out, units
 
 # These bound the work and the indices that a wild region causes.
 MOST_SAMPLES, _FARTHEST = 1024, 2.0**30
@@ -70,9 +72,8 @@ def _pool_regions(
         x1, y1, x2, y2 = (rois.element(roi, i) * scale.value for i in range(1, 5))
         axes = list(zip((y1, x1), (y2, x2), cell, bins, (height, width)))
         rows, columns = (_Bin(*axis, method, samples) for axis in axes)
-        for at, count in (
-            [(part * lanes, None)] if target.is_gpu else loops.vectors(channels, lanes)
-        ):
+        vectors = [(part * lanes, None)] if target.is_gpu else loops.vectors(channels, lanes)
+        for at, count in vectors:
             pooled = Variable(lang.constant(-math.inf if method in _MAXIMA else 0, work), lanes)
             if method in _MAXIMA:
                 for y in lang.loop(rows.first, rows.stop):
@@ -86,7 +87,7 @@ def _pool_regions(
             else:
                 for ys in rows.samples():
                     for xs in columns.samples():
-                        for (y, up), (x, across) in ((a, b) for a in ys for b in xs):
+                        for (y, up), (x, across) in product(ys, xs):
                             pixel = _load(image.at(y, x), at, lanes, count)
                             pooled.value = lang.multiply_add(pixel, up * across, pooled.value)
                 taps = lang.convert(lang.at_least(rows.count * columns.count, 1), work)
@@ -107,7 +108,7 @@ def _largest_term(
     for ys in rows.samples():
         for xs in columns.samples():
             inside.value += 1
-            for (y, up), (x, across) in ((a, b) for a in ys for b in xs):
+            for (y, up), (x, across) in product(ys, xs):
                 term = _load(image.at(y, x), at, lanes, count) * (up * across)
                 largest.value = lang.maximum(largest.value, term)
     has_zero = inside.value < lang.at_least(rows.count * columns.count, 1)
@@ -145,10 +146,8 @@ class _Bin:
             at = self.start + (lang.convert(sample, work) + 0.5) * self.step
             with lang.when((at >= -1) & (at <= extent)):
                 inside, last = lang.clamp(at, 0, extent - 1), self.extent - 1
-                pixel, share = (
-                    lang.at_most(lang.convert(inside, i64), last),
-                    inside - lang.floor(inside),
-                )
+                pixel = lang.at_most(lang.convert(inside, i64), last)
+                share = inside - lang.floor(inside)
                 yield [(pixel, 1 - share), (lang.at_most(pixel + 1, last), share)]
 
 

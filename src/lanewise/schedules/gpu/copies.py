@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise import lang
-from lanewise.lang import Formula, Pointer, Value
+from lanewise.lang import Formula, Value
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, merged, padded
 from lanewise.schedules.gpu import places
 from lanewise.schedules.gpu.dividing import Divisor
@@ -72,9 +72,8 @@ def _copy_rows(form: Form, *, copies: list[_Copy]) -> None:
 def _either(condition: Value, a: Any, b: Any) -> Any:
     """`select`, for all that a copy consists of."""
     if isinstance(a, Ref):
-        address = lang.select(condition, a.pointer.address, b.pointer.address)
-        pitch = lang.select(condition, a.strides[0], b.strides[0])
-        return Ref(Pointer(address, a.pointer.dtype), [pitch, 1])
+        pointer = a.pointer.where(condition, b.pointer)
+        return Ref(pointer, [lang.select(condition, a.strides[0], b.strides[0]), 1])
     if isinstance(a, Value):
         return lang.select(condition, a, b)
     return a._make(_either(condition, *pair) for pair in zip(a, b))

@@ -13,6 +13,7 @@ from lanewise.lang import Pointer, Value
 from lanewise.schedules.gpu import dividing, wide
 from lanewise.schedules.gpu.dividing import Divisor, unravel
 from lanewise.schedules.indexing import Table, TableRef
+from lanewise.schedules.lanes import lane
 from lanewise.schedules.operands import Operand, Ref, Source, View
 
 LARGE = 3 << 18
@@ -102,14 +103,11 @@ class Place:
     def _in_two_rows(self, x: Ref) -> list[Pointer]:
         """Each lane counts on from the first, or back from the last."""
         first, last = x.at(*self.index).pointer, x.at(*self._index_of(self.lanes - 1)).pointer
-        second = (last + (1 - self.lanes) * x.strides[-1]).address
+        second = last + (1 - self.lanes) * x.strides[-1]
         room = lang.convert(
             lang.at_most(self._divisors[-1].number - self.index[-1], self.lanes), i32
         )
-        return [
-            Pointer(lang.select(room > i, first.address, second), first.dtype) + i * x.strides[-1]
-            for i in range(self.lanes)
-        ]
+        return [first.where(room > i, second) + i * x.strides[-1] for i in range(self.lanes)]
 
     def load(self, x: Source, access: Access) -> Any:
         """What a formula takes for an operand that has just the shape's axes left."""
@@ -145,10 +143,6 @@ class Place:
                 is_near = access in (Access.ALIGNED, Access.ROW)
                 index = [*outer, at + i] if is_near else self._index_of(i)
                 out.at(*index).pointer.store(lane(value, i))
-
-
-def lane(x: Value, i: int) -> Value:
-    return x if x.lanes == 1 else lang.take(x, [i])
 
 
 def _joined(parts: Sequence[Any]) -> Any:

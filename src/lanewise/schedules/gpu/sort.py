@@ -94,10 +94,8 @@ def _sort(held: Store, used: Value, bits: Value, merged: Value) -> None:
         span, is_first = at_most(block, merged), gap.value == block
         pairs = (used >> (level.value + 1)) << span_bits.value
         for i in loop(lang.item(), convert(pairs, i64), lang.current_target().group_size):
-            own, start = (
-                convert(i, i32) & (span - 1),
-                convert(i, i32) >> span_bits.value << (level.value + 1),
-            )
+            own = convert(i, i32) & (span - 1)
+            start = convert(i, i32) >> span_bits.value << (level.value + 1)
             low = lang.select(is_first, own, own + (own & -gap.value))
             high = lang.select(is_first, block + span - 1 - own, low + gap.value)
             with when(is_first | (high < merged)):

@@ -9,6 +9,7 @@ from lanewise.lang import Target, Value, at_most, when
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.gpu import places
 from lanewise.schedules.gpu.dividing import Divisor, unravel
+from lanewise.schedules.lanes import lane
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
 
@@ -79,7 +80,7 @@ def _transpose(
     loaded = [[read(left + x, top + y, i) for i in range(word)] for y, x in cells]
     for (y, x), vectors in zip(cells, loaded):
         for i in range(lanes):
-            place(y, x, i).store_aligned(lang.vector([places.lane(v, i) for v in vectors]))
+            place(y, x, i).store_aligned(lang.vector([lane(v, i) for v in vectors]))
     lang.barrier()
     for x, y in _cells(tile, width, height, 1):
         with nullcontext() if fits else when((top + y < rows) & (left + x < columns)):

@@ -109,12 +109,8 @@ def _with_room(
             needs[source] = max(needs.get(source, 0), need)
     for source, need in needs.items():
         if (view := given[source.position]).shape[2] < need:
-            given[source.position] = _roomy(
-                plan,
-                view,
-                source.steps,
-                need * FARTHEST_STEP * max(source.channels // FARTHEST_STEP + 1, 1),
-            )
+            spare = need * FARTHEST_STEP * (source.channels // FARTHEST_STEP + 1)
+            given[source.position] = _roomy(plan, view, source.steps, spare)
             copy(plan, given[source.position], view)
     return given
 

@@ -13,7 +13,7 @@ from lanewise import lang
 from lanewise.core.shapes import Shape
 from lanewise.lang import Target, Value, when
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.pipeline.order import Axis, Order, Span
@@ -148,7 +148,7 @@ def _interior(order: Order, number: int, extents: Sequence[Shape], whole: Span, 
                     spans[source] = axis.union([reached, spans.get(source, reached)])
         return all(first >= 0 and end <= axis.extents[x.grid] for x, (first, end) in spans.items())
 
-    starts = range(ceil_div(whole[0], step) * step, whole[1] - step + 1, step)
+    starts = range(round_up(whole[0], step), whole[1] - step + 1, step)
     if (first := next(filter(is_inside, starts), None)) is None:
         return whole[0], whole[0]
     return first, next(filter(is_inside, reversed(starts))) + step

@@ -5,9 +5,8 @@ from typing import Any
 
 from lanewise.core.dtypes import DType
 from lanewise.core.shapes import Shape
-from lanewise.schedules import operands
 from lanewise.schedules.map import dense
-from lanewise.schedules.operands import View
+from lanewise.schedules.operands import Scalar, View
 from lanewise.schedules.pipeline import bands, blocks, sampled, tiles
 from lanewise.schedules.pipeline.order import ordered
 from lanewise.schedules.pipeline.stages import (
@@ -51,7 +50,7 @@ class Builder:
         self._operands.append(operand)
         return len(self._operands) - 1
 
-    def operand(self, x: operands.Operand) -> Operand:
+    def operand(self, x: View | Scalar) -> Operand:
         """A scalar, a table, or a list of numbers."""
         if isinstance(x, View) and x.ndim == 0:
             return Operand(self._added(x.restrided((1,), (0,))))

@@ -7,7 +7,7 @@ below it is a choice of rows, and at the sides a margin that is filled beside ea
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import u8
@@ -37,11 +37,12 @@ STACK_BYTES = 256 << 10
 _UNROLLED_ROWS = 9
 
 
-class _Ring:
+class _Ring(NamedTuple):
     """The last rows of a stage. After them comes a row of its constant border, if it has one."""
 
-    def __init__(self, stage: Stage, start: Pointer, pitch: Value, rows: Index) -> None:
-        self.stage, self.start, self.pitch, self.rows = stage, start, pitch, rows
+    start: Pointer
+    pitch: Value
+    rows: Index
 
     def slot(self, number: Index) -> Pointer:
         return self.start + number * self.pitch
@@ -70,9 +71,8 @@ def by_rows(
     image, band, strip = loops.unravel(lang.task(), [0, count, strips])
     arena, nbytes = scratch
     fits = nbytes <= STACK_BYTES
-    stack = lang.private(u8, select(fits, nbytes, 0)).address
-    memory = (arena.pointer + lang.task() * nbytes).address
-    start = Pointer(lang.ir.emit("select", GLOBAL, fits, stack, memory), u8)
+    stack = lang.private(u8, select(fits, nbytes, 0))
+    start = stack.where(fits, arena.pointer + lang.task() * nbytes)
     targets = [(stage, out.at(image), x) for stage, out, x in zip(order.outputs, outs, steps)]
     task = _Task(order, image, targets, operands, extents)
     task.place(columns.at(strip), rings, start)
@@ -103,9 +103,7 @@ class _Task:
         for stage, (offset, pitch, rows) in zip(self.order.kept, rings):
             first = self.columns[self.order.loop[stage]][0] * stage.channels
             start = (memory + offset).to(stage.dtype) + -first
-            ring = self.rings[stage] = _Ring(
-                stage, start, pitch, ring_rows(self.order, stage) or rows
-            )
+            ring = self.rings[stage] = _Ring(start, pitch, ring_rows(self.order, stage) or rows)
             if (value := self._border(stage)[1]) is not None:
                 low, high = (x * stage.channels for x in self.columns[stage])
                 for i in loop(low, high):
@@ -119,9 +117,8 @@ class _Task:
         for reader, read in self.order.readers[stage]:
             if read.leaves(COLUMNS) or read.border == "constant":
                 rule, fill = reader.border(read)
-                return rule, self.operands[fill.position].value if isinstance(
-                    fill, Operand
-                ) else None
+                value = self.operands[fill.position].value if isinstance(fill, Operand) else None
+                return rule, value
         return "valid", None
 
     def advance(self, pace: Hashable, first: Value, end: Value, leap: Index = 1) -> None:
@@ -197,10 +194,8 @@ class _Task:
         ring = self.rings[source]
         if read.border != "constant":
             return ring.row(inside)
-        return Pointer(
-            select(inside == y, ring.row(inside).address, ring.slot(ring.rows).address),
-            source.dtype,
-        )
+        is_inside = inside == y
+        return ring.row(inside).where(is_inside, ring.slot(ring.rows))
 
     def _fill_margins(self, stage: Stage, row: Pointer) -> None:
         rule, value = self._border(stage)

@@ -12,7 +12,7 @@ from lanewise.backends.cpu import memory
 from lanewise.core.dtypes import DType, as_dtype, i32, i64, u8, u32, unsigned
 from lanewise.lang import Index, Pointer, Target, Value, Variable, convert
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.pipeline.stages import Image, Sampling, Stage
 from lanewise.schedules.pipeline.vectors import Reader, Row, positions
 from lanewise.schedules.plan import Plan
@@ -51,13 +51,11 @@ def by_pixel(plan: Plan, sampling: Sampling) -> Tables:
 
 
 def by_element(plan: Plan, sampling: Sampling, source: Image | Stage, width: int) -> Tables:
-    channels, lanes, piece = (
-        source.channels,
-        lanes_for(plan.target),
-        piece_for(plan.target, source.dtype),
-    )
+    channels = source.channels
+    lanes = lanes_for(plan.target)
+    piece = piece_for(plan.target, source.dtype)
     count = len(sampling.starts) * channels
-    pixel, channel = np.divmod(np.minimum(np.arange(count + -count % lanes), count - 1), channels)
+    pixel, channel = np.divmod(np.minimum(np.arange(round_up(count, lanes)), count - 1), channels)
     starts = (sampling.starts[pixel] * channels + channel).astype(np.int32).reshape(-1, lanes)
     bases = starts.min(axis=1)
     # Unrolled taps pick from the same loads. In a loop, each loads from further on.
@@ -67,11 +65,11 @@ def by_element(plan: Plan, sampling: Sampling, source: Image | Stage, width: int
     if isinstance(source, Image):  # Only a ring has room to read on.
         bases = np.minimum(bases, max(width * channels - further - pieces * piece, 0))
     tables = (starts - bases[:, None]).ravel(), sampling.weights[:, pixel], bases
-    starts, weights, bases = (plan.constant(aligned_copy(x)) for x in tables)
+    starts, weights, bases = (plan.constant(_aligned_copy(x)) for x in tables)
     return Tables(starts, weights, sampling.taps, bases, pieces)
 
 
-def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+def _aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
     copied = memory.aligned(array.shape, as_dtype(array.dtype))
     copied[...] = array
     return copied
@@ -151,11 +149,9 @@ def _can_permute(dtype: DType) -> bool:
 
 def _picked(start: Pointer, order: Value, pieces: Index) -> Value:
     """Each lane gets the element at its place in `order`."""
-    lanes, bits, size = (
-        order.lanes,
-        unsigned(start.dtype),
-        piece_for(lang.current_target(), start.dtype),
-    )
+    lanes = order.lanes
+    bits = unsigned(start.dtype)
+    size = piece_for(lang.current_target(), start.dtype)
     if not _can_permute(start.dtype):
         return lang.vector([start[convert(lang.take(order, [i]), i64)] for i in range(lanes)])
 

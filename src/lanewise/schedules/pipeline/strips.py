@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lanewise.lang import Target
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div, ceil_power_of_two
+from lanewise.schedules.axes import ceil_div, ceil_power_of_two, round_up
 from lanewise.schedules.pipeline import sampled
 from lanewise.schedules.pipeline.order import Axis, Loop, Order, Span
 from lanewise.schedules.pipeline.stages import COLUMNS, ROWS, SAMPLED, Near, Sampling, Stage
@@ -79,13 +79,11 @@ def _strips(
         pixels = fewest_pixels(loop, target)
         if loop.head.is_sampled(COLUMNS):
             return first - first % sampled.lanes_for(target), end
-        end = np.minimum(np.maximum(ceil_div(end, unit) * unit, pixels), widths[loop.head.grid])
+        end = np.minimum(np.maximum(round_up(end, unit), pixels), widths[loop.head.grid])
         return np.maximum(np.minimum(first // unit * unit, end - pixels), 0), end
 
-    axis, width = (
-        Axis(COLUMNS, widths, np.minimum, np.maximum, by_sampling),
-        widths[order.outputs[0].grid],
-    )
+    axis = Axis(COLUMNS, widths, np.minimum, np.maximum, by_sampling)
+    width = widths[order.outputs[0].grid]
     edges = np.arange(count + 1) * width // count // loops.LINE_BYTES * loops.LINE_BYTES
     spans = order.spans(order.loops, axis, (edges[:-1], np.append(edges[1:-1], width)), widened)
     columns, rings, nbytes = [spans[loop] for loop in order.loops], [], 0
@@ -119,4 +117,4 @@ def overrun(order: Order, target: Target, tables: Mapping[Stage, sampled.Tables]
 
 
 def _whole_lines(nbytes: int) -> int:
-    return int(ceil_div(nbytes, loops.LINE_BYTES)) * loops.LINE_BYTES
+    return int(round_up(nbytes, loops.LINE_BYTES))

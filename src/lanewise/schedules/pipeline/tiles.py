@@ -12,7 +12,7 @@ from lanewise import lang
 from lanewise.core.shapes import Shape
 from lanewise.lang import Index, Target, Value, at_least, at_most, loop, select, when
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.pipeline.order import Axis, Loop, Order, Span
 from lanewise.schedules.pipeline.pixels import Origin, Pixels, Place, Tile
@@ -65,7 +65,8 @@ def staged(order: Order, target: Target) -> dict[Stage, tuple[int, int]]:
 def fits(order: Order, target: Target) -> bool:
     """Whether there is enough local memory. Each stage starts at a multiple of 16 bytes."""
     sizes = (h * w * x.channels * x.dtype.itemsize for x, (h, w) in staged(order, target).items())
-    return sum(n + -n % 16 for n in sizes) <= min(target.local_bytes, _MOST_BYTES)
+    needed: int = sum(round_up(n, 16) for n in sizes)
+    return needed <= min(target.local_bytes, _MOST_BYTES)
 
 
 def counts_in(region: Rectangle, size: Sequence[int]) -> list[Any]:

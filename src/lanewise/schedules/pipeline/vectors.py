@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from lanewise import lang
 from lanewise.lang import Index, Pointer, Target, Value
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.loops import LINE_BYTES
 from lanewise.schedules.pipeline import shuffles
 from lanewise.schedules.pipeline.order import Loop
-from lanewise.schedules.pipeline.stages import Image, Near, Operand, Read, Stage, Steps
+from lanewise.schedules.pipeline.stages import COLUMNS, Image, Near, Operand, Read, Stage, Steps
 
 _HEAVY = 48  # With more operations than this, one vector of the widest type fills the registers.
 _FEW_NUMBERS = 24  # These are loaded once for a row.
@@ -31,7 +32,7 @@ class Row(NamedTuple):
     def prefetch(self, start: Index, length: int) -> None:
         """A processor loses track of rows that are touched in turns, and in strips."""
         if self.ahead is not None:
-            for at in range(0, length, 64 // self.pointer.dtype.itemsize):
+            for at in range(0, length, LINE_BYTES // self.pointer.dtype.itemsize):
                 (self.pointer + (start + self.ahead + at)).prefetch()
 
 
@@ -52,7 +53,7 @@ def form_of(loop: Loop, target: Target) -> Form:
     packed = loop.head.steps
     if any(x.mixes for x in loop.stages) or any(x.steps.channel is None for x, _ in reads):
         kind = "planar"
-    elif all(x.steps in (packed, (0, 0)) and read.keeps_pace(1) for x, read in reads):
+    elif all(x.steps in (packed, (0, 0)) and read.keeps_pace(COLUMNS) for x, read in reads):
         kind = "flat"
     else:
         kind = "interleaved"

@@ -197,10 +197,8 @@ def reduce_across(reduction: Reduction, **parameters: Any) -> None:
         for at in loop(0, width, lanes):
             for place, part in zip(strip, reducer.nothing()):
                 (place + at).store(lang.splat(part, lanes))
-        rows = min(_ROWS, reducer.steps)
-        for (*upper, top), position, height in loops.runs(
-            task.reduced, *task.elements, longest=rows
-        ):
+        blocks = loops.runs(task.reduced, *task.elements, longest=min(_ROWS, reducer.steps))
+        for (*upper, top), position, height in blocks:
             for at, count in loops.vectors(width, lanes):
                 partial = Accumulator(reducer.empty(), lanes)
                 where = Variable(lang.constant(0, i32), lanes)
@@ -215,9 +213,8 @@ def reduce_across(reduction: Reduction, **parameters: Any) -> None:
                         where.value = lang.select(moved, lang.convert(row, i32), where.value)
                 start = position + lang.convert(where.value, position.dtype)
                 total = [(place + at).load(lanes) for place in strip]
-                for place, part in zip(
-                    strip, reducer.combine(total, reducer.widen(partial.state, start))
-                ):
+                combined = reducer.combine(total, reducer.widen(partial.state, start))
+                for place, part in zip(strip, combined):
                     (place + at).store(part)
         for at, count in loops.vectors(width, lanes):
             task.deliver([(place + at).load(lanes) for place in strip], [*outer, first + at], count)

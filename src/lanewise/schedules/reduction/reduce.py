@@ -7,7 +7,16 @@ shape alone, so neither threads nor windows change a result.
 import math
 from collections.abc import Sequence
 
-from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
+from lanewise.schedules.axes import (
+    Axis,
+    along,
+    axes_of,
+    ceil_div,
+    extents,
+    merged,
+    padded,
+    round_up,
+)
 from lanewise.schedules.operands import Operand, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.reduction import kernels
@@ -149,7 +158,7 @@ def _stage(
     share = ceil_div(outputs, parts * unit) * unit
     chunks, step = 1 if is_last else max(ceil_div(length, chunk), 1), 256 if is_along else 1
     if chunks > 2:  # Equal ones, in a number that threads share evenly.
-        chunk = ceil_div(ceil_div(length, ceil_div(chunks, 4) * 4), step) * step
+        chunk = ceil_div(ceil_div(length, round_up(chunks, 4)), step) * step
         chunks = ceil_div(length, chunk)
     stored = (chunks * (chunks > 1), *extents(kept))
     totals = [] if is_last else [plan.temporary(stored, t) for t in reduction.reducer.total_types()]

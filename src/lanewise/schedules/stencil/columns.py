@@ -7,9 +7,10 @@ from lanewise import lang
 from lanewise.core.dtypes import DType, i8, i16, i32, u8
 from lanewise.lang import Value, convert
 from lanewise.schedules.contraction.terms import byte_for_dots
+from lanewise.schedules.lanes import zeros
+from lanewise.schedules.reduction.reducer import State
 from lanewise.schedules.stencil.fold import Fold, Tap, WeightedSum
 
-State = Sequence[Value]
 Weights = Sequence[Sequence[Sequence[Value]]]
 """By column and then by row, a vector of each array of weights."""
 
@@ -42,7 +43,7 @@ class _IntegerColumns(Columns):
 class _ShortColumns(_IntegerColumns):
     def __init__(self, fold: WeightedSum, weights: Weights, fill: Value) -> None:
         super().__init__(fold, [[[convert(w, i16)] for [w] in x] for x in weights], fill)
-        self.start = [lang.splat(lang.constant(0, i32), weights[0][0][0].lanes)]
+        self.start = [zeros(i32, weights[0][0][0].lanes)]
 
     def column(self, values: Sequence[Value]) -> list[Value]:
         return [convert(x, i16) - convert(self.fill, i16) for x in values]
@@ -63,7 +64,7 @@ class _ByteColumns(_IntegerColumns):
         # The zero point goes through the same dots as any pixel, and is taken off beforehand.
         lanes = weights[0][0][0].lanes
         padding = self.column([lang.splat(fill, lanes)] * len(weights[0]))
-        total: State = [lang.splat(lang.constant(0, i32), lanes)]
+        total: State = [zeros(i32, lanes)]
         for j in range(len(weights)):
             total = self.step(total, padding, j)
         self.start = [-total[0]]

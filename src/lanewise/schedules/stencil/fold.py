@@ -9,6 +9,7 @@ from lanewise.core.dtypes import DType
 from lanewise.lang import Formula, Value, building
 from lanewise.schedules.choices import spelled
 from lanewise.schedules.operands import View
+from lanewise.schedules.reduction.reducer import State
 
 
 class Span(NamedTuple):
@@ -54,10 +55,10 @@ class Fold:
     def locates(self) -> bool:
         return False
 
-    def empty(self) -> Sequence[Value]:
+    def empty(self) -> State:
         raise NotImplementedError
 
-    def step(self, state: Sequence[Value], tap: Tap) -> Sequence[Value]:
+    def step(self, state: State, tap: Tap) -> State:
         raise NotImplementedError
 
     def state_types(self) -> list[DType]:
@@ -72,10 +73,10 @@ class WeightedSum(Fold):
     byte_parts: int = 0
     """For bytes, how many int8 it takes to add up to any weight; or 0 if it is more than 2."""
 
-    def empty(self) -> Sequence[Value]:
+    def empty(self) -> State:
         return [lang.constant(0, self.dtype)]
 
-    def step(self, state: Sequence[Value], tap: Tap) -> Sequence[Value]:
+    def step(self, state: State, tap: Tap) -> State:
         value = lang.convert(tap.value, self.dtype)
         if tap.value.dtype.is_integer:
             value -= lang.convert(tap.fill, self.dtype)

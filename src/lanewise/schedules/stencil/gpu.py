@@ -19,6 +19,7 @@ from lanewise.schedules.gpu import places, wide
 from lanewise.schedules.gpu.dividing import Divisor, unravel
 from lanewise.schedules.operands import Operand, Ref, View, same_in_all_rows
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.reduction.reducer import State
 from lanewise.schedules.stencil.fold import Stencil
 from lanewise.schedules.stencil.kernels import Job
 
@@ -122,7 +123,7 @@ def _every(conditions: Sequence[Value]) -> Value:
 
 def _fold(
     job: Job, block: Sequence[int], outer: Sequence[Value], corner: Sequence[Value], channel: Value
-) -> list[list[Value]]:
+) -> list[State]:
     """The state of each pixel of a block."""
     looped = len(job.extents) - len(block)
     spans, extents = job.stencil.spans[looped:], job.extents[looped:]
@@ -141,9 +142,8 @@ def _fold(
         for (i, _), extent in zip(near, extents if job.stencil.fold.locates else ()):
             position = position * convert(extent, i32) + convert(i, i32)
         pointer = image.at(*(i for i, _ in near), channel).pointer
-        return _load_or_fill(
-            pointer, job.lanes, _every([x for _, x in near]), job.fill.value
-        ), position
+        is_real = _every([x for _, x in near])
+        return _load_or_fill(pointer, job.lanes, is_real, job.fill.value), position
 
     @cache
     def factor(weights: Ref, tap: tuple[int, ...]) -> Value:

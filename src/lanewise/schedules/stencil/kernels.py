@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import i32
-from lanewise.lang import Index, Value, Variable, at_least, at_most, clamp, convert, loop, when
+from lanewise.lang import Index, Value, at_least, at_most, clamp, convert, loop, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.indexing import CoordinatesRef
+from lanewise.schedules.lanes import constants, picked
 from lanewise.schedules.operands import Ref, Source, Uniform
-from lanewise.schedules.patterns import constants, picked
+from lanewise.schedules.reduction.reducer import Accumulator, State
 from lanewise.schedules.stencil.fold import Span, Stencil, Tap
 
 # With the weights of a row of taps, this many sums fit in 16 registers.
@@ -77,27 +78,26 @@ class Job:
 
     def folded(
         self, image: Ref, ranges: Sequence[_Range], vectors: int, taps: int, read: Reader
-    ) -> list[list[Value]]:
+    ) -> list[State]:
         """The states of a tile of `vectors`. It loops over `ranges`, and unrolls `taps` in each."""
         fold = self.stencil.fold
-        states = [[Variable(part, self.lanes) for part in fold.empty()] for _ in range(vectors)]
+        windows = [Accumulator(fold.empty(), self.lanes) for _ in range(vectors)]
         for offsets in _nested(ranges):
             place = [
                 r.start + k * s.dilation for r, k, s in zip(ranges, offsets, self.stencil.spans)
             ]
             row, weights = image.at(*place), [w.at(*offsets) for w in self.weights]
             origin = sum(i * loops.product(self.extents[a + 1 :]) for a, i in enumerate(place))
-            for vector, state in enumerate(states):
-                parts: Sequence[Value] = [part.value for part in state]
+            for vector, window in enumerate(windows):
+                state = window.state
                 for k in range(taps):
                     value, factors, column = read(row, weights, vector, k)
                     position: Any = fold.locates and _narrow(origin) + _narrow(column)
-                    parts = fold.step(parts, Tap(value, self.fill.value, factors, position))
-                for variable, part in zip(state, parts):
-                    variable.value = part
-        return [[part.value for part in state] for state in states]
+                    state = fold.step(state, Tap(value, self.fill.value, factors, position))
+                window.state = state
+        return [window.state for window in windows]
 
-    def store(self, index: Sequence[Value], channel: Value, state: Sequence[Value]) -> None:
+    def store(self, index: Sequence[Value], channel: Value, state: State) -> None:
         extras = (x.at(*index).load(channel, self.lanes) for x in self.extras)
         result = self.stencil.epilogue(*state, *extras)
         self.out.at(*index).store(channel, lang.splat(result, self.lanes))
@@ -157,9 +157,8 @@ def by_channels(stencil: Stencil, lanes: int, **arguments: Any) -> None:
 
         # Backwards, so that the last pixel of a short row overwrites those beyond it.
         for pixel, state in [*enumerate(job.folded(image, ranges, pixels, span.size, read))][::-1]:
-            job.store(
-                [*index, at_most(x + pixel, end - 1) if is_edge else x + pixel], channel, state
-            )
+            column = at_most(x + pixel, end - 1) if is_edge else x + pixel
+            job.store([*index, column], channel, state)
 
     # Going down before going across keeps the weights and the shared rows in the nearest cache.
     for (*outer, top), height, first, end in loops.row_blocks(job.shape[:-1], job.share, BAND):
@@ -209,10 +208,8 @@ def by_rows(
             return value, factors, column
 
         def extra(source: Source, vector: int, pixel: int, channel: int) -> Value:
-            offsets, there = (
-                [p * pixel + c * channel for p, c in places[vector]],
-                source.at(*index, x),
-            )
+            offsets = [p * pixel + c * channel for p, c in places[vector]]
+            there = source.at(*index, x)
             if isinstance(there, CoordinatesRef):
                 return there.element() + constants(offsets, there.dtype)
             if not isinstance(there, Ref):

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise.lang import Target
-from lanewise.schedules.axes import ceil_div, floor_power_of_two
+from lanewise.schedules.axes import ceil_div, floor_power_of_two, round_up
 from lanewise.schedules.map import contiguous, copy, dense
 from lanewise.schedules.operands import Operand, Scalar, View, same_in_all_rows
-from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.stencil import gpu as on_gpu
 from lanewise.schedules.stencil import kernels
@@ -48,12 +47,14 @@ def stencil_into(
     is_tiled = max(across.size, across.stride) <= _WIDEST and stencil.may_read_padding
     is_narrow = channels <= _FEW_CHANNELS and channels * across.size <= _WIDEST + _FEW_CHANNELS
     if is_tiled and is_narrow and before[-1] <= _WIDEST and source.shape[-2] <= _LONGEST_ROW:
-        if not is_packed(out):
+        if not out.has_packed_pixels:
             staged = plan.temporary(out.shape, out.dtype)
             stencil_into(plan, staged, stencil, source, before, fill, weights, extras)
             copy(plan, out, staged)
             return
-        source, *weights = (x if is_packed(x) else contiguous(plan, x) for x in (source, *weights))
+        source, *weights = (
+            x if x.has_packed_pixels else contiguous(plan, x) for x in (source, *weights)
+        )
         extras = [x if _steps(x) else dense(plan, x, out.shape) for x in extras]
         kernel = kernels.by_rows, stencil, lanes, channels, before[-1], tuple(map(_steps, extras))
     else:
@@ -134,7 +135,7 @@ def _cpu_share(threads: int, out: View, ns: float, lanes: int | None) -> _Share:
             most = max(channels * out.dtype.itemsize // _NARROWEST_BYTES, 1)
             parts = max(n for n in range(1, most + 1) if threads % n == 0)
             strip = ceil_div(channels, parts * lanes) * lanes
-        wanted = ceil_div(tasks, threads) * threads // ceil_div(channels, strip)
+        wanted = round_up(tasks, threads) // ceil_div(channels, strip)
         height = ceil_div(rows, wanted)
     elif tasks % 2:  # Two threads then have the halves that they have in the layers around.
         height = ceil_div(rows, 2 if rows <= 2 * kernels.BAND else tasks + 1)

@@ -11,6 +11,7 @@ from lanewise import lang
 from lanewise.lang import Pointer, Value, Variable, loop, select
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.reduction.reducer import Accumulator, State
 from lanewise.schedules.stencil.columns import Columns, columns_for
 from lanewise.schedules.stencil.fold import Stencil
 from lanewise.schedules.stencil.kernels import BAND, Job
@@ -34,9 +35,8 @@ def by_sweeps(stencil: Stencil, lanes: int, fixed: Sequence[bool], **arguments: 
     padding.store(lang.splat(job.fill.value, lanes))
     down, across = stencil.spans
     band, strip = loops.unravel(lang.task(), [0, ceil_div(job.shape[-1], job.share[2])])
-    for (*outer, top), height, first, end in loops.row_blocks(
-        job.shape[:-1], job.share, BAND, band
-    ):
+    blocks = loops.row_blocks(job.shape[:-1], job.share, BAND, band)
+    for (*outer, top), height, first, end in blocks:
         for channel in job.channels(strip * job.share[2]):
             weights = [
                 [[w.at(i, j).load(channel, lanes) for w in job.weights] for i in range(down.size)]
@@ -73,16 +73,10 @@ class _Sweep:
         for i in range(down.size):
             y = index[-1] * down.stride - job.before[0] + i * down.dilation
             row, is_inside = job.source.at(*index[:-1], y), (y >= 0) & (y < job.extents[0])
-            start = self._unless_padding(is_inside, row.pointer + channel)
+            start = (row.pointer + channel).where(is_inside, padding)
             self.rows.append((start, select(is_inside, lang.as_value(row.strides[0]), 0)))
 
-    def _unless_padding(self, is_inside: Value, pointer: Pointer) -> Pointer:
-        address = lang.ir.emit(
-            "select", pointer.address.dtype, is_inside, pointer.address, self.padding.address
-        )
-        return Pointer(address, pointer.dtype)
-
-    def _take(self, states: list[Sequence[Value]], x: Value, j: int, is_edge: bool) -> None:
+    def _take(self, states: list[State], x: Value, j: int, is_edge: bool) -> None:
         """Put column `j` of the window of pixel `x` into its state, and into those that follow."""
         job, span = self.job, self.span
         column = x * span.stride - job.before[1] + j * span.dilation
@@ -91,7 +85,7 @@ class _Sweep:
             cursor.value = (place + span.dilation * stride).address
         if is_edge:
             is_inside = (column >= 0) & (column < job.extents[1])
-            places = [self._unless_padding(is_inside, place) for place in places]
+            places = [place.where(is_inside, self.padding) for place in places]
         values = self.columns.column([place.load(job.lanes) for place in places])
         for later, own in enumerate(range(j, -1, -span.stride)):
             states[later] = self.columns.step(states[later], values, own)
@@ -105,18 +99,17 @@ class _Sweep:
         states = [start] * ceil_div(span.size, span.stride)
         for j in range(shared):
             self._take(states, first, j, is_edge=True)
-        opened = [[Variable(part, job.lanes) for part in state] for state in states[:-1]]
+        opened = [Accumulator(state, job.lanes) for state in states[:-1]]
         at = Variable(first)
 
         def sweep(stop: Value, is_edge: bool) -> None:
             for x in loop(at.value, lang.at_most(stop, end), step):
-                states = [*([part.value for part in state] for state in opened), start]
+                states = [*(window.state for window in opened), start]
                 for j in range(shared, span.size):
                     self._take(states, x, j, is_edge)
                 self._store(x, states[0])
-                for variables, state in zip(opened, states[1:]):
-                    for variable, part in zip(variables, state):
-                        variable.value = part
+                for window, state in zip(opened, states[1:]):
+                    window.state = state
                 at.value = x + step
 
         # Only a padding wider than what windows share is still met after the first columns.
@@ -125,7 +118,7 @@ class _Sweep:
         sweep(select(starts_inside & (room >= 0), room // span.stride + 1, 0), is_edge=False)
         sweep(end, is_edge=True)
 
-    def _store(self, x: Value, state: Sequence[Value]) -> None:
+    def _store(self, x: Value, state: State) -> None:
         job, index = self.job, [*self.index, x]
         extras = (
             source.at(*index).load(self.channel, job.lanes) if known is None else known

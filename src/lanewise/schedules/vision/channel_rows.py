@@ -7,14 +7,13 @@ from lanewise import lang
 from lanewise.core.dtypes import DType, i32
 from lanewise.lang import Target, Value
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.gpu.places import LARGE
-from lanewise.schedules.map import reshaped
+from lanewise.schedules.lanes import constants
+from lanewise.schedules.map import reshaped, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, View
-from lanewise.schedules.patterns import constants
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import with_dense_rows
 
 Split = tuple[int, int, int, int]
 
@@ -41,7 +40,7 @@ def split_images(rows: View, channels: int, wanted: int) -> Split:
     """
     _, height, length = rows.shape
     step = 64 * channels
-    each = ceil_div(ceil_div(height * length, max(wanted, 1)), step) * step
+    each = round_up(ceil_div(height * length, max(wanted, 1)), step)
     return ceil_div(height * length, each), each, height, length
 
 

@@ -109,9 +109,8 @@ def _total_part(
             for each in running:
                 each.step(i, elements, count)
 
-    for run, _, length in part_runs(
-        rows, split, lang.task(), stride * min(x.steps for x in reducers)
-    ):
+    longest = stride * min(x.steps for x in reducers)
+    for run, _, length in part_runs(rows, split, lang.task(), longest):
         for each in running:
             each.begin()
         whole = length // stride * stride

@@ -4,6 +4,7 @@ Rows are cut into segments. One launch counts what each keeps, a scan turns the 
 in the result, and a last launch fills them. It reads only the segments that keep something.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 
 from lanewise import lang
@@ -11,11 +12,12 @@ from lanewise.core.dtypes import DType, i32, i64, u16, unsigned
 from lanewise.lang import Formula, Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.map import copy
+from lanewise.schedules.lanes import folded, true_lanes
+from lanewise.schedules.map import copy, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, Scalar, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.scan import scan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.work import estimate
 
 _SEGMENT_VECTORS = 16  # On a GPU, a vector is one pixel.
@@ -79,22 +81,8 @@ def _count_kept(
         found = Variable(lang.constant(0, counter), lang.current_target().lanes(counter))
         for _, _, kept in _tested(keeps, image, others, width, segment):
             found.value += lang.convert(kept, counter)
-        [count] = lang.fold_lanes(lambda a, b: [a[0] + b[0]], [lang.convert(found.value, u16)])
+        count = folded(operator.add, lang.convert(found.value, u16))
         counts.pointer[segment] = lang.convert(count, i32)
-
-
-def true_lanes(mask: Value, counter: DType) -> Iterator[Value]:
-    """Loop over the lanes that hold."""
-    if mask.lanes == 1:
-        with lang.when(mask):
-            yield lang.as_value(0)
-        return
-    lane = Variable(lang.first_true(mask))
-    with lang.forever():
-        lang.leave(lane.value == mask.lanes)
-        yield lane.value
-        later = lang.iota(counter, mask.lanes) > lang.convert(lane.value, counter)
-        lane.value = lang.first_true(mask & later)
 
 
 def _write_kept(

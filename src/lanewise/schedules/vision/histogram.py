@@ -1,5 +1,6 @@
 """Histogram: counts the pixels of each image and channel by the bin that a formula gives them."""
 
+import operator
 from collections.abc import Callable, Sequence
 
 from lanewise import lang
@@ -7,8 +8,8 @@ from lanewise.core.dtypes import i32, i64, u8, u16, u32, u64
 from lanewise.lang import Formula, Pointer, Value
 from lanewise.lang.system import atomic_add
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div, floor_power_of_two
-from lanewise.schedules.gpu.places import lane
+from lanewise.schedules.axes import floor_power_of_two, round_up
+from lanewise.schedules.lanes import folded, lane, zeros
 from lanewise.schedules.map import copy, reshaped
 from lanewise.schedules.operands import Operand, Ref, Scalar, Source, View
 from lanewise.schedules.plan import Plan
@@ -56,7 +57,7 @@ def histogram(
         plan.launch(_count_on_gpu, *fixed, tasks=tasks, ns=ns, out=out, split=split, **given)
         return
     # A table has a place for what is not counted, and starts in another cache set than the last.
-    pitch, copies = ceil_div(bins + 1, 16) * 16, _COPIES
+    pitch, copies = round_up(bins + 1, 16), _COPIES
     while copies > 1 and copies * channels * pitch > _CACHED_COUNTERS:
         copies //= 2
     has_pairs = image.dtype is u8 and channels == 1 and size >= _FEWEST_FOR_PAIRS
@@ -112,7 +113,7 @@ class _Counters:
 def _clear(counters: Pointer, length: lang.Index) -> None:
     lanes = lang.current_target().lanes(u32)
     for at in lang.loop(0, length, lanes):
-        (counters + at).store(lang.splat(lang.constant(0, u32), lanes))
+        (counters + at).store(zeros(u32, lanes))
 
 
 def _count_on_cpu(
@@ -170,7 +171,7 @@ def _unpair(pairs: Pointer, counters: _Counters) -> None:
         parts = [(pairs + (byte * 256 + at)).load(lanes) for at in range(0, 256, lanes)]
         for i, part in enumerate(parts):
             (columns + i * lanes).store((columns + i * lanes).load(lanes) + part)
-        [total] = lang.fold_lanes(lambda a, b: [a[0] + b[0]], [sum(parts[1:], parts[0])])
+        total = folded(operator.add, sum(parts[1:], parts[0]))
         counters.add(lang.convert(byte, u8), total)
     for byte in lang.loop(256):
         counters.add(lang.convert(byte, u8), columns[byte])

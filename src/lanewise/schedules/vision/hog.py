@@ -1,6 +1,7 @@
 """The loops of HOG: a histogram for each cell, and a norm for each block of cells."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 
 from lanewise import lang
@@ -8,10 +9,10 @@ from lanewise.core.dtypes import f32, i32
 from lanewise.lang import Formula, Value, Variable
 from lanewise.schedules import loops
 from lanewise.schedules.axes import floor_power_of_two
+from lanewise.schedules.lanes import folded, lane_sums
 from lanewise.schedules.operands import Operand, Ref, Uniform, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units
-from lanewise.schedules.vision.lane_sums import lane_sums
 from lanewise.schedules.work import estimate
 
 
@@ -163,8 +164,7 @@ def _block_norms(
         sums = Variable(lang.constant(0, f32), lanes)
         for _, x, is_new in parts(block):
             sums.value += lang.select(is_new, term(x), 0)
-        [total] = lang.fold_lanes(lambda a, b: [a[0] + b[0]], [sums.value])
-        return 1 / (lang.sqrt(total) + floor)
+        return 1 / (lang.sqrt(folded(operator.add, sums.value)) + floor)
 
     def normalize(block: Ref, result: Ref) -> None:
         first = factor(block, lambda x: x if norm == "l1" else x * x, 0.1 * height * width)

@@ -16,11 +16,11 @@ from lanewise.lang import Pointer, Value, Variable, convert, loop, select, when
 from lanewise.lang.system import atomic_add, atomic_min
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.map import map_into
+from lanewise.schedules.lanes import true_lanes, zeros
+from lanewise.schedules.map import map_into, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
-from lanewise.schedules.vision.compact import true_lanes
+from lanewise.schedules.units import shared_out, units
 
 WEAK, STRONG = 1, 2
 MOST_PIXELS = i32.highest
@@ -96,14 +96,14 @@ def _flood_bands(
     *, share: list[Value], states: Ref, queues: Ref, size: list[Value], marks: Ref
 ) -> None:
     (height, width), lanes = size, lang.current_target().lanes(u8)
-    zeros = lang.splat(lang.constant(0, u8), lanes)
+    margin = zeros(u8, lanes)
     for unit in units(share):
         image, band = loops.unravel(unit, [0, ceil_div(height, _BAND)])
         top, bottom = band * _BAND, lang.at_most((band + 1) * _BAND, height)
         for y in loop(top, bottom):
             row = states.at(image, y)
-            row.store(-lanes, zeros)
-            row.store(width & -lanes, zeros)
+            row.store(-lanes, margin)
+            row.store(width & -lanes, margin)
             for x, count in loops.vectors(width, lanes):
                 row.store(x, marks.at(image, y).load(x, lanes, count))
         flood = _Flood(states.at(image), queues.at(image, top).pointer, top, bottom)

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from lanewise import lang
 from lanewise.lang import Value, Variable
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
+from lanewise.schedules.lanes import zeros
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
@@ -40,7 +41,7 @@ def integral(plan: Plan, results: Sequence[View], operands: Sequence[Operand]) -
     band = ceil_div(height, wanted)
     bands = ceil_div(height, band)
     # Each band has two padded rows: for its own totals, and for its columns' running sums.
-    scratch = plan.temporary((batch, bands, 2, ceil_div(length, 16) * 16 + 16), out.dtype)
+    scratch = plan.temporary((batch, bands, 2, round_up(length, 16) + 16), out.dtype)
     given = {"rows": rows, "scratch": scratch, "sizes": (bands, band, height, length)}
     plan.launch(_total_columns, tasks=batch * bands * (bands > 1), ns=ns / 4, **given)
     out = reshaped(plan, out, rows.shape)
@@ -55,7 +56,7 @@ def _total_columns(*, rows: Ref, scratch: Ref, sizes: list[Value]) -> None:
     totals = scratch.at(image, part, 0)
     with lang.when(part < bands - 1):  # Nothing lies below the last.
         for at in lang.loop(0, length, lanes):
-            totals.store(at, lang.splat(lang.constant(0, work), lanes))
+            totals.store(at, zeros(work, lanes))
         for y in lang.loop(part * band, (part + 1) * band):
             for at, count in loops.vectors(length, lanes):
                 pixels = lang.convert(rows.at(image, y).load(at, lanes, count), work)

@@ -1,18 +1,17 @@
 """Look-up: each pixel is replaced by an entry of the table for its image and channel."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import i64, u8, u32
 from lanewise.lang import Target, Value
 from lanewise.schedules import loops
 from lanewise.schedules.gpu import wide
-from lanewise.schedules.gpu.places import lane
-from lanewise.schedules.map import reshaped
+from lanewise.schedules.lanes import lane
+from lanewise.schedules.map import reshaped, with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import with_dense_rows
 from lanewise.schedules.vision.channel_rows import (
     in_channel,
     longest_rows,
@@ -24,7 +23,6 @@ from lanewise.schedules.vision.channel_rows import (
 from lanewise.schedules.work import estimate, task_count
 
 _LOAD_NS = 0.25
-_GPU_STEPS = 1
 _PIXELS = 8  # That the scalar form does in one turn of its loop.
 
 
@@ -43,16 +41,15 @@ def look_up(plan: Plan, results: Sequence[View], operands: Sequence[Operand], of
     flat = reshaped(plan, out.bits, (batch, out.size // batch))
     kernel: Any
     if plan.target.is_gpu:
-        lanes, split = split_for_gpu(plan.target, rows, channels, _GPU_STEPS)
-        kernel = _on_gpu, lanes, wide.is_aligned(flat, lanes)
-    elif are_bytes and _permutes_pay(plan.target, channels):
-        kernel, split = [_by_permutes], split_images(rows, channels, task_count(ns / batch))
+        lanes, split = split_for_gpu(plan.target, rows, channels, steps=1)
+        kernel = _on_gpu, channels, clamps, lanes, wide.is_aligned(flat, lanes)
     else:
-        ns += out.size * _LOAD_NS
-        kernel, split = [_by_loads], split_images(rows, channels, task_count(ns / batch))
-    given: dict[str, Any] = {"out": flat, "rows": rows, "split": split}
-    given |= {"tables": tables.bits, "limits": (offset, entries - 1)}
-    plan.launch(*kernel, channels, clamps, tasks=batch * split[0], ns=ns, **given)
+        permutes = are_bytes and _permutes_pay(plan.target, channels)
+        kernel = (_by_permutes, channels) if permutes else (_by_loads, channels, clamps)
+        ns += 0 if permutes else out.size * _LOAD_NS
+        split = split_images(rows, channels, task_count(ns / batch))
+    job = _Job._make([flat, rows, split, tables.bits, offset, entries - 1])
+    plan.launch(*kernel, tasks=batch * split[0], ns=ns, job=job)
 
 
 def _permutes_pay(target: Target, channels: int) -> bool:
@@ -61,12 +58,22 @@ def _permutes_pay(target: Target, channels: int) -> bool:
     return "pick_bytes" in target.instructions and 2 * pairs <= target.vector_bytes
 
 
-def _entry(table: Ref, pixel: Value, limits: list[Value], clamps: bool) -> Value:
-    offset, last = limits
-    index = lang.convert(pixel, i64)
-    if clamps:
-        return table.element(lang.clamp(index + offset, 0, last))
-    return (table.pointer + offset)[index]
+class _Job(NamedTuple):
+    """The arguments of all three kernels."""
+
+    out: Ref
+    rows: Ref
+    split: list[Value]
+    tables: Ref
+    offset: Value
+    last: Value
+    """The index of a table's last entry."""
+
+    def entry(self, table: Ref, pixel: Value, clamps: bool) -> Value:
+        index = lang.convert(pixel, i64)
+        if clamps:
+            return table.element(lang.clamp(index + self.offset, 0, self.last))
+        return (table.pointer + self.offset)[index]
 
 
 def _registers(table: lang.Pointer) -> list[Value]:
@@ -85,65 +92,37 @@ def _permuted(table: list[Value], pixels: Value) -> Value:
     return result
 
 
-def _by_permutes(
-    channels: int,
-    clamps: bool,
-    *,
-    out: Ref,
-    rows: Ref,
-    split: list[Value],
-    tables: Ref,
-    limits: list[Value],
-) -> None:
+def _by_permutes(channels: int, *, job: _Job) -> None:
     """Every channel's table is applied to every byte, and each lane keeps its own channel's."""
-    lanes, image = lang.current_target().lanes(u8), lang.task() // split[0]
-    first, *others = (_registers(tables.at(image, c).pointer + limits[0]) for c in range(channels))
-    for run, flat, length in part_runs(rows, split, lang.task()):
+    lanes, image = lang.current_target().lanes(u8), lang.task() // job.split[0]
+    tables = (job.tables.at(image, channel).pointer + job.offset for channel in range(channels))
+    first, *others = map(_registers, tables)
+    for run, flat, length in part_runs(job.rows, job.split, lang.task()):
         for at, count in loops.vectors(length, lanes):
             pixels = run.load(at, lanes, count)
             result = _permuted(first, pixels)
             for channel, table in enumerate(others, 1):
                 is_own = in_channel(channel, channels, at, u8)
                 result = lang.select(is_own, _permuted(table, pixels), result)
-            out.at(image).store(flat + at, result, count)
+            job.out.at(image).store(flat + at, result, count)
 
 
-def _by_loads(
-    channels: int,
-    clamps: bool,
-    *,
-    out: Ref,
-    rows: Ref,
-    split: list[Value],
-    tables: Ref,
-    limits: list[Value],
-) -> None:
+def _by_loads(channels: int, clamps: bool, *, job: _Job) -> None:
     """Plain loads beat the gather instructions of most processors."""
-    image, step = lang.task() // split[0], _PIXELS * channels
-    own = [tables.at(image, channel) for channel in range(channels)]
-    for run, flat, length in part_runs(rows, split, lang.task()):
-        whole, row = length // step * step, out.at(image).pointer + flat
+    image, step = lang.task() // job.split[0], _PIXELS * channels
+    own = [job.tables.at(image, channel) for channel in range(channels)]
+    for run, flat, length in part_runs(job.rows, job.split, lang.task()):
+        whole, row = length // step * step, job.out.at(image).pointer + flat
         for start, stop, count in (0, whole, step), (whole, length, channels):
             for at in lang.loop(start, stop, count):
                 for i in range(count):
-                    row[at + i] = _entry(own[i % channels], run.element(at + i), limits, clamps)
+                    row[at + i] = job.entry(own[i % channels], run.element(at + i), clamps)
 
 
-def _on_gpu(
-    lanes: int,
-    is_aligned: bool,
-    channels: int,
-    clamps: bool,
-    *,
-    out: Ref,
-    rows: Ref,
-    split: list[Value],
-    tables: Ref,
-    limits: list[Value],
-) -> None:
-    image = lang.task() // split[0]
-    for at, pixels, turns in own_vectors(rows, split, lanes, channels):
-        own = (tables.at(image, lang.convert(lane(turns, i), i64)) for i in range(lanes))
-        found = lang.vector([_entry(x, lane(pixels, i), limits, clamps) for i, x in enumerate(own)])
-        place = out.at(image, at).pointer
+def _on_gpu(channels: int, clamps: bool, lanes: int, is_aligned: bool, *, job: _Job) -> None:
+    image = lang.task() // job.split[0]
+    for at, pixels, turns in own_vectors(job.rows, job.split, lanes, channels):
+        own = (job.tables.at(image, lang.convert(lane(turns, i), i64)) for i in range(lanes))
+        found = lang.vector([job.entry(x, lane(pixels, i), clamps) for i, x in enumerate(own)])
+        place = job.out.at(image, at).pointer
         (place.store_aligned if is_aligned else place.store)(found)

@@ -6,6 +6,7 @@ when it moves right. The median is the number of levels at which that has under 
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -16,6 +17,7 @@ from lanewise.core.dtypes import i16, u8
 from lanewise.lang import Index, Pointer, Value, Variable, at_most, convert, loop, select
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.lanes import folded, zeros
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.pipeline.stages import Taps
@@ -96,7 +98,7 @@ def _median_by_tallies(
         pixels, medians = (_plane(x, n, top, left, channel) for x in (image, out))
         reach = width + columns - 1
         for at in loop(0, reach * _LEVELS, lanes):
-            (tallies + at).store(lang.splat(lang.constant(0, u8), lanes))
+            (tallies + at).store(zeros(u8, lanes))
         for x in loop(reach):
             for y in loop(rows):
                 _count(tallies + x * _LEVELS, pixels.element(y, x))
@@ -132,5 +134,5 @@ def _slide(medians: Ref, tallies: Pointer, width: Value, columns: Value, rank: V
             whole = total.value + counts(x + columns - 1, first)
             signs.append(whole >> 15)
             total.value = whole - counts(x, first)
-        (below,) = lang.fold_lanes(lambda a, b: [a[0] + b[0]], [sum(signs[1:], signs[0])])
+        below = folded(operator.add, sum(signs[1:], signs[0]))
         medians.at(x).pointer.store(convert(-below, u8))

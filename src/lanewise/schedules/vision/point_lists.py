@@ -76,7 +76,8 @@ def strongest_first(plan: Plan, strengths: View, count: View) -> View:
         plan.launch(_sort_all, **work, runs=runs, strengths=strengths)
         return runs[1]
     tasks = ceil_div(strengths.size, length)
-    runs, spare = ([plan.temporary((tasks * length,), i32) for _ in Store._fields] for _ in "ab")
+    runs = [plan.temporary((tasks * length,), i32) for _ in Store._fields]
+    spare = [plan.temporary(x.shape, i32) for x in runs]
     planes = [
         *(x.restrided((tasks, length), (length, 1)) for x in runs),
         plan.temporary((tasks,), i32),

@@ -117,9 +117,9 @@ def space_out(
     standing = [plan.temporary(strengths.shape, u8) for _ in everyone]
     busy = plan.temporary((ceil_div(part_count(plan.target), _BATCH),), u8)
     plan.launch(_open, **work, busy=busy, grids=everyone, standing=standing)
-    for grid, flags in [*zip(everyone, standing)] * _ROUNDS:
-        plan.launch(_keep_unrivalled, **work, kept=kept, everyone=grid, standing=flags)
-        plan.launch(_drop_beaten, **work, kept=kept, standing=flags)
+    for _ in range(_ROUNDS if plan.target.is_gpu else 0):
+        plan.launch(_keep_unrivalled, **work, kept=kept, everyone=everyone[0], standing=standing[0])
+        plan.launch(_drop_beaten, **work, kept=kept, standing=standing[0])
     tallies, ends = (plan.temporary((part_count(plan.target),), i64) for _ in range(2))
     plan.launch(_tally, **work, tallies=tallies, busy=busy, state=_OPEN)
     alone: dict[str, Any] = work | shared_out(plan, 1, 0)

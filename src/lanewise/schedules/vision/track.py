@@ -12,9 +12,10 @@ from lanewise import lang
 from lanewise.core.dtypes import f32, i64
 from lanewise.lang import Value, Variable
 from lanewise.schedules import loops
+from lanewise.schedules.map import with_dense_rows
 from lanewise.schedules.operands import Operand, Ref, Uniform, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.units import shared_out, units, with_dense_rows
+from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.vision.track_windows import Frame, GroupWindow, VectorWindow, weighted
 
 SCHARR_GAIN = 32

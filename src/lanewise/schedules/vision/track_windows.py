@@ -6,17 +6,17 @@ gy * b, for the second frame at the four whole positions around an estimate. Gra
 unscaled, and 0 outside the image.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import f32, i32, u32
 from lanewise.lang import Index, Pointer, Value, Variable
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div, floor_power_of_two
+from lanewise.schedules.axes import ceil_div, floor_power_of_two, round_up
 from lanewise.schedules.borders import fold
+from lanewise.schedules.lanes import lane_sums, zeros
 from lanewise.schedules.operands import Ref
-from lanewise.schedules.vision.lane_sums import lane_sums
 
 CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 """The (down, right) of the pixels that a bilinear sample blends."""
@@ -79,11 +79,11 @@ class VectorWindow:
         self.height, self.width, self.channels = height, width, channels
         self.lanes = lanes = lang.current_target().lanes(f32)
         self.pitch = (width + 3) * channels  # Sampling takes one pixel more, and gradients two.
-        margin = ceil_div(self.pitch, lanes) * lanes  # For what `_copy` spills.
+        margin = round_up(self.pitch, lanes)  # For what `_copy` spills.
         room = (height + 4) * self.pitch + margin + 2 * lanes
         self.pixels, self.samples, self.gx, self.gy = (lang.private(f32, room) for _ in range(4))
         self.rows, self.columns = lang.private(i32, room), lang.private(i32, room)
-        self.zero = lang.splat(lang.constant(0, f32), lanes)
+        self.zero = zeros(f32, lanes)
         for at in lang.loop(0, room - lanes + 1, lanes):
             for buffer in (self.pixels, self.samples):
                 (buffer + at).store(self.zero)
@@ -173,7 +173,7 @@ class GroupWindow:
 
     def describe(self, a: Frame, top: Value, left: Value, weights: Sequence[Value]) -> list[Value]:
         sums = _zeros(5)
-        for turn in lang.loop(self._own_count()):
+        for turn in self._own_turns():
             y, x, channel = self._place(turn, top, left)
             pixels = [[a.pixel(y + i, x + j, channel) for j in range(-1, 3)] for i in range(-1, 3)]
             samples = {
@@ -189,15 +189,14 @@ class GroupWindow:
 
     def correlate(self, b: Frame, top: Value, left: Value) -> list[Value]:
         sums = _zeros(8)
-        for turn in lang.loop(self._own_count()):
+        for turn in self._own_turns():
             y, x, channel = self._place(turn, top, left)
             pixels = [b.pixel(y + down, x + right, channel) for down, right in CORNERS]
             _add_products(sums, [(g, p) for g in (self.gx[turn], self.gy[turn]) for p in pixels])
         return self._totals(sums)
 
-    def _own_count(self) -> Index:
-        count: Value = ceil_div(self.size - lang.item(), self.group)
-        return count
+    def _own_turns(self) -> Iterator[Value]:
+        return lang.loop(ceil_div(self.size - lang.item(), self.group))
 
     def _place(self, turn: Value, top: Value, left: Value) -> tuple[Value, Value, Value]:
         y, x, channel = loops.unravel(turn * self.group + lang.item(), self.shape)

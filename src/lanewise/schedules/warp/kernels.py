@@ -7,7 +7,7 @@ from functools import partial
 from lanewise import lang
 from lanewise.core.dtypes import i64
 from lanewise.lang import Pointer, Value, Variable, at_most, convert, when
-from lanewise.schedules.gpu.places import lane
+from lanewise.schedules.lanes import any_lane, lane
 from lanewise.schedules.operands import Ref
 from lanewise.schedules.warp.geometry import Geometry
 from lanewise.schedules.warp.sampling import Sampling, Spot
@@ -84,10 +84,6 @@ class Warp:
             store([how.rounded(part.value) for part in parts])
         with when(~shows_image):
             store([lang.splat(self.value, lanes)] * how.channels)
-
-
-def any_lane(mask: Value) -> Value:
-    return mask if mask.lanes == 1 else lang.first_true(mask) < mask.lanes
 
 
 def write_pixel(warp: Warp, row: Value, column: Value, lanes: int = 1) -> None:

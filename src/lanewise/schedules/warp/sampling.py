@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lanewise import lang
 from lanewise.core.dtypes import DType, f32, i16, i32, u8
 from lanewise.lang import Value, at_least, at_most, bitcast, clamp, convert, select
+from lanewise.schedules.lanes import zeros
 
 _BYTE_BITS = 14  # Bytes blend across as integers, by weights that fit an int16.
 
@@ -85,7 +86,7 @@ class Sampling(NamedTuple):
             return self._between(convert(taps([0]), f32), convert(taps([1]), f32), weight)
         factor = i16 if weight.lanes > 1 else i32  # Only vectors have a product of pairs.
         pairs = (convert(x, factor) for x in (taps([0, 1]), lang.split(weight, i16)))
-        return convert(lang.dot(lang.splat(lang.constant(0, i32), weight.lanes), *pairs), f32)
+        return convert(lang.dot(zeros(i32, weight.lanes), *pairs), f32)
 
     def down(self, rows: Sequence[Value], fraction: Value) -> Value:
         return self._between(rows[0], rows[1], fraction) if self.is_bilinear else rows[0]

@@ -6,8 +6,8 @@ from lanewise import lang
 from lanewise.core.dtypes import i32, i64, integer, u8, u16, u32, unsigned
 from lanewise.lang import Pointer, Value, Variable, at_least, at_most, bitcast, convert, loop
 from lanewise.schedules.axes import ceil_power_of_two
-from lanewise.schedules.patterns import constants
-from lanewise.schedules.warp.kernels import Taps, Warp, any_lane
+from lanewise.schedules.lanes import any_lane, constants, folded
+from lanewise.schedules.warp.kernels import Taps, Warp
 from lanewise.schedules.warp.notes import Tile, noted, recalled, vector_lanes
 
 
@@ -26,12 +26,10 @@ def runs_fit(warp: Warp, offsets: Value, row: Value) -> Value:
 
 def runs(warp: Warp, offsets: Pointer, first: Pointer, slot: Value) -> Taps:
     """Load each pixel's run whole. Fixed shuffles then sort these into the order of the output."""
-    dtype, channels, lanes, run = (
-        warp.how.dtype,
-        warp.how.channels,
-        vector_lanes(),
-        run_length(warp),
-    )
+    dtype = warp.how.dtype
+    channels = warp.how.channels
+    lanes = vector_lanes()
+    run = run_length(warp)
     places = [first + convert(offsets[slot + lane], i64) for lane in range(lanes)]
     if (size := run * dtype.itemsize) <= 8:
         word = integer(size, signed=False)
@@ -79,8 +77,7 @@ class Windows:
             for k in range(how.channels):
                 own = constants([channel for _, channel in warp.elements(k, vector_lanes())], i32)
                 offset = warp.spread(recalled(offsets, slot), k) + own
-                (least,) = lang.fold_lanes(lambda a, b: [at_most(a[0], b[0])], [offset])
-                origin = at_most(least, last)
+                origin = at_most(folded(at_most, offset), last)
                 reach = at_least(reach, offset - origin)
                 order = bitcast(offset - origin, u32) * (0x01010101 * how.dtype.itemsize)
                 self.origins.append(noted(slot, origin))

@@ -12,7 +12,8 @@ from lanewise.core.dtypes import boolean, f32, i32, i64
 from lanewise.lang import Pointer, Value, Variable, at_least, at_most, convert, loop, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.warp.kernels import Taps, Warp, any_lane, write_pixel
+from lanewise.schedules.lanes import any_lane
+from lanewise.schedules.warp.kernels import Taps, Warp, write_pixel
 from lanewise.schedules.warp.notes import TILE_COLUMNS, Tile, noted, recalled, vector_lanes
 from lanewise.schedules.warp.taps import Windows, run_length, runs, runs_fit, singles
 

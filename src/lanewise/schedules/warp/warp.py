@@ -15,9 +15,8 @@ from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.gpu.places import LARGE
-from lanewise.schedules.map import dense, reshaped
+from lanewise.schedules.map import reshaped, with_packed_pixels
 from lanewise.schedules.operands import Ref, Uniform, View
-from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.warp.geometry import Geometry
@@ -43,7 +42,7 @@ def warp(
     out, (image, value, *places) = reshaped(plan, results[0], shape), operands
     if not how.is_bilinear:
         out, image, value = out.bits, image.bits, value.bits
-    image = image if is_packed(image) else dense(plan, image, image.shape)
+    image = with_packed_pixels(plan, image)
     batch, height, width, channels = shape
     rows, columns = image.shape[1:3]
     lanes = _gpu_lanes(out) if plan.target.is_gpu else 1

@@ -20,16 +20,10 @@ from lanewise.ops.vision.filters.blurring import binomial_blur
 from lanewise.ops.vision.geometry import samplings
 from lanewise.ops.vision.geometry.resampling import Resampling
 from lanewise.ops.vision.geometry.resizing import resize
-from lanewise.ops.vision.images import (
-    PIXEL_TYPES,
-    TYPES,
-    extents,
-    require_image,
-    shape_like,
-)
+from lanewise.ops.vision.images import PIXEL_TYPES, TYPES, extents, require_image, shape_like
 from lanewise.ops.vision.sums import holding
 from lanewise.ops.vision.windows import Window
-from lanewise.schedules.pad import BORDERS
+from lanewise.schedules.borders import BORDERS
 
 _GRIDS = ("even", "acl")
 _BLUR = (5, 5)

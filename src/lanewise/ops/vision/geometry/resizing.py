@@ -22,7 +22,7 @@ from lanewise.ops.spatial import channels_last, require_whole_channels
 from lanewise.ops.vision.geometry.resampling import Resampling, halved
 from lanewise.ops.vision.geometry.samplings import GRIDS, Filter
 from lanewise.ops.vision.images import extents
-from lanewise.schedules.pad import BORDERS
+from lanewise.schedules.borders import BORDERS
 
 _METHODS = ("nearest", "bilinear", "bicubic", "area")
 _TYPES = "floats, integers up to 16 bits, quantized; nearest: any"

@@ -24,7 +24,7 @@ from lanewise.ops.vision.images import (
     shape_like,
     with_four_axes,
 )
-from lanewise.schedules.pad import BORDERS
+from lanewise.schedules.borders import BORDERS
 from lanewise.schedules.warp.geometry import Affine, Geometry, Maps, Perspective
 from lanewise.schedules.warp.sampling import Sampling
 from lanewise.schedules.warp.warp import warp

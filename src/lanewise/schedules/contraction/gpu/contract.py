@@ -60,9 +60,8 @@ def launch(
     grid = splits, *batch, across // band, ceil_div(rows, tiling.rows), band
     inner = divisors(left.shape[len(batch) : row_axes]), divisors(left.shape[row_axes:])
     is_wide = columns % WIDEST == 0 and all(wide.is_aligned(x, WIDEST) for x in (sums, *others))
-    if (
-        problem.is_small and not panels.is_packed and not panels.dtype.is_half
-    ):  # Constant weights would fix these anyway.
+    # One kernel serves all small products. With constant weights, their shape is fixed anyway.
+    if problem.is_small and not panels.is_packed and not panels.dtype.is_half:
         widths, is_wide = (1, 1), False
     plan.launch(
         contract_on_gpu,

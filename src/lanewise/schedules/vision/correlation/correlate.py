@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from lanewise.schedules.map import dense, reshaped
+from lanewise.schedules.map import reshaped, with_packed_pixels
 from lanewise.schedules.operands import View
-from lanewise.schedules.patterns import is_packed
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.vision.correlation import direct, spectra
 from lanewise.schedules.vision.correlation.body import PIXELS, WEIGHTS, WHOLE_WEIGHTS, Correlation
@@ -19,8 +18,7 @@ def correlate(
     (batch, height, width, channels), sources = shape, list(operands)
     for i in {WEIGHTS, WHOLE_WEIGHTS} if body.is_whole else {WEIGHTS}:
         sources[i] = reshaped(plan, sources[i], (len(body.rows) * len(body.columns),))
-    image = sources[PIXELS]
-    image = image if is_packed(image) else dense(plan, image, image.shape)
+    image = with_packed_pixels(plan, sources[PIXELS])
     rows = (*image.shape[:2], image.shape[2] * channels)
     sources[PIXELS] = image.restrided(rows, (*image.strides[:2], 1))
     size, ns = (height, width * channels), math.prod(shape) * (1 + len(body.columns) / 32)

@@ -9,7 +9,8 @@ from lanewise.core.dtypes import f32
 from lanewise.lang import Index, Value, at_most, convert, when
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.gpu.places import LARGE, lane
+from lanewise.schedules.gpu.places import LARGE
+from lanewise.schedules.lanes import lane
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.pipeline.stages import Taps
 from lanewise.schedules.plan import Plan

@@ -23,10 +23,11 @@ from lanewise.lang import (
     when,
 )
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div
+from lanewise.schedules.axes import ceil_div, round_up
 from lanewise.schedules.fourier import tables
 from lanewise.schedules.fourier.butterflies import Complex
 from lanewise.schedules.fourier.tile import Tile, run_passes
+from lanewise.schedules.lanes import zeros
 from lanewise.schedules.operands import Ref, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.units import units
@@ -67,7 +68,7 @@ def launch(
     length = _block_rows(height, len(body.rows))
     line, lanes = loops.LINE_BYTES // dtype.itemsize, plan.target.lanes(dtype)
     passes = tables.uploaded(plan.backend, dtype, tables.passes, length)
-    taps = plan.temporary((2 * length, ceil_div(len(body.columns), line) * line), dtype)
+    taps = plan.temporary((2 * length, round_up(len(body.columns), line)), dtype)
     given = {"length": length, "passes": passes, "taps": taps}
     weights = sources[WHOLE_WEIGHTS if body.is_whole else WEIGHTS]
     plan.launch(_transform_taps, body, tasks=1, ns=taps.nbytes / 4, weights=weights, **given)
@@ -112,7 +113,7 @@ def _transform_taps(
     dtype, columns = taps.pointer.dtype, len(body.columns)
     lanes = lang.current_target().lanes(dtype)
     for at in loop(0, 2 * length * tile.width, lanes):
-        (tile.memory + at).store(lang.splat(lang.constant(0, dtype), lanes))
+        (tile.memory + at).store(zeros(dtype, lanes))
     for y in loop(len(body.rows)):
         for x in loop(columns):
             weight = convert(weights.element(y * columns + x), dtype)
