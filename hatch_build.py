@@ -40,8 +40,10 @@ def is_operator(node: ast.stmt) -> bool:
 
 
 def declarations(module: ast.Module) -> Iterator[str]:
+    aliases = {ast.unparse(x.targets[0]): x.value for x in module.body if isinstance(x, ast.Assign)}
     for node in module.body:
         if is_operator(node):
+            node.returns = aliases.get(ast.unparse(node.returns), node.returns)
             yield from operator_class(node)
         elif isinstance(node, ast.FunctionDef):
             node.body = [ast.Expr(ast.Constant(...))]

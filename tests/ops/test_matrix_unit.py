@@ -15,8 +15,7 @@ from lanewise.backends.cpu.targets import TARGETS
 from lanewise.core.dtypes import bf16, i8, u8
 from lanewise.graph import contractions
 from lanewise.lang.matrix import SIDE
-from lanewise.schedules.contraction import matrix_unit as contract_matrix
-from lanewise.schedules.contraction import packing
+from lanewise.schedules.contraction import matrix_unit as contract_matrix, packing
 
 AMX = TARGETS["x86_64-amx"]
 

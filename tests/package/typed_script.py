@@ -24,6 +24,8 @@ assert_type(lw.sum.validate(info, axis=0), lw.TensorInfo)
 assert_type(lw.matmul.configure(info, x, device="cpu"), lw.Kernel)
 dx, dy = lw.sobel(Image.new("L", (4, 4)))
 lw.min_max_loc(x).max.item()
+lw.harris_corners(x, 0.1)[0].tolist()
+lw.magnitude(lw.sobel(x, direction="x"), dy)
 
 lw.sum(x, axes=0)  # type: ignore[call-overload]
 lw.sum(x, keepdims="yes")  # type: ignore[call-overload]

@@ -102,7 +102,7 @@ def bbox_transform(
     boxes: Array,
     deltas: Array,
     *,
-    image_shape: tuple[int, int],
+    image_shape: int | tuple[int, int],
     weights: Sequence[float] = (1, 1, 1, 1),
     scale: float = 1.0,
     apply_scale: bool = False,
@@ -173,7 +173,7 @@ def compute_anchors(anchors: Array, shape: tuple[int, int], *, spatial_scale: fl
 def prior_box(
     features: Array,
     *,
-    image_shape: tuple[int, int],
+    image_shape: int | tuple[int, int],
     min_sizes: Sequence[float],
     max_sizes: Sequence[float] = (),
     aspect_ratios: Sequence[float] = (),

@@ -45,7 +45,7 @@ def generate_proposals(
     deltas: Array,
     anchors: Array,
     *,
-    image_shape: tuple[int, int],
+    image_shape: int | tuple[int, int],
     spatial_scale: float = 1.0,
     pre_nms: int | None = 6000,
     post_nms: int | None = 300,

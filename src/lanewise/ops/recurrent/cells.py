@@ -4,8 +4,7 @@ from lanewise.core.errors import require_choice
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
 from lanewise.ops.checks import require_axes, require_float
-from lanewise.ops.elementwise import activation as activations
-from lanewise.ops.elementwise import elementary
+from lanewise.ops.elementwise import activation as activations, elementary
 from lanewise.ops.elementwise.selection import clip
 from lanewise.ops.normalization import norms
 from lanewise.ops.products.matrix import linear

@@ -9,8 +9,7 @@ from lanewise.schedules.axes import ceil_div, floor_power_of_two, round_up
 from lanewise.schedules.map import contiguous, copy, dense
 from lanewise.schedules.operands import Operand, Scalar, View, same_in_all_rows
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.stencil import gpu as on_gpu
-from lanewise.schedules.stencil import kernels
+from lanewise.schedules.stencil import gpu as on_gpu, kernels
 from lanewise.schedules.stencil.fold import Stencil
 from lanewise.schedules.stencil.sweep import by_sweeps, can_sweep
 from lanewise.schedules.work import estimate, in_context, split_rows
