@@ -97,13 +97,13 @@ def launch(
 
 class _Transform(NamedTuple):
     length: Value
-    radices: Pointer
+    passes: Pointer
     places: Pointer
     """Where each frequency ends up."""
     roots: Pointer
 
     def __call__(self, tile: Tile) -> None:
-        run_passes(tile, self.length, self.radices, self.roots)
+        run_passes(tile, self.passes, self.roots)
 
 
 def _transform_taps(
