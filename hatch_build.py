@@ -56,7 +56,8 @@ def declarations(module: ast.Module) -> Iterator[str]:
 
 def operator_class(function: ast.FunctionDef) -> Iterator[str]:
     name, text = function.name, repr(ast.get_docstring(function))
-    yield f"class {name}_operator(hints.Operator):\n    {text}"
+    # Not a subclass of Operator, whose untyped `__call__` Jedi would prefer.
+    yield f"class {name}_operator:\n    {text}\n    __name__: str"
     for parameters, result in calls(function):
         yield f"    @overload\n    def __call__(self, {parameters}) -> {result}:\n        {text}"
     infos, result = listed(function, "hints.Described"), returned(function, "hints.TensorInfo")

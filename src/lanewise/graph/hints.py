@@ -12,9 +12,8 @@ from lanewise.core.window import Window
 from lanewise.graph.array import Array
 from lanewise.graph.function import Function
 from lanewise.graph.kernel import Kernel
-from lanewise.graph.operator import Operator
 
-__all__ = ["Kernel", "Operator", "Tensor", "TensorInfo", "Window"]
+__all__ = ["Kernel", "Tensor", "TensorInfo", "Window"]
 
 
 class SupportsDLPack(Protocol):
