@@ -28,6 +28,9 @@ OPERATORS = [
     *("ops", "passes", "protocol", "vision", "acl/test_acl_vectors.py", "test_elementary.py"),
     *("-k", f"({' or '.join(CHOSEN.split())}) and not opencl"),
 ]
+# These differ from aarch64-i8mm and x86_64-avx2 only in how they multiply bytes.
+NEAR_OTHERS = ["aarch64-dotprod", "x86_64-avx-vnni"]
+PRODUCTS = ["ops/test_integer_products.py", "ops/test_term_forms.py", "-k", "not opencl"]
 
 
 def passes(target, *options, chosen=OPERATORS):
@@ -60,7 +63,8 @@ def main():
     parser.add_argument("--fuzz", action="store_true", help="run the quick fuzzer on each instead")
     usual = [name for name in (*QEMU_PROCESSORS, *OLDER_X86) if name != best]
     possible = {*runnable, *QEMU_PROCESSORS}
-    targets = parser.parse_args().targets or [name for name in usual if name in possible]
+    named = parser.parse_args().targets
+    targets = named or [name for name in usual if name in possible]
     if not possible.issuperset(targets):
         parser.error(f"the targets that can run here are {', '.join(sorted(possible))}")
     if set(targets) - set(runnable) and not os.environ.get("LANEWISE_AARCH64_PYTHON"):
@@ -70,7 +74,13 @@ def main():
     with TemporaryDirectory() as folder, ThreadPoolExecutor(processors()) as pool:
         if not passes(best, f"--record-integers={folder}"):
             return False
-        return all(list(pool.map(lambda x: passes(x, f"--compare-integers={folder}"), targets)))
+
+        def agrees(target):
+            chosen = PRODUCTS if target in NEAR_OTHERS and target not in named else OPERATORS
+            return passes(target, f"--compare-integers={folder}", chosen=chosen)
+
+        # The long ones first, so that the processors finish together.
+        return all(list(pool.map(agrees, sorted(targets, key=NEAR_OTHERS.__contains__))))
 
 
 if __name__ == "__main__":
