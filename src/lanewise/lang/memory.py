@@ -45,7 +45,7 @@ class Pointer:
             return self.to(u8).load(lanes, count) != 0
         if count is None or lanes == 1:
             return emit("load", self.dtype, self.address, lanes=lanes)
-        if self._can_mask():
+        if current_target().can_mask(self.dtype):
             return emit("masked_load", self.dtype, self.address, count, lanes=lanes)
         return self.gather(1, lanes, count)
 
@@ -57,7 +57,7 @@ class Pointer:
             self.to(u8).store(convert(value, u8), count)
         elif count is None or value.lanes == 1:
             emit("store", VOID, self.address, value)
-        elif self._can_mask():
+        elif current_target().can_mask(self.dtype):
             emit("masked_store", VOID, self.address, value, count)
         else:
             self.scatter(1, value, count)
@@ -102,9 +102,6 @@ class Pointer:
     def prefetch(self) -> None:
         """Start bringing this cache line closer. Any address is allowed."""
         emit("prefetch", VOID, self.address)
-
-    def _can_mask(self) -> bool:
-        return f"mask{self.dtype.bits}" in current_target().instructions
 
 
 def private(dtype: DType, length: Index) -> Pointer:

@@ -33,5 +33,8 @@ class Target:
         """Those that are worth trying, the largest first."""
         return [self.group_size >> n for n in range(3) if self.group_size >> n >= 32 or not n]
 
+    def can_mask(self, dtype: DType) -> bool:
+        return f"mask{dtype.bits}" in self.instructions
+
     def lanes(self, dtype: DType) -> int:
         return max(self.vector_bytes // dtype.itemsize, 1)

@@ -8,7 +8,14 @@ from lanewise.core.errors import invalid
 from lanewise.core.quantization import Quantization
 from lanewise.graph.array import Array
 from lanewise.graph.operator import operator
-from lanewise.graph.primitives import elementwise, indexed, literal, matrix_product, permuted
+from lanewise.graph.primitives import (
+    elementwise,
+    indexed,
+    literal,
+    matrix_product,
+    permuted,
+    reduce,
+)
 from lanewise.lang import Value
 from lanewise.ops.checks import (
     as_flag,
@@ -22,7 +29,7 @@ from lanewise.ops.checks import (
 from lanewise.ops.movement.shaping import matrix_transpose
 from lanewise.ops.products.product import Product
 from lanewise.ops.quantized import converted
-from lanewise.ops.reductions import totals
+from lanewise.ops.reductions.reducers import ProductSum
 
 
 def matrix_sums(product: Product, a: Array, b: Array) -> Array:
@@ -60,8 +67,8 @@ def matrix_sums(product: Product, a: Array, b: Array) -> Array:
 
 
 def _inner(a: Array, b: Array, axis: int, keepdims: bool = False) -> Array:
-    total: Array = totals.sum(elementwise(Value.__mul__, a, b), axis, keepdims=keepdims)
-    return total
+    terms = elementwise(Value.__mul__, a, b)
+    return reduce(terms, [terms.ndim + axis], ProductSum(terms.dtype), ProductSum.value, keepdims)
 
 
 def _sides(

@@ -42,6 +42,13 @@ class FloatSum(Reducer):
 
 
 @dataclass(frozen=True)
+class ProductSum(FloatSum):
+    """With the long blocks of a matrix product. On Zen 5, short ones cost a long row a fifth."""
+
+    steps = 256
+
+
+@dataclass(frozen=True)
 class NarrowSum(Reducer):
     """Sums integers of 8 or 16 bits, or the squares of bytes, with dot products into int32."""
 

@@ -15,7 +15,7 @@ import numpy as np
 from lanewise.core.dtypes import i32
 from lanewise.lang import Formula
 from lanewise.schedules.axes import Axis, along, axes_of, ceil_div, extents, merged, padded
-from lanewise.schedules.contraction import kernels, matrix_unit, shallow
+from lanewise.schedules.contraction import dots, kernels, matrix_unit, shallow
 from lanewise.schedules.contraction.gpu import contract as gpu
 from lanewise.schedules.contraction.gpu.staging import Frame
 from lanewise.schedules.contraction.packing import Panels, packed_left, panel_shape
@@ -43,7 +43,7 @@ def contract_into(
     and row axes, and then those of depth. The batch axes of `panels` broadcast to those.
     Only a GPU takes `frames`, for terms whose padding is zero.
     """
-    if panels.strategy == "both":
+    if panels.strategy == "both" or (panels.tile.dots and left.strides[-1] != 1):
         left = packed_left(plan, left, out.ndim - 1)
     if isinstance(panels.terms, Quads) and panels.terms.right_padding.word:
         epilogue = with_correction(epilogue)
@@ -167,7 +167,7 @@ def _on_vector_units(
         shallow.launch(plan, result, patches, right, epilogue, lone, share, ns)
         return
     plan.launch(
-        kernels.contract_on_cpu,
+        dots.contract_by_dots if tile.dots else kernels.contract_on_cpu,
         tile,
         epilogue,
         tasks=count * ceil_div(rows, share.rows) * ceil_div(panels.shape[-3], share.panels),
@@ -178,9 +178,11 @@ def _on_vector_units(
         extras=extras,
         batch=batch,
         row_shape=left.shape[len(batch) : row_axes],
-        depth_shape=left.shape[row_axes:],
+        # Only a matrix product has edges. Its one axis of depth makes up for their code.
+        depth_shape=left.shape[-1:] if tile.edges else left.shape[row_axes:],
         columns=columns,
-        last_start=columns if panels.is_packed else columns - tile.columns,
+        ends=panels.ends(columns),
+        may_end_short=panels.strategy != "nothing",
         share=(share.rows, share.panels, share.band),
         shares_panel=share.order == "panels",
         rows_first=share.order == "rows",

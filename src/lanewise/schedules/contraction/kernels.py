@@ -1,6 +1,6 @@
 """The general kernel of a contraction on a CPU. A task has a block of rows and some panels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ Partials = list[dict[int, Variable]]
 """A tile's sums: for each row, a vector for each strip, by its first column."""
 
 
-class _Task:
+class Task:
     """The kernel's parameters, narrowed to this task's rows and panels."""
 
     def __init__(
@@ -38,7 +38,8 @@ class _Task:
         row_shape: list[Value],
         depth_shape: list[Value],
         columns: Value,
-        last_start: Value,
+        ends: list[Value],
+        may_end_short: Value,
         share: list[Value],
         shares_panel: Value,
         rows_first: Value,
@@ -51,39 +52,63 @@ class _Task:
         block, *index, slow, fast = loops.unravel(lang.task(), [0, *batch, *order])
         self.top = (block + select(by_panel, fast, slow)) * share[0]
         self.height, self._band = at_most(rows - self.top, share[0]), share[2]
-        self.row_shape, self.depth_shape, self.is_far = row_shape, depth_shape, is_far != 0
+        self.row_shape, self._depth_shape, self.is_far = row_shape, depth_shape, is_far != 0
         self.depth = loops.product(depth_shape)
         self.left, self.panel_stride = left.at(*index), lang.as_value(panels.strides[-2])
         self.out, self.extras = out.at(*index), [x.at(*index) for x in extras]
-        self.epilogue, self._tile, self._panels = epilogue, tile, panels.at(*index)
-        self._columns, self._last_start = columns, last_start
-        self._first_panel, self._panel_count = select(by_panel, slow, fast) * share[1], share[1]
+        self.epilogue, self.tile, self._panels = epilogue, tile, panels.at(*index)
+        self.column_stride, self._may_end_short = panels.strides[-1], may_end_short != 0
+        self._columns, self._ends = columns, ends
+        self._start = select(by_panel, slow, fast) * share[1] * tile.columns
+        self._stop = at_most(self._start + share[1] * tile.columns, columns)
+        self._offsets = lang.private(i64, MOST_TILES * tile.rows)
 
     def each_band(self) -> Iterator[None]:
         """Loop over the task's rows, narrowing `top` and `height` to one band of them."""
         end = self.top + self.height
         for top in loop(self.top, end, self._band):
             self.top, self.height = top, at_most(end - top, self._band)
+            for index, row, length in loops.runs(self.row_shape, top, top + self.height):
+                for i in loop(length):
+                    self._offsets[row - top + i] = self.left.offset([*index[:-1], index[-1] + i])
             yield
 
-    def each_panel(self) -> Iterator[None]:
-        """Loop over the task's panels, setting `panel`, `first_column` and `width`."""
-        size, first = self._tile.columns, self._first_panel
-        for panel in loop(first, at_most(first + self._panel_count, ceil_div(self._columns, size))):
-            self.first_column = at_most(panel * size, self._last_start)
+    def each_panel(self, form: Tile) -> Iterator[None]:
+        """Loop over the columns that a form of the tile has: `panel`, `first_column`, `width`.
+
+        An edge gets narrower strips of the last panel. `count` says how much of one it may read.
+        """
+        nth, size, pitch = self.tile.forms.index(form), form.columns, self.tile.columns
+        start = lang.at_least(self._start, self._ends[nth - 1]) if nth else self._start
+        is_masked = nth > 0 and lang.current_target().can_mask(self._panels.pointer.dtype)
+        for at in loop(start, at_most(self._stop, self._ends[nth]), size):
+            overlapping = at_most(at, self._columns - size)
+            self.first_column = at if is_masked else select(self._may_end_short, at, overlapping)
             self.width = at_most(self._columns - self.first_column, size)
-            self.panel = self._panels.at(panel).pointer + (self.first_column - panel * size)
+            self.count = self.width if is_masked else None
+            panel = at // pitch
+            self.panel = self._panels.at(panel, 0, self.first_column - panel * pitch).pointer
             yield
 
-    def depth_offset(self, index: Sequence[Value]) -> lang.Index:
-        return self.left.offset([0] * len(self.row_shape) + list(index))
+    def rows(self, top: Value, count: int) -> list[Pointer]:
+        """Where some rows of the band start. The last stands in for any beyond it."""
+        places = (self._offsets[at_most(top + i, self.height - 1)] for i in range(count))
+        return [self.left.pointer + place for place in places]
+
+    def depth_runs(self, start: Value, stop: Value) -> Iterator[tuple[lang.Index, Value, Value]]:
+        """Loop over even runs of terms: their offset in a row, their position and their length."""
+        if len(self._depth_shape) == 1:
+            yield start * self.left.strides[-1], start, stop - start
+            return
+        for index, position, length in loops.runs(self._depth_shape, start, stop):
+            yield self.left.offset([0] * len(self.row_shape) + index), position, length
 
     def fetch_row(self, row: Value) -> None:
         """Ask for the lines that `finish` will use, which are far away in a large batch."""
         for x in self.out, *self.extras:
             if isinstance(x, Ref) and x.steps_by(1):
                 first = x.at(self.top + row).pointer + self.first_column
-                for at in range(0, self._tile.columns, loops.LINE_BYTES // first.dtype.itemsize):
+                for at in range(0, self.tile.columns, loops.LINE_BYTES // first.dtype.itemsize):
                     (first + at).prefetch()
 
     def finish(self, sums: Value, row: Value, column: lang.Index, count: Value | None) -> None:
@@ -91,16 +116,29 @@ class _Task:
         extras = [extra.at(y).load(x, sums.lanes, count) for extra in self.extras]
         self.out.at(y).store(x, lang.splat(self.epilogue(sums, *extras), sums.lanes), count)
 
+    def finish_rows(self, tile: Tile, sums: Pointer, top: lang.Index, height: Value) -> None:
+        """With no masks a tail goes element by element, so single registers first shorten it."""
+        target, lanes = lang.current_target(), tile.strips[-1][1]
+        if (tile.dots or tile != self.tile) and target.can_mask(self.out.pointer.dtype):
+            for row in loop(height):  # These rows are so short that one masked store is quickest.
+                self.finish((sums + row * lanes).load(lanes), top + row, 0, self.width)
+            return
+        last = lanes if "mask32" in target.instructions else target.lanes(sums.dtype)
+        whole = self.width & -lanes if last < lanes else 0
+        for row in loop(height):
+            own = sums + row * tile.columns
+            for at in loop(0, whole, lanes) if last < lanes else ():
+                self.finish((own + at).load(lanes), top + row, at, None)
+            for at, count in loops.vectors(self.width, last, whole):
+                self.finish((own + at).load(last), top + row, at, count)
+
 
 def contract_on_cpu(tile: Tile, epilogue: Formula, **parameters: Any) -> None:
-    task = _Task(tile, epilogue, **parameters)
-    offsets = lang.private(i64, MOST_TILES * tile.rows)
+    task = Task(tile, epilogue, **parameters)
     for _ in task.each_band():
-        for index, row, length in loops.runs(task.row_shape, task.top, task.top + task.height):
-            for i in loop(length):
-                offsets[row - task.top + i] = task.left.offset([*index[:-1], index[-1] + i])
-        for _ in task.each_panel():
-            _rows_by_panel(task, tile, offsets)
+        for form in tile.forms:
+            for _ in task.each_panel(form):
+                _rows_by_panel(task, form)
 
 
 class _Route(NamedTuple):
@@ -112,7 +150,7 @@ class _Route(NamedTuple):
     lines: int = 1
 
 
-def _routes(task: _Task, tile: Tile, rows: list[Pointer], top: Value, start: Value) -> list[_Route]:
+def _routes(task: Task, tile: Tile, rows: list[Pointer], top: Value, start: Value) -> list[_Route]:
     """The tiles that use a piece of a panel fetch the next piece between them."""
     size, piece = tile.columns * task.panel.dtype.itemsize, at_most(task.depth, tile.depth)
     panel = task.panel.to(u8)
@@ -134,17 +172,18 @@ def _routes(task: _Task, tile: Tile, rows: list[Pointer], top: Value, start: Val
     return routes
 
 
-def _rows_by_panel(task: _Task, tile: Tile, offsets: Pointer) -> None:
+def _rows_by_panel(task: Task, tile: Tile) -> None:
     """Blocks of depth outside, so that a piece of the panel stays in cache for all the rows."""
-    sums = lang.private(tile.sum_type.arithmetic, MOST_TILES * tile.rows * tile.columns)
-    runs = _tile_runs(tile, task.height)
+    band = ceil_div(MOST_TILES * task.tile.rows, tile.rows) * tile.rows
+    sums, is_edge = lang.private(tile.sum_type.arithmetic, band * tile.columns), tile != task.tile
+    # An edge has little of the work, so it is kept quick to compile: one height, and no fetching.
+    runs = [(tile.rows, 0, task.height)] if is_edge else _tile_runs(tile, task.height)
     for start in loop(0, lang.at_least(task.depth, 1), tile.depth):
         stop = at_most(start + tile.depth, task.depth)
         for height, first, last in runs:
             for top in loop(first, last, height):
-                places = [offsets[at_most(top + i, task.height - 1)] for i in range(height)]
-                rows = [task.left.pointer + place for place in places]
-                routes = _routes(task, tile, rows, top, start)
+                rows = task.rows(top, height)
+                routes = [] if is_edge else _routes(task, tile, rows, top, start)
                 if tile.streams and height == tile.rows:
                     with when(task.is_far & (stop == task.depth)):
                         for i in loop(height):
@@ -169,7 +208,7 @@ def _tile_runs(tile: Tile, rows: Value) -> list[tuple[int, lang.Index, Value]]:
 
 
 def _multiply(
-    task: _Task,
+    task: Task,
     tile: Tile,
     rows: list[Pointer],
     start: Value,
@@ -177,7 +216,7 @@ def _multiply(
     routes: list[_Route],
 ) -> Partials:
     """The sums of terms `start` to `stop` for one tile."""
-    sums = Sums(tile, len(rows))
+    sums = Sums(tile, len(rows), task.count)
 
     def fetch(done: Value, k: Value) -> None:
         for first, pace, lines in routes:
@@ -185,15 +224,15 @@ def _multiply(
             for line in range(lines):
                 (wanted + line * loops.LINE_BYTES).prefetch()
 
-    for index, position, length in loops.runs(task.depth_shape, start, stop):
-        run = [Ref(row + task.depth_offset(index), task.left.strides[-1:]) for row in rows]
+    for offset, position, length in task.depth_runs(start, stop):
+        run = [Ref(row + offset, task.left.strides[-1:]) for row in rows]
         weights = task.panel + position * task.panel_stride
         sums.add(run, weights, task.panel_stride, length, partial(fetch, position - start))
     return [{at: x for (at, _), x in zip(tile.strips, row)} for row in sums.totals()]
 
 
 def _put_away(
-    task: _Task,
+    task: Task,
     tile: Tile,
     partials: Partials,
     sums: Pointer,
@@ -209,7 +248,11 @@ def _put_away(
     is_last, is_whole = stop == task.depth, top + len(partials) <= task.height
     # Straight from the registers, where writing the epilogue out for each row is little code.
     is_direct = lang.constant(False, boolean)
-    if len(partials) == tile.rows and len(task.epilogue.steps) <= _SHORT_EPILOGUE:
+    if (
+        tile == task.tile
+        and len(partials) == tile.rows
+        and len(task.epilogue.steps) <= _SHORT_EPILOGUE
+    ):
         is_direct = is_last & is_whole & (task.width == tile.columns)
         with when(is_direct):
             for i, at, total in cells:
@@ -218,17 +261,4 @@ def _put_away(
         for i, at, total in cells:
             (sums + (i * tile.columns + at)).store(total.value)
         with when(is_last):
-            _finish_rows(task, tile, sums, top, at_most(task.height - top, len(partials)))
-
-
-def _finish_rows(task: _Task, tile: Tile, sums: Pointer, top: Value, height: Value) -> None:
-    """With no masks a tail goes element by element, so single registers first shorten it."""
-    target, lanes = lang.current_target(), tile.strips[-1][1]
-    last = lanes if "mask32" in target.instructions else target.lanes(sums.dtype)
-    whole = task.width & -lanes if last < lanes else 0
-    for row in loop(height):
-        own = sums + row * tile.columns
-        for at in loop(0, whole, lanes) if last < lanes else ():
-            task.finish((own + at).load(lanes), top + row, at, None)
-        for at, count in loops.vectors(task.width, last, whole):
-            task.finish((own + at).load(last), top + row, at, count)
+            task.finish_rows(tile, sums, top, at_most(task.height - top, len(partials)))

@@ -3,24 +3,33 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from lanewise.core.layout import Layout, dense_strides
 from lanewise.core.shapes import Shape
+from lanewise.lang import Target
 from lanewise.schedules.axes import ceil_div, ceil_power_of_two
 from lanewise.schedules.choices import spelled
 from lanewise.schedules.contraction import matrix_unit
 from lanewise.schedules.contraction.terms import Floats
-from lanewise.schedules.contraction.tiles import Tile, TileForm, choose_tile, other_tiles
+from lanewise.schedules.contraction.tiles import (
+    Tile,
+    TileForm,
+    choose_tile,
+    other_tiles,
+    tile_of_dots,
+    tile_with_edges,
+)
 from lanewise.schedules.gpu import wide
 from lanewise.schedules.loops import LINE_BYTES
-from lanewise.schedules.map import copy, dense, reshaped
+from lanewise.schedules.map import contiguous, copy, dense, reshaped
 from lanewise.schedules.operands import Scalar, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import Costs
 
-_LARGE_LEFT = 1 << 15  # Elements. From here on a narrow product gets a tile of its own.
-_LARGE_PRODUCT = 1 << 25  # Terms. From here on any product gets the tile that fits it best.
+_LARGE = 1 << 15  # Elements of a side. From here on an extreme shape gets a kernel of its own.
+_LARGE_PRODUCT = 1 << 25  # Terms. From here on any convolution gets the tile that fits it best.
 # A right side is read where it lies if few rows use it, or if the second-level cache holds it.
 _FEW_ROWS, _CACHED_BYTES = 64, 256 << 10
 _FEW_GPU_ROWS = 32  # For more, a transposed right side is made dense first.
@@ -36,7 +45,10 @@ class Panels(View):
     tile: Tile
     terms: Floats
     strategy: str = "right"
-    """Which sides are packed: "nothing", "right", or "both", where the left gets dense rows."""
+    """Which sides are packed: "nothing", "right", or "both", where the left gets dense rows.
+
+    Or "columns": those of the right and the rows of the left are dense, or are made so.
+    """
     meets: tuple[int, int] | None = None
     """The batch and the rows of the whole product, of which a window computes a part alike."""
     restrided = Layout.restrided
@@ -50,7 +62,16 @@ class Panels(View):
     @property
     def is_packed(self) -> bool:
         """Packed panels end in zeros. Otherwise the last overlaps the one before it."""
-        return self.strategy != "nothing"
+        return self.strategy in ("right", "both")
+
+    def ends(self, columns: int) -> list[int]:
+        """The column at which each of the tile's forms hands over to the next."""
+        ends = [0]
+        for form, narrower in pairwise(self.tile.forms):
+            rest = (columns - ends[-1]) % form.columns
+            would_overrun = form is self.tile and rest == columns and not self.is_packed
+            ends.append(columns - rest if rest <= narrower.columns or would_overrun else columns)
+        return [*ends[1:], columns]
 
     def costs(self, rows: int, channels: int) -> Costs:
         """On the vector units, for so many rows that each have `channels` terms to themselves."""
@@ -74,7 +95,9 @@ def pack(plan: Plan, right: View, batch: int, terms: Floats, rows: int) -> Panel
     def fill(plan: Plan, panels: View) -> None:
         pack_into(plan, panels, terms.right(plan, right))
 
-    if packed != "nothing":
+    if packed == "columns":
+        view = _by_columns(plan, right, shape)
+    elif packed != "nothing":
         view = plan.derive(right, ("panels", terms.packing), shape, terms.dtype, fill)
     elif plan.target.is_gpu:
         view = _for_a_gpu(plan, right, terms, shape, rows)
@@ -91,33 +114,63 @@ def _choose(
     """What is packed, and the tile."""
     (*taps, channels, columns), target = right.shape[batch:], plan.target
     count, is_constant = math.prod(right.shape[:batch]), right.buffer.derived is not None
-    known = columns if is_constant or count * rows * depth * columns >= _LARGE_PRODUCT else None
-    if known is None and rows * depth >= _LARGE_LEFT:
-        known = ceil_power_of_two(columns)  # Few widths, so that a new size seldom compiles.
-    run = math.prod(taps[-1:]) * ceil_div(channels, terms.group)
-    if matrix_unit.can_multiply(target, terms, columns, run):
-        known = matrix_unit.COLUMNS
-    tile = choose_tile(target, terms, known)
+    tile = _usual_tile(target, right, batch, terms, rows, depth)
 
     is_plain = not taps and type(terms) is Floats and terms.dtype is right.dtype
-    is_plain &= right.strides[-1] == 1 and columns >= tile.columns
-    can_stay = not is_constant and (is_plain or target.is_gpu)
+    is_readable = is_plain and right.strides[-1] == 1 and columns >= tile.narrowest(target)
+    can_stay = not is_constant and (is_readable or target.is_gpu)
     is_cheap = rows <= _FEW_ROWS or depth * columns * right.dtype.itemsize <= _CACHED_BYTES
-    usual = Strategy("nothing" if can_stay and (is_cheap or target.is_gpu) else "right")
+    stays = can_stay and (target.is_gpu or (is_cheap and not tile.is_narrow))
+    usual = "nothing" if stays else "right"
     has_room = count * rows * depth * terms.dtype.itemsize <= _MOST_LEFT_BYTES
-    allowed = ["nothing"] * can_stay + ["right"] + ["both"] * has_room
+    can_dot = is_plain and has_room and not target.is_gpu and depth >= target.lanes(terms.dtype)
+    if can_dot and _dots_pay(target, right, rows):
+        usual = "columns"
+    allowed = ["nothing"] * can_stay + ["right"] + ["both"] * has_room + ["columns"] * can_dot
     problem = product_name(terms, count, rows, columns, spelled([*taps, channels]))
     problem = f"{right.dtype.name} as " * (right.dtype.name != terms.name) + problem
     problem += ", constant" * is_constant
-    [packed] = plan.choose(f"packing of {problem}", usual, map(Strategy, allowed))
+    [packed] = plan.choose(f"packing of {problem}", Strategy(usual), map(Strategy, allowed))
     if target.is_gpu:
         return packed, tile
+    if packed == "columns":
+        return packed, tile_of_dots(target, terms, rows, columns)
 
     form = TileForm(tile.rows, tile.columns, tile.depth, is_constant)
     widest = columns if packed == "nothing" else columns + target.lanes(terms.sum_type) - 1
     others = other_tiles(target, terms, form, widest)
-    form = plan.choose(f"tile of {problem}, {packed} packed", form, others)
-    return packed, replace(tile, **form._asdict())
+    return packed, tile.reformed(plan.choose(f"tile of {problem}, {packed} packed", form, others))
+
+
+def _usual_tile(
+    target: Target, right: View, batch: int, terms: Floats, rows: int, depth: int
+) -> Tile:
+    """One that fits the columns, where that is worth a kernel of its own."""
+    *taps, channels, columns = right.shape[batch:]
+    run = math.prod(taps[-1:]) * ceil_div(channels, terms.group)
+    if matrix_unit.can_multiply(target, terms, columns, run):
+        return choose_tile(target, terms, matrix_unit.COLUMNS)
+    if right.buffer.derived is not None or target.is_gpu:
+        return choose_tile(target, terms, columns)
+    # Few widths, so that a new size seldom compiles.
+    width = ceil_power_of_two(columns) if rows * depth >= _LARGE else None
+    if taps:
+        is_large = math.prod(right.shape[:batch]) * rows * depth * columns >= _LARGE_PRODUCT
+        return choose_tile(target, terms, columns if is_large else width)
+    tile = tile_with_edges(target, terms)
+    if width and rows > _FEW_ROWS and 2 * width <= tile.columns and depth <= tile.depth:
+        return replace(choose_tile(target, terms, width), is_narrow=True)
+    return tile
+
+
+def _dots_pay(target: Target, right: View, rows: int) -> bool:
+    """Whether a product is large, and better done with vectors along its depth. Timed on Zen 5."""
+    (*batch, depth, columns), lanes = right.shape, target.lanes(right.dtype)
+    if rows > _FEW_ROWS:  # Adding up the lanes of a sum costs as much as four vectors of terms.
+        dots = (1 if columns == 1 else ceil_div(columns, 4) * 4) * (depth / lanes + 4)
+        return columns < lanes and dots <= depth and math.prod(batch) * rows * depth >= _LARGE
+    is_transposed = right.strides[-2] == 1 and right.buffer.derived is None
+    return is_transposed and rows <= min(_FEW_ROWS // 2, depth // 4) and right.size >= _LARGE
 
 
 def product_name(terms: Floats, batch: int, rows: int, columns: int, depth: object) -> str:
@@ -133,6 +186,15 @@ def packed_left(plan: Plan, left: View, row_axes: int) -> View:
     packed = spaced.restrided(left.shape, (*spaced.strides[:-1], *dense_strides(depth)))
     copy(plan, packed, left)
     return packed
+
+
+def _by_columns(plan: Plan, right: View, shape: Shape) -> View:
+    """The right side with the `shape` of panels, and each of its columns dense."""
+    columns = right.permuted([*range(right.ndim - 2), -1, -2])
+    if columns.strides[-1] != 1:
+        columns = contiguous(plan, columns)
+    *batch, pitch, _ = columns.strides
+    return columns.restrided(shape, (*batch, shape[-1] * pitch, 1, pitch))
 
 
 def _for_a_gpu(plan: Plan, right: View, terms: Floats, shape: Shape, rows: int) -> View:

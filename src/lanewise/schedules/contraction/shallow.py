@@ -38,16 +38,15 @@ def can_multiply(plan: Plan, out: View, left: View, panels: Panels, epilogue: Fo
         return False
     tile = panels.tile
     fits = panels.shape[-2] <= tile.depth and left.shape[2] >= tile.rows
-    can_end = (
-        out.shape[1] % tile.columns == 0 or f"mask{out.dtype.bits}" in plan.target.instructions
-    )
+    can_end = out.shape[1] % tile.columns == 0 or plan.target.can_mask(out.dtype)
     is_plain = left.shape[3] == 1 and left.strides[-1] == 1
     return fits and can_end and is_plain and len(epilogue.steps) <= _MOST_STEPS
 
 
 def pays(out: View, panels: Panels) -> bool:
-    is_light = panels.buffer.derived is not None and panels.nbytes <= _MOST_WEIGHT_BYTES
-    return is_light and out.shape[0] >= _FEWEST_ROWS
+    """For weights, or a tile that fits a narrow product: any other must compile nothing new."""
+    is_special = panels.buffer.derived is not None or panels.tile.is_narrow
+    return is_special and panels.nbytes <= _MOST_WEIGHT_BYTES and out.shape[0] >= _FEWEST_ROWS
 
 
 def choose_share(threads: int, left: View, panels: Panels, ns: float) -> Share:

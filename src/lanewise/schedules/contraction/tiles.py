@@ -1,7 +1,9 @@
 """Register tiles: their shape on each target, and the innermost loop of a contraction."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from lanewise.schedules.operands import Ref
 
 _TERMS_A_LOAD = 4
 _FEWEST_ROWS, _MOST_ROWS = 4, 12
+_PANEL_OF_DOTS = 16
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,32 @@ class Tile:
     """Whether a row's terms are loaded several at once, and multiplied from their lanes."""
     streams: bool = False
     """Whether its right side is a layer's weights, which mostly come from main memory."""
+    edges: tuple[Tile, ...] = ()
+    """Narrower ones, widest first, for a last panel that is partly empty."""
+    is_narrow: bool = field(default=False, compare=False)
+    """Whether it was chosen for many short rows of a few columns."""
+    dots: int = 0
+    """If its vectors lie along the depth, the columns of the panel that it takes at a time."""
+
+    @property
+    def forms(self) -> tuple[Tile, ...]:
+        return self, *self.edges
 
     @property
     def strips(self) -> list[tuple[int, int]]:
         """The first column and the lanes of each vector of a row: powers of two, widest first."""
         sizes = [1 << bit for bit in range(self.columns.bit_length()) if self.columns >> bit & 1]
         return [(self.columns & -2 * lanes, lanes) for lanes in reversed(sizes)]
+
+    def narrowest(self, target: Target) -> int:
+        """The fewest columns of a right side that it can read unpacked."""
+        if not self.edges:
+            return self.columns
+        return 1 if target.can_mask(self.sum_type) else self.edges[0].columns
+
+    def reformed(self, form: TileForm) -> Tile:
+        edges = (replace(x, depth=form.depth) for x in self.edges if x.columns < form.columns)
+        return replace(self, **form._asdict(), edges=tuple(edges))
 
 
 class TileForm(NamedTuple):
@@ -59,6 +82,19 @@ def choose_tile(target: Target, terms: Floats, columns: int | None) -> Tile:
         vectors = _fitting_width(max(ceil_div(columns, lanes), 1), vectors)
     shape = min(_most_rows(target, terms, vectors), 8), vectors * lanes, terms.depth
     return Tile(*shape, terms.step, terms.sum_type, terms.rows, "by_lane" in target.instructions)
+
+
+def tile_with_edges(target: Target, terms: Floats) -> Tile:
+    """The one that serves all widths."""
+    tile, lanes = choose_tile(target, terms, None), target.lanes(terms.sum_type)
+    widths = [n for n in (2 * lanes, lanes) if n < tile.columns]
+    return replace(tile, edges=tuple(choose_tile(target, terms, n) for n in widths))
+
+
+def tile_of_dots(target: Target, terms: Floats, rows: int, columns: int) -> Tile:
+    """Half of the registers hold sums, unless there is just one row or one column."""
+    tall, wide = (1, 4) if rows == 1 else (4, 1) if columns == 1 else (target.registers // 8, 4)
+    return Tile(tall, _PANEL_OF_DOTS, terms.depth, terms.step, terms.sum_type, dots=wide)
 
 
 def _most_rows(target: Target, terms: Floats, vectors: int) -> int:
@@ -101,10 +137,13 @@ def _fitting_width(needed: int, usual: int) -> int:
 
 
 class Sums:
-    """A tile's sums, in registers. They start at zero."""
+    """A tile's sums, in registers. They start at zero.
 
-    def __init__(self, tile: Tile, rows: int) -> None:
-        self._tile, self._pieces = tile, tile.strips
+    Given a `count`, it reads only so many columns of the panel. That needs masks, and one strip.
+    """
+
+    def __init__(self, tile: Tile, rows: int, count: Value | None = None) -> None:
+        self._tile, self._count, self._pieces = tile, count, tile.strips
         """The first column and the columns of each variable."""
         if tile.by_lane:  # Single registers, so that few of the panel's are needed at a time.
             width = lang.current_target().lanes(tile.sum_type) // tile.rows_a_step
@@ -151,7 +190,7 @@ class Sums:
             yield first, 1
 
     def _by_rows(self, left: Sequence[Ref], k: Value, right: Pointer) -> None:
-        weights = [(right + at).load(width) for at, width in self._pieces]
+        weights = [(right + at).load(width, self._count) for at, width in self._pieces]
         for totals, row in zip(self._rows, left):
             term = row.load(k)
             for total, vector in zip(totals, weights):
