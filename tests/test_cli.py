@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from safetensors.numpy import save_file
-from test_cli_models import save
+from support.models import colour_resnet, save
 
 import lanewise as lw
 from lanewise.backends.cpu.targets import host_target, runnable_targets
@@ -31,21 +30,7 @@ def default_threads():
 
 @pytest.fixture
 def colours(tmp_path):
-    """The folder of a ResNet without blocks, whose logits are a photo's mean colours above grey."""
-    stem, ones = "resnet.embedder.embedder", np.ones(3, np.float32)
-    weights = {
-        f"{stem}.convolution.weight": np.diag(ones).reshape(3, 3, 1, 1),
-        f"{stem}.normalization.running_mean": 0 * ones,
-        f"{stem}.normalization.running_var": ones,
-        f"{stem}.normalization.weight": ones,
-        f"{stem}.normalization.bias": 0 * ones,
-        "classifier.1.weight": np.eye(6, 3, dtype=np.float32),
-        "classifier.1.bias": np.zeros(6, np.float32),
-    }
-    save_file(weights, tmp_path / "model.safetensors")
-    labels = {"0": "red", "1": "green\x1b[2J", "2": "blue"}
-    (tmp_path / "config.json").write_text(json.dumps({"id2label": labels}))
-    return str(tmp_path)
+    return colour_resnet(tmp_path)
 
 
 def test_classify_prints_five_probabilities(colours, tmp_path, device, capsys):

@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import helper
 from PIL import Image
 from references import networks
+from support.models import save, save_network
 from support.shared_data import shared_file
 
 import lanewise as lw
@@ -28,26 +27,6 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("lanewise.cli.profile._SECONDS", 0)
     yield
     lw.set_num_threads(0)
-
-
-def save(path, nodes, inputs, outputs, **constants):
-    """`nodes` are (operator, inputs, output), and `inputs` maps names to shapes of float32."""
-    graph = helper.make_graph(
-        [helper.make_node(kind, given, [made]) for kind, given, made in nodes],
-        "graph",
-        [helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, s) for x, s in inputs.items()],
-        [helper.make_empty_tensor_value_info(x) for x in outputs],
-        [onnx.numpy_helper.from_array(x, name) for name, x in constants.items()],
-    )
-    opsets = [helper.make_opsetid("", 17)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
-    return str(path)
-
-
-def save_network(path, rng, name="input", side=12):
-    nodes = [("Conv", [name, "w"], "a"), ("Relu", ["a"], "b"), ("GlobalAveragePool", ["b"], "y")]
-    weights = rng.standard_normal((16, 3, 3, 3), "float32")
-    return save(path, nodes, {name: ["batch", 3, side, side]}, ["y"], w=weights), weights
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import LAYOUTS, assert_same
-from test_cli_models import save
+from support.models import save
 
 import lanewise as lw
 

@@ -1,7 +1,7 @@
 """What a job is, and how a batch of its files becomes rows."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from lanewise.core.errors import Error
@@ -26,6 +26,10 @@ class Row(NamedTuple):
     error: str | None = None
     seconds: float = 0
     """The file's share of the time that its batch was computed for."""
+
+
+Rows = Generator[Row, None, None]
+"""One for each file, in their order. Closing it stops the job."""
 
 
 def rows_of_batch(job: Job, files: Sequence[str]) -> list[Row]:

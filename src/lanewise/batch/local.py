@@ -5,17 +5,16 @@ with computing, and no processor idles, whichever of the two takes longer.
 """
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from lanewise.backends.cpu.threads import get_num_threads, set_num_threads
-from lanewise.batch.job import Job, Row, rows_of_batch
+from lanewise.batch.job import Job, Row, Rows, rows_of_batch
 
 _AHEAD = 4  # Batches for each thread that may wait behind a slow one. Only their results are held.
 
 
-def rows(job: Job, files: Sequence[str], threads: int) -> Generator[Row, None, None]:
-    """A row for each file, in their order."""
+def rows(job: Job, files: Sequence[str], threads: int) -> Rows:
     starts = range(0, len(files), job.batch_size)
     workers, before = min(threads, len(starts)), get_num_threads()
     set_num_threads(threads - workers + 1)  # Kernels get those that have no files of their own.

@@ -3,12 +3,12 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 
 import lanewise as lw
 from lanewise.batch import json_lines
-from lanewise.batch.job import Job, Row
+from lanewise.batch.job import Job, Row, Rows
 from lanewise.cli.terminal import complain
 
 STANDARD_OUTPUT = Path("-")
@@ -57,8 +57,6 @@ def run(
     arguments: argparse.Namespace, job: Job, files: Sequence[str], show: Callable[[Row], None]
 ) -> int:
     """Write a row for each file, or else `show` it. Return the exit status."""
-    from tqdm import tqdm
-
     if arguments.ray is None:
         from lanewise.batch import local
 
@@ -67,33 +65,43 @@ def run(
         from lanewise.batch import cluster
 
         rows = cluster.rows(job, files, arguments.threads, arguments.ray)
-    status, prints = 0, arguments.out in (None, STANDARD_OUTPUT) and sys.stdout.isatty()
-    bar = tqdm(total=len(files), unit="file", leave=False, disable=None)
-    with closing(rows), bar, _writer(arguments.out, arguments.force) as write:
+    if len(files) > 1 and sys.stderr.isatty():
+        are_printed = arguments.out in (None, STANDARD_OUTPUT) and sys.stdout.isatty()
+        rows = _with_progress(rows, len(files), are_printed)
+    output = _writer(arguments.out, arguments.force) if arguments.out else nullcontext(show)
+    status = 0
+    with output as give, closing(rows):
         for row in rows:
-            if prints or row.error:
-                bar.clear()
             if row.error:
                 complain(row.error)
                 status = 1
-            if arguments.out:
-                write(json_lines.line(row))
-            elif not row.error:
-                show(row)
-            bar.update()
+            if arguments.out or not row.error:
+                give(row)
     return status
 
 
-@contextmanager
-def _writer(out: Path, replaces: bool) -> Iterator[Callable[[str], None]]:
-    """The file is opened for the first line, so a job that cannot start leaves an old one whole."""
-    file = sys.stdout if out == STANDARD_OUTPUT else None
-    with ExitStack() as opened:
+def _with_progress(rows: Rows, count: int, are_printed: bool) -> Rows:
+    from tqdm import tqdm
 
-        def write(line: str) -> None:
+    with closing(rows), tqdm(total=count, unit="file", leave=False) as bar:
+        for row in rows:
+            if row.error or are_printed:
+                bar.clear()
+            yield row
+            bar.update()
+
+
+@contextmanager
+def _writer(out: Path, replaces: bool) -> Iterator[Callable[[Row], None]]:
+    """The file is opened for the first row, so a job that cannot start leaves an old one whole."""
+    file = sys.stdout if out == STANDARD_OUTPUT else None
+    # Ray prints its warnings, which must not land among the rows.
+    with redirect_stdout(sys.stderr), ExitStack() as opened:
+
+        def write(row: Row) -> None:
             nonlocal file
             file = file or opened.enter_context(out.open("w" if replaces else "x"))
-            file.write(line)
+            file.write(json_lines.line(row))
             file.flush()  # A job that is killed keeps its rows.
 
         yield write

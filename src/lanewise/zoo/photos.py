@@ -1,5 +1,6 @@
 """Reads a photo's file."""
 
+import math
 import os
 from contextlib import suppress
 
@@ -8,10 +9,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lanewise.core.errors import Error
-
-# A JPEG decodes faster at a half, a quarter or an eighth of its size. That filter is coarse, so the
-# last steps are left to the resizing, as in Pillow's `thumbnail`.
-_REDUCING_GAP = 2
 
 
 def read_photo(path: str | os.PathLike[str], side: int | None = None) -> NDArray[np.uint8]:
@@ -22,7 +19,7 @@ def read_photo(path: str | os.PathLike[str], side: int | None = None) -> NDArray
             if image.format == "EPS":  # Pillow would have Ghostscript run it.
                 raise ValueError("it is a PostScript program")
             if side:
-                image.draft(None, (_REDUCING_GAP * side,) * 2)
+                _decode_smaller(image, side)
             image.load()
             with suppress(Exception):  # Damaged EXIF data does not spoil the pixels.
                 ImageOps.exif_transpose(image, in_place=True)
@@ -31,6 +28,15 @@ def read_photo(path: str | os.PathLike[str], side: int | None = None) -> NDArray
         raise Error(f"cannot read {path}: it is in no known image format") from error
     except Exception as error:  # Each of Pillow's decoders fails in its own way.
         raise Error(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _decode_smaller(image: Image.Image, side: int) -> None:
+    """A JPEG decodes faster at a half, a quarter or an eighth of its size."""
+    # That filter is coarse, so the last halving is left to the resizing, as in Pillow's
+    # `thumbnail`. A factor that left a remainder would shift the picture.
+    factor = min(min(image.size) // (2 * side), math.gcd(8, *image.size))
+    if factor > 1:
+        image.draft(None, (image.width // factor, image.height // factor))
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
