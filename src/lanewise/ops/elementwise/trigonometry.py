@@ -4,6 +4,7 @@ Integers give the smallest float type that holds them, as in NumPy, unless `dtyp
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from lanewise import lang
@@ -14,27 +15,29 @@ from lanewise.graph.operator import operator
 from lanewise.lang import Value, select
 from lanewise.ops.promotion import combine
 
-_TERMS = {f32: 9, f64: 20}  # Of atan's series, for every digit up to tan(pi / 8).
+# Of the series, for every digit: atan's up to tan(pi / 8), and asin's up to 1 / 2.
+_TERMS, _SINE_TERMS = {f32: 9, f64: 20}, {f32: 9, f64: 23}
 _HUGE = 2.0**30  # Beside its square, 1 does not count in any float type.
 
 
-def _angle(y: Value, x: Value) -> Value:
-    """The angle of a point in the first quadrant."""
-    is_steep = y > x
-    slope = select(is_steep, x, y) / select(is_steep, y, x)
-    is_turned = slope > math.tan(math.pi / 8)
-    t = select(is_turned, (slope - 1) / (slope + 1), slope)
-    square, series = t * t, lang.constant(0, t.dtype)
-    for n in range(_TERMS[t.dtype], 0, -1):
-        series = lang.multiply_add(series, square, (-1) ** n / (2 * n + 1))
-    small = lang.multiply_add(series * square, t, t)
-    flat = select(is_turned, small + math.pi / 4, small)
-    return select(is_steep, math.pi / 2 - flat, flat)
+def _odd_series(t: Value, square: Value, factors: Iterable[float]) -> Value:
+    """t, and then these multiples of its higher odd powers."""
+    *rest, last = factors
+    series = lang.constant(last, t.dtype)
+    for factor in reversed(rest):
+        series = lang.multiply_add(series, square, factor)
+    return lang.multiply_add(series * square, t, t)
 
 
-def _other_side(v: Value) -> Value:
-    """sqrt(1 - v * v), without cancellation."""
-    return lang.sqrt((1 - v) * (1 + v))
+def _small_angle(v: Value) -> tuple[Value, Value]:
+    """Whether |v| is over 1 / 2. Then acos |v|, whose half has a small sine, and else asin |v|."""
+    size, terms = lang.absolute(v), range(1, _SINE_TERMS[v.dtype] + 1)
+    is_far = size > 0.5
+    square = select(is_far, (1 - size) * 0.5, v * v)
+    sine = select(is_far, 2 * lang.sqrt(square), size)
+    return is_far, _odd_series(
+        sine, square, (math.comb(2 * n, n) / 4**n / (2 * n + 1) for n in terms)
+    )
 
 
 def _half_exp(v: Value) -> Value:
@@ -44,16 +47,25 @@ def _half_exp(v: Value) -> Value:
 
 
 def _asin(v: Value) -> Value:
-    return lang.copy_sign(_angle(lang.absolute(v), _other_side(v)), v)
+    is_far, angle = _small_angle(v)
+    return lang.copy_sign(select(is_far, math.pi / 2 - angle, angle), v)
 
 
 def _acos(v: Value) -> Value:
-    acute = _angle(_other_side(v), lang.absolute(v))
-    return select(v < 0, math.pi - acute, acute)
+    is_far, angle = _small_angle(v)
+    far = select(v < 0, math.pi - angle, angle)
+    return select(is_far, far, math.pi / 2 - lang.copy_sign(angle, v))
 
 
 def _atan(v: Value) -> Value:
-    return lang.copy_sign(_angle(lang.absolute(v), lang.constant(1, v.dtype)), v)
+    size, terms = lang.absolute(v), range(1, _TERMS[v.dtype] + 1)
+    is_steep = size > 1
+    slope = select(is_steep, 1 / size, size)
+    is_turned = slope > math.tan(math.pi / 8)
+    t = select(is_turned, (slope - 1) / (slope + 1), slope)
+    small = _odd_series(t, t * t, ((-1) ** n / (2 * n + 1) for n in terms))
+    flat = select(is_turned, small + math.pi / 4, small)
+    return lang.copy_sign(select(is_steep, math.pi / 2 - flat, flat), v)
 
 
 def _sinh(v: Value) -> Value:
@@ -67,15 +79,21 @@ def _cosh(v: Value) -> Value:
     return half + 0.25 / half
 
 
+def _area(size: Value, less_one: Value) -> Value:
+    """log(1 + less_one), which for a huge `size` would overflow on its way to log(2 size)."""
+    is_huge = size > _HUGE
+    return lang.log1p(select(is_huge, size - 1, less_one)) + select(
+        is_huge, lang.constant(math.log(2), size.dtype), 0
+    )
+
+
 def _asinh(v: Value) -> Value:
     size = lang.absolute(v)
-    near = lang.log1p(size + v * v / (1 + lang.sqrt(1 + v * v)))
-    return lang.copy_sign(select(size > _HUGE, lang.log(size) + math.log(2), near), v)
+    return lang.copy_sign(_area(size, size + v * v / (1 + lang.sqrt(1 + v * v))), v)
 
 
 def _acosh(v: Value) -> Value:
-    near = lang.log1p(v - 1 + lang.sqrt(v - 1) * lang.sqrt(v + 1))
-    return select(v > _HUGE, lang.log(v) + math.log(2), near)
+    return select(v < 1, math.nan, _area(v, v - 1 + lang.sqrt((v - 1) * (v + 1))))
 
 
 def _atanh(v: Value) -> Value:
