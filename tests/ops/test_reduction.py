@@ -278,3 +278,15 @@ def test_reducing_the_quantized_axis(run, rng):
     for operator, culprit in [(lw.max, "axis"), (lw.mean, "quantization")]:
         with pytest.raises(lw.ValidationError, match=f"`{culprit}`"):
             run(operator, x, 1)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_squares_of_words_saturate_only_past_the_top(run, rng, dtype):
+    for count in 1, 2, 3, 4, 5, 70, 9000:
+        x = rng.integers(0, 9, (3, 9000)).astype(dtype)
+        x[:, rng.choice(9000, count, replace=False)] = np.iinfo(dtype).max
+        x[1:] //= np.array([[2], [50]], dtype)
+        for axis, rows in (1, x), (0, x.T.copy()):
+            got = run(lw.sum_squares, rows, axis=axis)
+            top = np.iinfo(got.dtype).max
+            assert got.tolist() == [min(sum(v * v for v in row), top) for row in x.tolist()]

@@ -17,6 +17,7 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
 _FEWEST_ELEMENTS, _FEWEST_RUNS = 4096, 1024
+_FEWEST_REVERSED = 1024  # Elements. A plain map reads those one by one, however long their rows.
 _MOST_CHANNELS = 8
 _SPARSEST = 4  # Vector loads pay while at least one in this many loaded elements is used.
 _MOST_STEPS = 400  # In the copies of a formula, one for each channel.
@@ -40,7 +41,8 @@ def as_pixels(
     """The plan for `map_pixels`, if it applies and a plain map would not fill its vectors."""
     out = views[0]
     assert isinstance(out, View)
-    if out.size < _FEWEST_ELEMENTS or axes[-1].strides[0] != 1:
+    fewest = _FEWEST_REVERSED if min(axes[-1].strides) < 0 else _FEWEST_ELEMENTS
+    if out.size < fewest or axes[-1].strides[0] != 1:
         return None
     if axes[-1].extent <= _MOST_CHANNELS:
         *outer, channel = axes

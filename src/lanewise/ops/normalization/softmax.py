@@ -28,7 +28,8 @@ class _OnesApart(FloatSum):
 
     def step(self, partial: State, elements: State) -> State:
         [x] = elements
-        return self.merge(partial, [lang.select(x == 1, 0, x), lang.select(x == 1, x, 0)])
+        rest, ones = partial
+        return [lang.select(x == 1, rest, rest + x), lang.select(x == 1, ones + x, ones)]
 
     def merge(self, a: State, b: State) -> State:
         return [p + q for p, q in zip(a, b)]

@@ -156,6 +156,28 @@ class WideSquares(Reducer):
 
 
 @dataclass(frozen=True)
+class EstimatedSquares(WideSquares):
+    """For 32 bits. A block's sum may wrap, and a float estimate tells afterwards whether it has."""
+
+    def empty(self) -> State:
+        return [constant(0, u64), constant(0, f32)]
+
+    def step(self, partial: State, elements: State) -> State:
+        x, rough = convert(elements[0], _wide(self.dtype)), convert(elements[0], f32)
+        return [partial[0] + lang.bitcast(x * x, u64), lang.multiply_add(rough, rough, partial[1])]
+
+    def merge(self, a: State, b: State) -> State:
+        return [p + q for p, q in zip(a, b)]
+
+    def widen(self, partial: State, position: Value) -> State:
+        wrapped, estimate = partial
+        return [select(estimate - convert(wrapped, f32) > 2.0**63, u64.highest, wrapped)]
+
+    def combine(self, a: State, b: State) -> State:
+        return super().merge(a, b)
+
+
+@dataclass(frozen=True)
 class Product(Reducer):
     neutral = 1
 

@@ -101,6 +101,8 @@ def sum_squares(
             return along.reduce(along.stored, reducers.NarrowSum, True)
         if x.dtype is i16:
             return along.reduce(along.stored, reducers.WordSquares)
+        if x.dtype.bits == 32 and not wrap:
+            return along.reduce(along.stored, reducers.EstimatedSquares)
         return along.reduce(along.stored, reducers.WideSquares, wrap)
 
     return _accumulate(

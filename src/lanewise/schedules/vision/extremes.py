@@ -19,7 +19,7 @@ from lanewise.schedules.units import shared_out, units
 from lanewise.schedules.vision.channel_rows import in_channel, longest_rows, part_runs, split_images
 from lanewise.schedules.vision.channel_totals import part_totals
 
-_PART_BYTES, _MOST_PARTS = 64 << 10, 128
+_PART_BYTES, _MOST_PARTS = 16 << 10, 128
 
 
 def is_same(a: Value, b: Value) -> Value:
