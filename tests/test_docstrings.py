@@ -12,6 +12,7 @@ import lanewise as lw
 from lanewise import ops
 from lanewise.graph.operator import Operator
 
+MADE_BY_PASSES = {"guarded_attention"}
 WITH_EXAMPLES = {name for name in lw.__all__ if ">>>" in (getattr(lw, name).__doc__ or "")}
 
 
@@ -28,4 +29,5 @@ def test_example(name):
 def test_every_operator_is_public():
     for module in pkgutil.walk_packages(ops.__path__, "lanewise.ops."):
         for item in vars(importlib.import_module(module.name)).values():
-            assert not isinstance(item, Operator) or operators()[item.__name__] is item
+            if isinstance(item, Operator) and item.__name__ not in MADE_BY_PASSES:
+                assert operators()[item.__name__] is item
