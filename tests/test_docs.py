@@ -1,6 +1,5 @@
 """The samples of every page run, and what is generated is current. See docs/testing.md."""
 
-import json
 import os
 import re
 import runpy
@@ -16,8 +15,8 @@ import onnx
 import onnx.parser
 import pytest
 from PIL import Image
-from safetensors.numpy import save_file
 from support import tool
+from support.models import colour_resnet
 from support.shared_data import shared_file
 
 from lanewise.cli import build_parser, main
@@ -55,20 +54,6 @@ def write_tflite_model(path):
     path.write_bytes(packed(model))
 
 
-def write_resnet(folder):
-    """One without blocks."""
-    stem, ones = "resnet.embedder.embedder", np.ones(3, np.float32)
-    statistics = "running_mean", "running_var", "weight", "bias"
-    weights = {f"{stem}.normalization.{name}": ones for name in statistics} | {
-        f"{stem}.convolution.weight": np.diag(ones).reshape(3, 3, 1, 1),
-        "classifier.1.weight": np.eye(6, 3, dtype=np.float32),
-        "classifier.1.bias": np.zeros(6, np.float32),
-    }
-    folder.mkdir()
-    save_file(weights, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps({}))
-
-
 @pytest.fixture
 def in_a_users_folder(tmp_path, monkeypatch, tuning_path, set_threads):
     """Stand-ins for the files that pages name. The settings that samples change are undone."""
@@ -76,7 +61,8 @@ def in_a_users_folder(tmp_path, monkeypatch, tuning_path, set_threads):
     shutil.copytree(ROOT / "examples", "examples")
     onnx.save(onnx.parser.parse_model(ONNX_MODEL), "model.onnx")
     write_tflite_model(Path("model.tflite"))
-    write_resnet(Path("weights"))
+    Path("weights").mkdir()
+    colour_resnet(Path("weights"))
     np.save("input.npy", np.ones((1, 3, 32, 32), np.float32))
     Path("photos").mkdir()
     for name in "photo.jpg", "photos/a.jpg", "photos/b.png":
