@@ -9,6 +9,7 @@ from tflite_files import Value, model_of, packed, step
 
 import lanewise as lw
 from lanewise.backends.cpu import jit
+from lanewise.backends.cpu.module import Module
 from lanewise.cli import main
 from lanewise.core.lru import Lru
 from lanewise.schedules import plan
@@ -57,9 +58,10 @@ def test_a_custom_operator_has_its_name_escaped(tmp_path):
 
 def test_no_name_reaches_generated_source(tmp_path, monkeypatch):
     """Both back ends write their source from the same function."""
-    sources, original = [], jit.load
+    sources, original = [], Module.text
     monkeypatch.setattr(plan, "_kernels", Lru(16))
-    monkeypatch.setattr(jit, "load", lambda *x: sources.append(x[0].text()) or original(*x))
+    monkeypatch.setattr(jit, "recipe", lambda _: None)
+    monkeypatch.setattr(Module, "text", lambda x: sources.append(original(x)) or sources[-1])
     lw.load(saved(tmp_path)).run({f"{ODD} in": X})
     assert any("define" in x for x in sources)
     assert not any(MARK in x for x in sources)

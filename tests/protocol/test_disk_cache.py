@@ -166,5 +166,5 @@ def test_another_processors_entry_is_not_used(folder):
     module.add_kernel(kernel)
     lesser = dataclasses.replace(target, features=())
     for each in target, lesser, target:
-        jit.load(module, each, ["nothing"])
+        jit.Unit(lambda: module, each).load(["nothing"])
     assert len(entries(folder)) == len({target.features, lesser.features})

@@ -175,13 +175,13 @@ def test_ctrl_c_waits_for_the_compiler_to_let_go_of_its_lock(monkeypatch):
     def interrupted(*given):
         signal.raise_signal(signal.SIGINT)
         finished.append(True)
-        return cached(*given)
+        return engine(*given)
 
-    finished, cached, x = [], jit.cached, np.ones(3)
+    finished, engine, x = [], jit.engine, np.ones(3)
     function = lw.compile(lambda x: lw.sin(lw.erf(lw.sin(x))) + x)
     lw.add(x, x)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(jit, "cached", interrupted)
+        patch.setattr(jit, "engine", interrupted)
         if threading.current_thread() is not threading.main_thread():
             pytest.skip("signals reach the main thread only")
         function(x)

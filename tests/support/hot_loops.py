@@ -73,9 +73,10 @@ def _blocks(target, operation):
     for number, kernel in enumerate(record(subject, row, threads=1).kernels):
         if kernel.name.startswith(name):
             module.add_kernel(replace(kernel, name=f"kernel{number}"))
-    machine = jit.machine.__wrapped__(row, _SYSTEM)  # Our own, since this changes a setting.
+    machine = jit.machine(row, _SYSTEM)
     machine.set_asm_verbosity(True)
-    assembly = machine.emit_assembly(jit.optimized(module.text(), row, _SYSTEM))
+    with jit.optimized(module.text(), machine) as optimized:
+        assembly = machine.emit_assembly(optimized)
     blocks = re.split(r"^(?:\.LBB|\S+ %bb\.).*", assembly, flags=re.MULTILINE)
     return [[" ".join(x.split()) for x in re.findall(r"^\t[a-z{].*", b, re.M)] for b in blocks]
 

@@ -20,6 +20,15 @@ MOST_RESULTS = 64
 """Calls with more outputs than this take no native shortcut."""
 
 
+class Generator(NamedTuple):
+    """A kernel that is yet to be generated, which a back end may not need to do."""
+
+    name: str
+    generate: Callable[[], Function]
+    structure: Any = None
+    """All that `generate` depends on beside the target, if that is known."""
+
+
 class Address(NamedTuple):
     base: Any
     """The position of a memory among a run's arguments, `ARENA`, `WEIGHTS`, or a memory."""
@@ -67,8 +76,11 @@ class Backend(Protocol):
     def threads(self) -> int:
         """How many of a CPU's threads share a launch."""
 
-    def compile(self, kernel: Function) -> Any:
-        """Compile a kernel whose parameters are addresses and int64 words."""
+    def compile(self, kernel: Generator) -> Any:
+        """Compile a kernel whose parameters are addresses and int64 words, now or when needed."""
+
+    def finish_compiling(self) -> None:
+        """Compile all that `compile` has put off. Together they can use several cores."""
 
     def link(self, launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> Executable:
         """Unless `threaded`, a CPU runs the launches on the calling thread alone."""

@@ -49,8 +49,11 @@ def start_thread(name: str, work: Callable[..., Any], *args: Any) -> None:
 
 
 def on_deep_stack(work: Callable[..., T], *args: Any) -> T:
-    if own.is_deep:
-        return work(*args)
+    return work(*args) if own.is_deep else in_background(work, *args)()
+
+
+def in_background(work: Callable[..., T], *args: Any) -> Callable[[], T]:
+    """Start `work` on a thread with a deep stack, and return what waits for its result."""
     from concurrent.futures import Future  # It is slow to import, and seldom needed.
 
     outcome: Future[T] = Future()
@@ -62,4 +65,4 @@ def on_deep_stack(work: Callable[..., T], *args: Any) -> T:
             outcome.set_exception(error)
 
     start_thread("lanewise-deep", attempt)
-    return outcome.result()
+    return outcome.result

@@ -1,7 +1,6 @@
 """Generated code and data as ELF object files, whatever system this is."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from lanewise.backends.cpu import jit
 from lanewise.backends.cpu.memory import ALIGNMENT
@@ -30,9 +29,9 @@ class Library(Module):
 def compiled(library: Library, target: CpuTarget) -> tuple[bytes, str]:
     """The object file, and the same as assembly."""
     show(text := library.text())
-    machine, module = _optimized(text, target)
-    assembly = machine.emit_assembly(module.clone())  # Emitting changes a module.
-    return machine.emit_object(module), assembly
+    machine = jit.machine(target, _SYSTEM)
+    with jit.optimized(text, machine) as module, module.clone() as twin:  # Emitting changes one.
+        return machine.emit_object(module), machine.emit_assembly(twin)
 
 
 def of_data(name: str, content: bytes, target: CpuTarget) -> bytes:
@@ -43,11 +42,6 @@ def of_data(name: str, content: bytes, target: CpuTarget) -> bytes:
     escaped = "".join(f"\\{byte:02x}" for byte in start)
     value = f'{{{head}, {rest}}} {{{head} c"{escaped}", {rest} zeroinitializer}}'
     text = f'@{name} = constant {value}, section ".rodata.{name}", align {ALIGNMENT}'
-    machine, module = _optimized(text, target)
-    file: bytes = machine.emit_object(module)
+    file = jit.object_code(text, target, _SYSTEM)
     at = file.index(start)
     return b"".join([file[:at], content, file[at + len(content) :]])
-
-
-def _optimized(text: str, target: CpuTarget) -> tuple[Any, Any]:
-    return jit.machine(target, _SYSTEM), jit.optimized(text, target, _SYSTEM)

@@ -13,7 +13,7 @@ from lanewise.backends import backend_for
 from lanewise.backends.cpu import commands
 from lanewise.backends.cpu.commands import Code
 from lanewise.backends.cpu.targets import CpuTarget, host_target
-from lanewise.backends.interface import WEIGHTS, Address, Backend, Launch, Repeat
+from lanewise.backends.interface import WEIGHTS, Address, Backend, Generator, Launch, Repeat
 from lanewise.core.dtypes import DType
 from lanewise.core.layout import Layout, dense_strides
 from lanewise.core.shapes import Shape
@@ -81,8 +81,8 @@ class _Recorder:
         self.target: Any = target
         self.threads = threads
 
-    def compile(self, kernel: Function) -> Function:
-        return kernel
+    def compile(self, kernel: Generator) -> Function:
+        return kernel.generate()
 
     def repeated(self, parts: Sequence[Repeat], arena: Address) -> Launch | None:
         # The plan has yet to place the arrays, so they must pass through it as arguments.
@@ -101,7 +101,7 @@ class _Recorder:
     def link(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("what is recorded for an export cannot run here")
 
-    timed = synchronize = link
+    finish_compiling = timed = synchronize = link
 
 
 @cache

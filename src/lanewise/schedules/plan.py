@@ -12,7 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lanewise import lang
-from lanewise.backends.interface import ARENA, Address, Backend, Executable, Launch, Repeat, Timed
+from lanewise.backends.interface import (
+    ARENA,
+    Address,
+    Backend,
+    Executable,
+    Generator,
+    Launch,
+    Repeat,
+    Timed,
+)
 from lanewise.core.dtypes import DType, as_dtype, i64, unsigned
 from lanewise.core.lru import Lru
 from lanewise.core.shapes import Shape
@@ -67,11 +76,15 @@ class Plan:
         """
         arguments: list[Address | int] = []
         kinds = tuple(_pass(item, arguments) for item in given.values())
+        name = kernel.__name__.strip("_")
+
+        def generate() -> lang.Function:
+            with lang.building(name, self.target) as function:
+                kernel(*fixed, **dict(zip(given, map(_receive, kinds))))
+            return function
 
         def build() -> Any:
-            with lang.building(kernel.__name__.strip("_"), self.target) as function:
-                kernel(*fixed, **dict(zip(given, map(_receive, kinds))))
-            return self.backend.compile(function)
+            return self.backend.compile(Generator(name, generate, (kernel, fixed, kinds, *given)))
 
         code = _kernels.get((self.backend.name, self.target, kernel, fixed, kinds), build)
         if tasks:
@@ -122,7 +135,7 @@ class Plan:
         memory, once = self.backend.empty(shape, dtype).memory, Plan(self.backend.for_constants())
         result = View.dense(Buffer(memory, derived={}), shape, dtype)
         fill(once, result)
-        once.link()(())
+        once.backend.link(*once.placed(), True)(())  # The kernels of other plans can wait.
         return result
 
     def repeat(self, parts: Sequence[tuple[Shape, Callable[[Plan, Mover], None]]]) -> bool:
@@ -155,9 +168,11 @@ class Plan:
         return launch is not None
 
     def link(self, threaded: bool = True) -> Executable:
+        self.backend.finish_compiling()
         return self.backend.link(*self.placed(), threaded)
 
     def timed(self) -> tuple[list[Launch], Timed]:
+        self.backend.finish_compiling()
         launches, size = self.placed()
         return launches, self.backend.timed(launches, size)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.backends.interface import Address, Backend, Launch, Timed
+from lanewise.backends.interface import Address, Backend, Generator, Launch, Timed
 from lanewise.core.dtypes import i32
 from lanewise.lang import building, constant, parameter
 from lanewise.lang.ir import GLOBAL
@@ -16,7 +16,7 @@ from lanewise.lang.system import call
 def timed(backend: Backend, launches: Sequence[Launch], arena_bytes: int) -> Timed:
     with building("read_clock", backend.target) as kernel:
         call("clock_gettime", i32, constant(time.CLOCK_MONOTONIC, i32), parameter(GLOBAL))
-    code = backend.compile(kernel)
+    code = backend.compile(Generator(kernel.name, lambda: kernel))
     moments = np.zeros((len(launches) + 1, 2), np.int64)  # Seconds and nanoseconds.
     first, *readings = (Launch(code, [Address(row, 0)], 1, 0) for row in moments)
     commands = [first, *(x for pair in zip(launches, readings) for x in pair)]

@@ -27,6 +27,11 @@ class Code(NamedTuple):
 
 
 def words(launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> list[int]:
+    return [getattr(x, "address", x) for x in _record(launches, arena_bytes, threaded)]
+
+
+def _record(launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> list[Any]:
+    """With each kernel's code in place of its address, which it may not have yet."""
     times = [x.nanoseconds if threaded and x.tasks > 1 else 0 for x in launches]
     is_busy = max(times, default=0) > _PARALLEL_NANOSECONDS
     parallel = [is_busy and time > _SHARED_NANOSECONDS for time in times]
@@ -35,7 +40,7 @@ def words(launches: Sequence[Launch], arena_bytes: int, threaded: bool) -> list[
     for launch, is_parallel in zip(launches, parallel):
         arguments = [word for argument in launch.arguments for word in _words(argument)]
         length = pool.ARGUMENTS + len(arguments)
-        record += [launch.code.address, launch.tasks, is_parallel, length, *arguments]
+        record += [launch.code, launch.tasks, is_parallel, length, *arguments]
     return record
 
 
@@ -60,7 +65,7 @@ def of_bands(code: Code, parts: Sequence[Repeat], arena: Address) -> Launch:
     arguments: list[Any] = [arena]
     for (launches, arena_bytes, grid, arrays), count in zip(parts, counts):
         moving = [word for address, steps in arrays for word in (address, *steps)]
-        own = [len(grid), *grid, len(arrays), *moving, *words(launches, arena_bytes, False)]
+        own = [len(grid), *grid, len(arrays), *moving, *_record(launches, arena_bytes, False)]
         arguments += count, 2 + len(own) + len(arrays), *own  # An address takes two words.
     nanoseconds = sum(n * x.nanoseconds for n, part in zip(counts, parts) for x in part.launches)
     return Launch(code, arguments, sum(counts), nanoseconds)

@@ -37,13 +37,18 @@ class Library:
         addresses: Mapping[str, int],
     ) -> None:
         """`objects` and `addresses` are what the code's symbols stand for."""
-        module = Module()
-        for generate in generators:
-            with building(generate.__name__, target) as function:
-                generate()
-            module.add_function(function)
+
+        def generate() -> Module:
+            module = Module()
+            for generator in generators:
+                with building(generator.__name__, target) as function:
+                    generator()
+                module.add_function(function)
+            return module
+
         symbols = {name: id(item) for name, item in objects.items()} | dict(addresses)
-        self._code = jit.load(module, target, [x.__name__ for x in generators], symbols)
+        unit = jit.Unit(generate, target, structure=generators)
+        self._code = unit.load([x.__name__ for x in generators], symbols)
         self._definitions: dict[str, _MethodDef] = {}
         python_api("Py_IncRef", None, ctypes.py_object)((self, objects, jit.engine()))
 

@@ -10,7 +10,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from lanewise.backends.cache import cached
-from lanewise.backends.interface import Launch, Timed, show
+from lanewise.backends.interface import Generator, Launch, Timed, show
 from lanewise.backends.opencl import nvidia
 from lanewise.backends.opencl.commands import Code, CommandList
 from lanewise.backends.opencl.memory import Pool
@@ -74,8 +74,8 @@ class OpenCl:
         self.queue = Queue(self.device)
         self.pool = Pool(self.queue)
 
-    def compile(self, kernel: Function) -> Code:
-        self._check_fit(kernel)
+    def compile(self, generator: Generator) -> Code:
+        self._check_fit(kernel := generator.generate())
         device, source = self.device, self._source(kernel).text()
         options = ["-cl-std=CL1.2", "-w"]
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
@@ -95,6 +95,9 @@ class OpenCl:
             warnings.simplefilter("ignore", cl.CompilerWarning)  # Some drivers always log.
             program = on_deep_stack(load)
         return Code(program, kernel.name, kernel.group_size)
+
+    def finish_compiling(self) -> None:
+        pass  # Nothing is put off.
 
     def _check_fit(self, kernel: Function) -> None:
         """Drivers would refuse these with a bare status, and some only at the launch."""
