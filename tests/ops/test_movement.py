@@ -102,3 +102,13 @@ def test_quantization_follows_its_axis(run, rng, axis):
     assert_same(dequantize(run(lw.transpose, x, (1, 2, 0))), real.transpose(1, 2, 0))
     assert_same(dequantize(run(lw.reshape, x, (4, 2, 3, 5))), real.reshape(4, 2, 3, 5))
     assert_same(dequantize(run(lw.strided_slice, x, index)), real[index])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "channels"), [("uint8", 11), ("uint8", 17), ("int16", 33), ("float32", 21)]
+)
+def test_many_pixels_to_planes_and_back(run, rng, dtype, channels):
+    x = random_array(rng, (2, 1031, channels), dtype)
+    planes = run(lw.transpose, x, (0, 2, 1))
+    assert_same(planes, x.transpose(0, 2, 1))
+    assert_same(run(lw.transpose, planes, (0, 2, 1)), x)

@@ -27,7 +27,7 @@ def _as_channels(plan: Plan, out: View, parts: Sequence[View], axis: int) -> boo
     packed = packed.restrided(
         (*packed.shape, out.shape[axis]), (*packed.strides, out.strides[axis])
     )
-    fits = can_interleave(packed) and all(
+    fits = can_interleave(plan.target, packed, packs=True) and all(
         plane.strides[-1] == part.shape[axis] and (part.shape[axis] == 1 or part.strides[axis] == 1)
         for plane, part in zip(planes, parts)
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import DType
@@ -17,8 +18,19 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
 _BLOCK_BYTES = 256
+_FEW_ROWS_BYTES, _STRIP_ROWS, _STRIP_TILES = 512, 8, 16  # The best of several on Zen 5.
 # Interleaving a few channels has kernels of its own, for images and larger.
 _MOST_CHANNELS, _FEWEST_PIXELS = 8, 1024
+_MOST_UNTILED = {True: 24, False: 15}  # To pack, and to unpack. Shuffles grow with the square.
+
+
+class _Block(NamedTuple):
+    """The tiles that a CPU moves in turn. Ints in the schedule, and values in the kernel."""
+
+    height: Any
+    """Of a tile, in rows of the output."""
+    tall: Any
+    wide: Any
 
 
 def transpose(plan: Plan, out: View, source: View) -> None:
@@ -28,7 +40,7 @@ def transpose(plan: Plan, out: View, source: View) -> None:
     ns = estimate(out.size, [out, source])
     sides = [(source, out, False), (out, source, True)]
     for packed, planar, packs in sides if rows <= columns else sides[::-1]:
-        if can_interleave(packed):
+        if can_interleave(plan.target, packed, packs):
             channels = [planar.cropped(-2, i, 1) for i in range(packed.shape[-1])]
             planes = [x.permuted([*range(len(batch)), -1]) for x in channels]
             interleave(plan, packed, planes, packs)
@@ -36,12 +48,21 @@ def transpose(plan: Plan, out: View, source: View) -> None:
     if plan.target.is_gpu:
         transpose_on_gpu(plan, out, source)
         return
-    side = _tile_side(plan.target, out.dtype)
-    tiles = *batch, ceil_div(rows, side), ceil_div(columns, side)
-    given = {"out": out, "source": source, "tiles": tiles, "rows": rows, "columns": columns}
+    side, itemsize = _tile_side(plan.target, out.dtype), out.dtype.itemsize
+    block = _Block(side, *[_BLOCK_BYTES // (side * itemsize)] * 2)
+    together = 1
+    if rows * itemsize <= _FEW_ROWS_BYTES and columns >= _STRIP_TILES * side:
+        # Planes from pixels. Writing to all at once would defeat prefetching, and overfill a set
+        # of the cache where they lie a multiple of 4 KB apart.
+        height = min(side, max(16 // itemsize, _STRIP_ROWS))
+        together = ceil_div(rows, height)
+        block = _Block(height, together, _STRIP_TILES)
+    *_, down, across = tiles = *batch, ceil_div(rows, block.height), ceil_div(columns, side)
     # Few tasks of whole output rows, so that threads share few cache lines.
-    tasks, share = split_rows(tiles, ns / 8, step=1)
-    plan.launch(_transpose_on_cpu, tasks=tasks, ns=ns, share=share, **given)
+    tasks, (tall, wide) = split_rows((*batch, down // together, across), ns / 8, step=1)
+    given = {"out": out, "source": source, "tiles": tiles, "rows": rows, "columns": columns}
+    share = tall * together, wide
+    plan.launch(_transpose_on_cpu, tasks=tasks, ns=ns, share=share, block=block, **given)
 
 
 def _tile_side(target: Target, dtype: DType) -> int:
@@ -52,26 +73,26 @@ def _tile_side(target: Target, dtype: DType) -> int:
 
 
 def _transpose_on_cpu(
-    *, out: Ref, source: Ref, tiles: list[Value], rows: Value, columns: Value, share: list[Value]
+    *, out: Ref, source: Ref, tiles: list[Value], share: list[Value], block: _Block, **size: Value
 ) -> None:
-    dtype = out.pointer.dtype
-    side = _BLOCK_BYTES // (_tile_side(lang.current_target(), dtype) * dtype.itemsize)
-    for (*batch, top), height, first, end in loops.row_blocks(tiles, share, side):
-        for left in loop(first, end, side):
+    for (*batch, top), height, first, end in loops.row_blocks(tiles, share, block.tall):
+        for left in loop(first, end, block.wide):
             for y in loop(top, top + height):
-                for x in loop(left, at_most(left + side, end)):
-                    _move_tile(out.at(*batch), source.at(*batch), y, x, rows, columns)
+                for x in loop(left, at_most(left + block.wide, end)):
+                    _move_tile(out.at(*batch), source.at(*batch), y, x, block.height, **size)
 
 
-def _move_tile(out: Ref, source: Ref, y: Value, x: Value, rows: Value, columns: Value) -> None:
-    """The last tile overlaps its neighbour. A matrix smaller than a tile is staged."""
+def _move_tile(
+    out: Ref, source: Ref, y: Value, x: Value, step: Value, rows: Value, columns: Value
+) -> None:
+    """A tile has `step` rows. The last overlaps its neighbour, and a smaller matrix is staged."""
     dtype = out.pointer.dtype
     lanes = _tile_side(lang.current_target(), dtype)
-    height, width = at_most(rows, lanes), at_most(columns, lanes)
-    y, x = at_most(y * lanes, rows - height), at_most(x * lanes, columns - width)
+    height, width = at_most(rows, step), at_most(columns, lanes)
+    y, x = at_most(y * step, rows - height), at_most(x * lanes, columns - width)
     reads, writes = source.at(x, y).pointer, out.at(y, x).pointer
     staged_in, staged_out = (lang.private(dtype, lanes * lanes) for _ in range(2))
-    small = (height < lanes) | (width < lanes)
+    small = (height < step) | (width < lanes)
     with when(small):
         for i in loop(width):
             (staged_in + i * lanes).store((reads + i * source.strides[0]).load(lanes, height))
@@ -103,10 +124,12 @@ def _turn_tile(
             (out + (y + i) * out_stride).store(row)
 
 
-def can_interleave(packed: View) -> bool:
+def can_interleave(target: Target, packed: View, packs: bool) -> bool:
     """Whether `packed` has many dense pixels, of a few channels along its last axis."""
-    *_, length, channels = packed.shape
-    is_dense = 1 < channels <= _MOST_CHANNELS and packed.strides[-2:] == (channels, 1)
+    (*_, length, channels), most = packed.shape, _MOST_CHANNELS
+    if not target.is_gpu:  # Channels that do not fill a tile would have to be staged.
+        most = max(most, min(_tile_side(target, packed.dtype) - 1, _MOST_UNTILED[packs]))
+    is_dense = 1 < channels <= most and packed.strides[-2:] == (channels, 1)
     is_large = length > 1 and packed.size >= _FEWEST_PIXELS * channels
     return is_dense and is_large
 

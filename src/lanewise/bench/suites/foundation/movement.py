@@ -37,7 +37,7 @@ def cases(settings: Settings) -> Iterator[Case]:
     for name, plane in spread(settings, ["u8", "i16", "f32", "f64"], len(PLANES)):
         yield _case("matrix_transpose", name, name, plane, (1, 0), [in_opencv])
     for (layout, name), plane in spread(settings, _PERMUTATIONS, 3):
-        axes, shape = _LAYOUTS[layout][0], _LAYOUTS[layout][1](*plane)
+        axes, shape = _LAYOUTS[layout][0], settings.varied(_LAYOUTS[layout][1](*plane))
         peers = list(_special_routes(layout, shape, axes))
         yield _case("transpose", f"{name} {layout}", name, shape, axes, peers)
 
