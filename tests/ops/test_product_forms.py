@@ -63,7 +63,7 @@ def test_the_overlapping_end_of_a_dot_adds_no_infinity_twice(rng):
     assert_same(lw.matmul(a, b.T), want)
 
 
-@pytest.mark.parametrize("columns", [1, 3, 8, 12, 25])
+@pytest.mark.parametrize("columns", [1, 3, 12, 70])
 def test_many_rows_of_few_columns(rng, columns):
     for depth in 20, 301:
         a, b = small_numbers(rng, 2003, depth), small_numbers(rng, depth, columns)

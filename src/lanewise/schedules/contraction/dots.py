@@ -10,7 +10,7 @@ from typing import Any
 from lanewise import lang
 from lanewise.core.dtypes import i32
 from lanewise.lang import Formula, Pointer, Value, Variable, at_most, loop, select, when
-from lanewise.schedules.contraction.kernels import MOST_TILES, Task
+from lanewise.schedules.contraction.task import MOST_TILES, Task
 from lanewise.schedules.contraction.tiles import Tile
 from lanewise.schedules.lanes import lane_sums
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,9 +29,10 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import Costs
 
 _LARGE = 1 << 15  # Elements of a side. From here on an extreme shape gets a kernel of its own.
+_LARGE_PATCHES = 1 << 14  # Elements. From here on a narrow convolution gets a tile of its own.
 _LARGE_PRODUCT = 1 << 25  # Terms. From here on any convolution gets the tile that fits it best.
 # A right side is read where it lies if few rows use it, or if the second-level cache holds it.
-_FEW_ROWS, _CACHED_BYTES = 64, 256 << 10
+_FEW_ROWS, _CACHED_BYTES = 64, 1 << 20
 _FEW_GPU_ROWS = 32  # For more, a transposed right side is made dense first.
 _LARGE_UNPAIRED = 1 << 14  # Elements. Smaller ones keep to the kernels that serve any size.
 _MOST_LEFT_BYTES = 128 << 20  # Of a packed left side.
@@ -61,7 +62,7 @@ class Panels(View):
 
     @property
     def is_packed(self) -> bool:
-        """Packed panels end in zeros. Otherwise the last overlaps the one before it."""
+        """Packed panels end in zeros. Otherwise the last is masked, or overlaps the one before."""
         return self.strategy in ("right", "both")
 
     def ends(self, columns: int) -> list[int]:
@@ -119,8 +120,10 @@ def _choose(
     is_plain = not taps and type(terms) is Floats and terms.dtype is right.dtype
     is_readable = is_plain and right.strides[-1] == 1 and columns >= tile.narrowest(target)
     can_stay = not is_constant and (is_readable or target.is_gpu)
-    is_cheap = rows <= _FEW_ROWS or depth * columns * right.dtype.itemsize <= _CACHED_BYTES
-    stays = can_stay and (target.is_gpu or (is_cheap and not tile.is_narrow))
+    # Rows that lie a multiple of 128 elements apart crowd into few of a cache's sets.
+    room = _CACHED_BYTES if right.strides[-2] % 128 else _CACHED_BYTES // 4
+    is_cheap = rows <= _FEW_ROWS or depth * columns * right.dtype.itemsize <= room
+    stays = can_stay and (target.is_gpu or (is_cheap and not is_tall(rows, depth, columns)))
     usual = "nothing" if stays else "right"
     has_room = count * rows * depth * terms.dtype.itemsize <= _MOST_LEFT_BYTES
     can_dot = is_plain and has_room and not target.is_gpu and depth >= target.lanes(terms.dtype)
@@ -134,7 +137,7 @@ def _choose(
     if target.is_gpu:
         return packed, tile
     if packed == "columns":
-        return packed, tile_of_dots(target, terms, rows, columns)
+        return packed, tile_of_dots(target, terms, columns)
 
     form = TileForm(tile.rows, tile.columns, tile.depth, is_constant)
     widest = columns if packed == "nothing" else columns + target.lanes(terms.sum_type) - 1
@@ -152,15 +155,20 @@ def _usual_tile(
         return choose_tile(target, terms, matrix_unit.COLUMNS)
     if right.buffer.derived is not None or target.is_gpu:
         return choose_tile(target, terms, columns)
-    # Few widths, so that a new size seldom compiles.
-    width = ceil_power_of_two(columns) if rows * depth >= _LARGE else None
-    if taps:
-        is_large = math.prod(right.shape[:batch]) * rows * depth * columns >= _LARGE_PRODUCT
-        return choose_tile(target, terms, columns if is_large else width)
-    tile = tile_with_edges(target, terms)
-    if width and rows > _FEW_ROWS and 2 * width <= tile.columns and depth <= tile.depth:
-        return replace(choose_tile(target, terms, width), is_narrow=True)
-    return tile
+    left_size = math.prod(right.shape[:batch]) * rows * depth
+    if taps and left_size * columns >= _LARGE_PRODUCT:
+        return choose_tile(target, terms, columns)
+    if taps:  # Few widths, so that a new size seldom compiles.
+        width = ceil_power_of_two(columns) if left_size >= _LARGE_PATCHES else None
+        return choose_tile(target, terms, width)
+    if is_tall(rows, depth, columns):
+        return choose_tile(target, terms, columns)
+    return tile_with_edges(target, terms)
+
+
+def is_tall(rows: int, depth: int, columns: int) -> bool:
+    """Whether a product is large, and has far more rows than columns, with short sums."""
+    return rows > max(_FEW_ROWS, 16 * columns) and rows * depth >= _LARGE and depth <= Floats.depth
 
 
 def _dots_pay(target: Target, right: View, rows: int) -> bool:

@@ -13,7 +13,7 @@ from lanewise import lang
 from lanewise.lang import Formula, Value, Variable, at_most, loop
 from lanewise.schedules import loops
 from lanewise.schedules.axes import ceil_div
-from lanewise.schedules.contraction.packing import Panels
+from lanewise.schedules.contraction.packing import Panels, is_tall
 from lanewise.schedules.contraction.tiles import Sums, Tile
 from lanewise.schedules.operands import Operand, Ref, Source, View, same_in_all_rows
 from lanewise.schedules.plan import Plan
@@ -44,9 +44,10 @@ def can_multiply(plan: Plan, out: View, left: View, panels: Panels, epilogue: Fo
 
 
 def pays(out: View, panels: Panels) -> bool:
-    """For weights, or a tile that fits a narrow product: any other must compile nothing new."""
-    is_special = panels.buffer.derived is not None or panels.tile.is_narrow
-    return is_special and panels.nbytes <= _MOST_WEIGHT_BYTES and out.shape[0] >= _FEWEST_ROWS
+    """Only weights and extreme shapes get this kernel, so that a new size seldom compiles."""
+    rows, columns = out.shape
+    is_special = panels.buffer.derived is not None or is_tall(rows, panels.shape[-2], columns)
+    return is_special and panels.nbytes <= _MOST_WEIGHT_BYTES and rows >= _FEWEST_ROWS
 
 
 def choose_share(threads: int, left: View, panels: Panels, ns: float) -> Share:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.choices import nearest_first
-from lanewise.schedules.contraction import kernels
+from lanewise.schedules.contraction.kernels import SHORT_TILE
 from lanewise.schedules.contraction.packing import Panels
+from lanewise.schedules.contraction.task import MOST_TILES
 from lanewise.schedules.contraction.tiles import Tile
 from lanewise.schedules.operands import View
 from lanewise.schedules.work import cell
@@ -56,14 +57,14 @@ def choose_share(
 def other_shares(threads: int, panels: Panels, rows: int, usual: Share) -> Iterator[Share]:
     (*batch, count, _, _), tile = panels.shape, panels.tile
     heights = [_even_rows(rows, parts) for parts in (1, threads, 2 * threads, 4 * threads)]
-    heights += [min(n * tile.rows, heights[0]) for n in (kernels.MOST_TILES, 4, 2)]
+    heights += [min(n * tile.rows, heights[0]) for n in (MOST_TILES, 4, 2)]
     widths = [1, ceil_div(count, threads), min(4, count), count]
     found = [usual, usual._replace(fetches=not usual.fetches)]
     for height, width in product([usual.rows, *heights], [usual.panels, *widths]):
         down, across = ceil_div(rows, height), ceil_div(count, width)
         if math.prod(batch) * down * across >= threads:
             orders = ["rows", "panels"] if min(down, across) > 1 else [usual.order]
-            bands = [kernels.MOST_TILES, 2] if width > 1 else [kernels.MOST_TILES]
+            bands = [MOST_TILES, 2] if width > 1 else [MOST_TILES]
             found += (
                 _banded(tile, height, width, most)._replace(order=order, fetches=usual.fetches)
                 for order, most in product(orders, bands)
@@ -72,17 +73,17 @@ def other_shares(threads: int, panels: Panels, rows: int, usual: Share) -> Itera
 
 
 def _even_rows(rows: int, parts: int) -> int:
-    return int(ceil_div(rows, parts * kernels.SHORT_TILE)) * kernels.SHORT_TILE
+    return int(ceil_div(rows, parts * SHORT_TILE)) * SHORT_TILE
 
 
-def _banded(tile: Tile, rows: int, panels: int, most: int = kernels.MOST_TILES) -> Share:
+def _banded(tile: Tile, rows: int, panels: int, most: int = MOST_TILES) -> Share:
     tiles = ceil_div(rows, tile.rows)
     return Share(rows, panels, ceil_div(tiles, ceil_div(tiles, most)) * tile.rows)
 
 
 def _in_cells(threads: int, panels: Panels, rows: int, channels: int) -> Share:
     """A cell is several tasks if it can be, so that others can relieve a thread that is slow."""
-    (count, depth, _), unit = panels.shape[-3:], kernels.SHORT_TILE
+    (count, depth, _), unit = panels.shape[-3:], SHORT_TILE
     tall, wide = cell(threads, ceil_div(rows, unit), count, panels.costs(unit, channels))
     return _banded(panels.tile, tall * unit, max(wide // 4, 1) if depth <= _SHALLOW else 1)
 
@@ -90,7 +91,7 @@ def _in_cells(threads: int, panels: Panels, rows: int, channels: int) -> Share:
 def _in_blocks(panels: Panels, batch: int, rows: int, batch_is_inner: bool) -> Share:
     (count, depth, _), tile = panels.shape[-3:], panels.tile
     # Shallow sums are bound by their stores, which are quickest along a few long rows.
-    most, side_by_side = (2, 16) if depth <= _SHALLOW and count > 1 else (kernels.MOST_TILES, 1)
+    most, side_by_side = (2, 16) if depth <= _SHALLOW and count > 1 else (MOST_TILES, 1)
     blocks = ceil_div(rows, most * tile.rows)
     # Two threads should get equal parts, and whole rows if those are what they share out.
     tasks = batch * blocks * ceil_div(count, side_by_side)
@@ -98,6 +99,6 @@ def _in_blocks(panels: Panels, batch: int, rows: int, batch_is_inner: bool) -> S
     is_odd = (blocks if by_rows else tasks) % 2 and (by_rows or tasks < _FEW_TASKS)
     if is_odd and rows > (1 if tasks == 1 or batch_is_inner else 4) * tile.rows:
         blocks += 1
-    step = kernels.SHORT_TILE if batch_is_inner or blocks < _FEW_TASKS else tile.rows
+    step = SHORT_TILE if batch_is_inner or blocks < _FEW_TASKS else tile.rows
     share = ceil_div(ceil_div(rows, blocks), step) * step
     return Share(share, side_by_side, share)

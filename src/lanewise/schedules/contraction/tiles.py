@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -38,8 +38,6 @@ class Tile:
     """Whether its right side is a layer's weights, which mostly come from main memory."""
     edges: tuple[Tile, ...] = ()
     """Narrower ones, widest first, for a last panel that is partly empty."""
-    is_narrow: bool = field(default=False, compare=False)
-    """Whether it was chosen for many short rows of a few columns."""
     dots: int = 0
     """If its vectors lie along the depth, the columns of the panel that it takes at a time."""
 
@@ -91,9 +89,9 @@ def tile_with_edges(target: Target, terms: Floats) -> Tile:
     return replace(tile, edges=tuple(choose_tile(target, terms, n) for n in widths))
 
 
-def tile_of_dots(target: Target, terms: Floats, rows: int, columns: int) -> Tile:
-    """Half of the registers hold sums, unless there is just one row or one column."""
-    tall, wide = (1, 4) if rows == 1 else (4, 1) if columns == 1 else (target.registers // 8, 4)
+def tile_of_dots(target: Target, terms: Floats, columns: int) -> Tile:
+    """Half of the registers hold sums, unless there is just one column."""
+    tall, wide = (4, 1) if columns == 1 else (target.registers // 8, 4)
     return Tile(tall, _PANEL_OF_DOTS, terms.depth, terms.step, terms.sum_type, dots=wide)
 
 
