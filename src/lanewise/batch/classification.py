@@ -13,16 +13,15 @@ from lanewise.zoo.classifier import Classifier
 from lanewise.zoo.photos import read_photo
 
 _LABELS = 5
-# One photo leaves a GPU waiting for launches. On two Zen 5 cores, batches of 4 made MobileNetV2
-# 10% faster and ResNet-50 8% slower.
-_BATCH_SIZES = {"cpu": 1, "opencl": 8}
+_GPU_BATCH_SIZE = 8  # With one photo, a GPU waits for launches.
 
 
 class Classification:
     """Gives a photo's likeliest labels."""
 
     def __init__(self, network: Classifier, device: str) -> None:
-        self.batch_size, self._labels = _BATCH_SIZES[device], network.labels
+        self.batch_size = network.cpu_batch_size if device == "cpu" else _GPU_BATCH_SIZE
+        self._labels = network.labels
         batch = TensorInfo((self.batch_size, imagenet.SIDE, imagenet.SIDE, 3), "float32")
         self._kernel = compile(network.probabilities).configure(batch, device=device)
 

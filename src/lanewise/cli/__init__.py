@@ -1,6 +1,8 @@
 """The command line. Each command is a module, which imports what it needs only when it runs."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -29,7 +31,9 @@ def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        argv = sys.argv[1:]
+        atexit.register(gc.freeze)  # The last collection would take 30 ms, for nothing.
     named = [x for x in argv[:1] if x in _COMMANDS]  # Importing the others would delay it.
     arguments = build_parser(named or _COMMANDS).parse_args(argv)
     try:

@@ -34,15 +34,15 @@ def run(arguments: argparse.Namespace) -> int:
     from lanewise.bench.profile import profile
 
     path, folder = arguments.model, arguments.out
-    settings = Settings(arguments.threads or lw.get_num_threads(), arguments.device, quick=True)
-    lw.set_num_threads(settings.threads)
+    lw.set_num_threads(arguments.threads)
+    settings = Settings(lw.get_num_threads(), arguments.device, quick=True)
     limits, network = Limits(settings), formats.read(path)
     given = inputs.read_or_sample(arguments, network.inputs)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
 
     found = profile(network, path.name, given, limits, _SECONDS)
-    where = f"{settings.device}{f', threads: {settings.threads}' * (settings.device == 'cpu')}"
+    where = f"cpu, threads: {settings.threads}" if settings.device == "cpu" else settings.device
     print(f"{printable(path.name)} on {where}; medians of {found.runs} runs")
     for kind, unit in ("fma", "GFLOP/s"), ("dot", "GOP/s"):
         if (kind, 0) in limits.rates:

@@ -26,6 +26,8 @@ class Classifier:
 
     repository: str
     """One on Hugging Face whose weights have the expected names."""
+    cpu_batch_size = 1
+    """How many images one core does best to take at once. ResNet-50 is 8% slower with 4."""
 
     def __init__(self, weights: Mapping[str, NDArray[Any]], labels: Sequence[str] = ()) -> None:
         self.labels = list(labels)

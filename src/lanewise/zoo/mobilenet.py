@@ -16,6 +16,7 @@ class MobileNetV2(Classifier):
     """The widths and the number of blocks are read from `weights`."""
 
     repository = "timm/mobilenetv2_100.ra_in1k"
+    cpu_batch_size = 4  # 10% faster than 1, on Zen 5.
 
     def _logits(self, images: Any) -> Any:
         x = _relu6(self._layer(images, "conv_stem", "bn1", stride=2))
