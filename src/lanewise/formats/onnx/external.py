@@ -11,16 +11,22 @@ import numpy as np
 
 from lanewise.core.dtypes import DType
 from lanewise.formats import limits
+from lanewise.formats.onnx.weights import TAKEN_OUT
 from lanewise.formats.values import Known
 
 
 class Folder:
-    def __init__(self, path: Path | None) -> None:
-        """`path` has no links in it. It is None for a model that came from no file."""
-        self._path, self._met = path, set[tuple[int, int]]()
+    def __init__(self, path: Path | None, taken_out: dict[str, Known]) -> None:
+        """`path` has no links in it. It is None for a model that came from no file.
+
+        `taken_out` is what `weights.split` found in the model's own file.
+        """
+        self._path, self._taken_out, self._met = path, taken_out, set[tuple[int, int]]()
 
     def read(self, tensor: Any, dtype: DType) -> Known:
         entries = {entry.key: entry.value for entry in tensor.external_data}
+        if (data := self._taken_out.pop(entries.get(TAKEN_OUT, ""), None)) is not None:
+            return data.view(dtype.dtype).reshape(tuple(tensor.dims))
         path = self._file(entries.get("location", ""))
         count, offset = math.prod(tensor.dims), int(entries.get("offset", 0))
         size, status = count * dtype.itemsize, path.stat()

@@ -4,7 +4,6 @@ Beside a model's own functions, ONNX defines many operators in terms of others. 
 serves where there is no converter.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import onnx
@@ -14,16 +13,16 @@ from onnx.shape_inference import InferenceError
 from lanewise.core.errors import Error
 from lanewise.formats.onnx import registry
 from lanewise.formats.onnx.growth import require_modest_growth
+from lanewise.formats.onnx.ordering import all_nodes
 
 _DOMAIN = "lanewise.expanded"
 
 
 def inlined(model: Any) -> Any:
-    """`model` itself is left as it is."""
+    """`model` itself is left as it is. Its growth must have been checked."""
     try:
-        require_modest_growth(model)
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
-        while any(_schema(node, model) for _, node in _nodes(model.graph)):
+        while any(_schema(node, model) for _, node in all_nodes(model.graph)):
             try:
                 model = onnx.shape_inference.infer_shapes(model)  # A body may depend on types.
             except InferenceError:  # The reader will list what is amiss.
@@ -37,22 +36,13 @@ def inlined(model: Any) -> Any:
     return model
 
 
-def _nodes(graph: Any) -> Iterator[tuple[Any, Any]]:
-    """Every node at any depth, with its graph."""
-    for node in graph.node:
-        yield graph, node
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _nodes(attribute.g)
-
-
-def _has_converter(node: Any, model: Any) -> bool:
-    return registry.find(*registry.name_and_opset(node, model.opset_import))[0] is not None
+def _is_known(node: Any, model: Any) -> bool:
+    return registry.has_converter(node, model) or _schema(node, model) is not None
 
 
 def _schema(node: Any, model: Any) -> Any:
     """That of a node which has a definition and no converter, else None."""
-    if _has_converter(node, model):
+    if registry.has_converter(node, model):
         return None
     name, opset = registry.name_and_opset(node, model.opset_import)
     domain = name.rpartition(":")[0]
@@ -79,7 +69,7 @@ def _definition(node: Any, schema: Any, opset: int, types: dict[str, Any]) -> An
 
 def _define_functions(model: Any) -> bool:
     """Turn nodes into calls of new functions, and tell whether there were any."""
-    nodes, types = list(_nodes(model.graph)), dict[str, Any]()
+    nodes, types = list(all_nodes(model.graph)), dict[str, Any]()
     for graph in {id(graph): graph for graph, _ in nodes}.values():
         types |= {x.name: x.type for x in (*graph.input, *graph.value_info, *graph.output)}
         for x in graph.initializer:
@@ -90,7 +80,7 @@ def _define_functions(model: Any) -> bool:
         opset = registry.name_and_opset(node, model.opset_import)[1]
         function = _definition(node, schema, opset, types)
         # Else the error should name the operator that the file has.
-        if function and all(_has_converter(x, model) or _schema(x, model) for x in function.node):
+        if function and all(_is_known(x, model) for x in function.node):
             given = {x.name for x in node.attribute}
             defaults = (x.default_value for x in schema.attributes.values())
             node.attribute.extend(x for x in defaults if x.name and x.name not in given)

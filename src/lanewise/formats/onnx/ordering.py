@@ -37,3 +37,12 @@ def names_read(node: Any) -> Iterator[str]:
         own.update(name for inner in graph.node for name in inner.output)
         yield from (x for inner in graph.node for x in names_read(inner) if x not in own)
         yield from (x.name for x in graph.output if x.name not in own)
+
+
+def all_nodes(graph: Any) -> Iterator[tuple[Any, Any]]:
+    """Every node at any depth, with its graph."""
+    for node in graph.node:
+        yield graph, node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from all_nodes(attribute.g)

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
-from onnx import AttributeProto
 
 from lanewise.core.dtypes import boolean
 from lanewise.core.errors import Error, invalid
@@ -16,12 +15,13 @@ from lanewise.core.info import TensorInfo
 from lanewise.core.text import visible
 from lanewise.formats.converter import Unsupported, noting
 from lanewise.formats.network import ABSENT, Network, Step
-from lanewise.formats.onnx import registry
+from lanewise.formats.onnx import registry, weights
 from lanewise.formats.onnx.branches import add_branch
 from lanewise.formats.onnx.external import Folder
-from lanewise.formats.onnx.functions import inlined
+from lanewise.formats.onnx.growth import require_modest_growth
+from lanewise.formats.onnx.messages import AttributeProto, ModelProto, TensorProto
 from lanewise.formats.onnx.narrow_shapes import with_host_copies
-from lanewise.formats.onnx.ordering import in_order
+from lanewise.formats.onnx.ordering import all_nodes, in_order
 from lanewise.formats.onnx.sequences import with_parts_of_splits
 from lanewise.formats.onnx.subgraphs import Subgraph
 from lanewise.formats.onnx.tensors import array_of, dense_of, info_of
@@ -29,27 +29,38 @@ from lanewise.formats.refusal import reading
 from lanewise.formats.segments import data_values
 
 _GRAPHS = "then_branch", "else_branch", "body"
-_NUMBERS = AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.FLOATS
+_SURE_OPSET = 29  # Each release of the onnx package that we accept knows this one.
 
 
 def read(path: Path) -> Network:
     try:
-        # NumPy asks for huge pages, which makes this twice as fast as `onnx.load_model`.
-        model = onnx.ModelProto.FromString(np.fromfile(path, np.uint8).data)
+        # NumPy asks for huge pages, which makes it twice as fast as Python's own reading.
+        rest, taken_out = weights.split(np.fromfile(path, np.uint8))
+        model = ModelProto.FromString(rest)
     except DecodeError as error:
         raise Error(visible(f"{path} is neither an ONNX nor a TFLite file: {error}")) from error
     if not model.HasField("graph"):
         raise Error(visible(f"{path} is neither an ONNX nor a TFLite file: it has no graph"))
-    return from_proto(model, path.resolve().parent, path)
+    return _network(model, Folder(path.resolve().parent, taken_out), path)
 
 
-def from_proto(model: Any, folder: Path | None = None, subject: object = "the model") -> Network:
-    """`folder` holds any external data. Nothing in the result refers to `model`."""
-    if not isinstance(model, onnx.ModelProto) or not model.HasField("graph"):
+def from_proto(model: Any) -> Network:
+    """Nothing in the result refers to `model`."""
+    if not isinstance(model, import_module("onnx").ModelProto) or not model.HasField("graph"):
         raise invalid("model", f"is a {type(model).__name__}", "a ModelProto with a graph")
+    return _network(model, Folder(None, {}), "the model")
+
+
+def _network(model: Any, folder: Folder, subject: object) -> Network:
     with reading(subject, "ONNX model"):
-        model = inlined(model)
-        reader = _Reader(list(model.opset_import), Folder(folder))
+        require_modest_growth(model)
+        if model.functions or not all(
+            registry.has_converter(node, model) for _, node in all_nodes(model.graph)
+        ):
+            from lanewise.formats.onnx.functions import inlined  # It imports all of `onnx`.
+
+            model = inlined(model)
+        reader = _Reader(list(model.opset_import), folder)
         network = reader.graph(model.graph)
     if reader.narrowed:
         network.steps = with_host_copies(network, reader.narrowed)
@@ -120,7 +131,7 @@ class _Reader:
     def node(self, node: Any, network: Network) -> None:
         name, opset = registry.name_and_opset(node, self.opsets)
         converter, host = registry.find(name, opset)
-        if ":" not in name and opset > onnx.defs.onnx_opset_version():
+        if ":" not in name and _is_too_new(opset):
             self.unsupported[f"opset {opset}, which is newer than the onnx package"] = None
         if converter is None:
             is_too_old = name in registry.converters()
@@ -151,7 +162,7 @@ class _Reader:
                 step = self.with_branches(step, graphs, network)
             elif graphs:
                 step = self.with_body(step, graphs["body"], network, name == "Loop")
-            elif name == "Cast" and attributes["to"] == onnx.TensorProto.INT32:
+            elif name == "Cast" and attributes["to"] == TensorProto.INT32:
                 self.narrowed.update(outputs)
             network.steps.append(step)
 
@@ -167,9 +178,15 @@ class _Reader:
             return attribute.s.decode(errors="replace")
         if kind == AttributeProto.STRINGS:
             return [x.decode(errors="replace") for x in attribute.strings]
-        if kind in _NUMBERS:
-            return onnx.helper.get_attribute_value(attribute)
+        if kind in (AttributeProto.INT, AttributeProto.FLOAT):
+            return attribute.i if kind == AttributeProto.INT else attribute.f
+        if kind in (AttributeProto.INTS, AttributeProto.FLOATS):
+            return list(attribute.ints if kind == AttributeProto.INTS else attribute.floats)
         raise Unsupported(f"the attribute {attribute.name} of its kind")
+
+
+def _is_too_new(opset: int) -> bool:
+    return opset > _SURE_OPSET and opset > import_module("onnx.defs").onnx_opset_version()
 
 
 def _nodes(graph: Any) -> list[Any]:

@@ -137,3 +137,7 @@ def name_and_opset(node: Any, imports: Iterable[Any]) -> tuple[str, int]:
     spellings = ("", "ai.onnx") if node.domain in ("", "ai.onnx") else (node.domain,)
     opset = next((x.version for x in imports if x.domain in spellings), 1)
     return f"{spellings[0]}:{node.op_type}".lstrip(":"), opset
+
+
+def has_converter(node: Any, model: Any) -> bool:
+    return find(*name_and_opset(node, model.opset_import))[0] is not None

@@ -3,8 +3,7 @@ only to take its parts out again, and those need none."""
 
 from typing import Any
 
-from onnx import helper
-
+from lanewise.formats.onnx.messages import NodeProto
 from lanewise.formats.onnx.ordering import names_read
 
 PART_OF_A_SPLIT = "SplitToSequence+SequenceAt"
@@ -19,7 +18,7 @@ def with_parts_of_splits(nodes: list[Any], outputs: list[str]) -> list[Any]:
             return node
         sequence, position = node.input
         inputs = [position, *splits[sequence].input]
-        part = helper.make_node(PART_OF_A_SPLIT, inputs, node.output, node.name)
+        part = NodeProto(op_type=PART_OF_A_SPLIT, input=inputs, output=node.output, name=node.name)
         part.attribute.extend(splits[sequence].attribute)
         return part
 

@@ -4,19 +4,20 @@ import math
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import TensorProto
 
-from lanewise.core.dtypes import ALL, DType
+from lanewise.core.dtypes import ALL, DType, f32, f64, i64, u32, u64
 from lanewise.core.errors import Error
 from lanewise.core.info import TensorInfo
 from lanewise.formats import limits
 from lanewise.formats.converter import Unsupported
 from lanewise.formats.onnx.external import Folder
+from lanewise.formats.onnx.messages import TensorProto
 from lanewise.formats.values import Known
 
 _NAMES = {"float32": "FLOAT", "float64": "DOUBLE"}
 TYPES: dict[int, DType] = {getattr(TensorProto, _NAMES.get(x.name, x.name.upper())): x for x in ALL}
+# Where a tensor without raw data has its numbers. The other types have theirs in `int32_data`.
+_FIELDS = {f32: "float", f64: "double", i64: "int64", u32: "uint64", u64: "uint64"}
 
 
 def dtype_of(code: int) -> DType:
@@ -50,12 +51,23 @@ def array_of(tensor: Any, folder: Folder) -> Known:
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError(f"its shape is {tensor.dims}")
+        if tensor.HasField("segment"):
+            raise ValueError("it is only a segment")
         if tensor.data_location == TensorProto.EXTERNAL:
             return folder.read(tensor, dtype)
-        array: Known = onnx.numpy_helper.to_array(tensor)
-        return array.astype(dtype.dtype, copy=False)
+        return _elements(tensor, dtype).reshape(tuple(tensor.dims))
     except (OSError, OverflowError, TypeError, ValueError) as error:
         raise Error(f"cannot read the tensor {tensor.name!r}: {error}") from error
+
+
+def _elements(tensor: Any, dtype: DType) -> Known:
+    if tensor.HasField("raw_data"):
+        return np.frombuffer(tensor.raw_data, dtype.dtype)
+    field = _FIELDS.get(dtype, "int32")
+    numbers = np.array(getattr(tensor, f"{field}_data"), np.float32 if dtype is f32 else field)
+    if dtype.is_half:  # These are given by their bits.
+        return numbers.astype(np.uint16).view(dtype.dtype)
+    return numbers.astype(dtype.dtype, copy=False)
 
 
 def dense_of(sparse: Any, folder: Folder) -> Known:
