@@ -24,7 +24,7 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.transpose import transpose
 from lanewise.schedules.work import estimate, in_context, outgrows_cache, split_rows
 
-_SHORT_JOB, _SHORT_ROW = 8192, 64
+_SHORT_JOB, _SHORT_ROW = 1024, 64
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 _LONG_STEPS = 64
 
@@ -53,8 +53,9 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
                 axes[turned],
                 axes[-1],
             ]
-            transpose(plan, *along(views, order))
-            return
+            if transpose(plan, *along(views, order)):
+                return
+            break
         # Two quick passes beat one that gathers every element from another cache line.
         out, *rest = along(views, axes)
         rest[i - 1] = dense(plan, rest[i - 1], out.shape)

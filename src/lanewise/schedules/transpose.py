@@ -18,6 +18,8 @@ from lanewise.schedules.plan import Plan
 from lanewise.schedules.work import estimate, split_rows
 
 _BLOCK_BYTES = 256
+_FEWEST_MAPPED = 4096  # Elements. Smaller arrays keep to the kernel that serves any size.
+_FEWEST_ROWS = 6  # Staging a tile takes as long as moving so many of its rows element by element.
 _FEW_ROWS_BYTES, _STRIP_ROWS, _STRIP_TILES = 512, 8, 16  # The best of several on Zen 5.
 # Interleaving a few channels has kernels of its own, for images and larger.
 _MOST_CHANNELS, _FEWEST_PIXELS = 8, 1024
@@ -33,21 +35,36 @@ class _Block(NamedTuple):
     wide: Any
 
 
-def transpose(plan: Plan, out: View, source: View) -> None:
-    """Copy `source`, whose second last stride is 1, to `out`, whose last is."""
+def transpose(plan: Plan, out: View, source: View) -> bool:
+    """Copy `source`, whose second last stride is 1, to `out`, whose last is.
+
+    It returns False, and does nothing, if so many tiles would be nearly empty that a map is quicker.
+    """
     *batch, rows, columns = out.shape
     source = source.permuted([*range(len(batch)), -1, -2])
-    ns = estimate(out.size, [out, source])
     sides = [(source, out, False), (out, source, True)]
     for packed, planar, packs in sides if rows <= columns else sides[::-1]:
         if can_interleave(plan.target, packed, packs):
             channels = [planar.cropped(-2, i, 1) for i in range(packed.shape[-1])]
             planes = [x.permuted([*range(len(batch)), -1]) for x in channels]
             interleave(plan, packed, planes, packs)
-            return
-    if plan.target.is_gpu:
-        transpose_on_gpu(plan, out, source)
-        return
+            return True
+    if out.size >= _FEWEST_MAPPED and _is_thin(plan.target, out):
+        return False
+    (transpose_on_gpu if plan.target.is_gpu else _in_tiles)(plan, out, source)
+    return True
+
+
+def _is_thin(target: Target, out: View) -> bool:
+    if target.is_gpu:
+        return min(out.shape[-2:]) <= _MOST_CHANNELS
+    side = _tile_side(target, out.dtype)
+    is_staged = out.shape[-1] < side or out.shape[-2] * out.dtype.itemsize < 16
+    return is_staged and math.prod(min(n, side) for n in out.shape[-2:]) < _FEWEST_ROWS * side
+
+
+def _in_tiles(plan: Plan, out: View, source: View) -> None:
+    (*batch, rows, columns), ns = out.shape, estimate(out.size, [out, source])
     side, itemsize = _tile_side(plan.target, out.dtype), out.dtype.itemsize
     block = _Block(side, *[_BLOCK_BYTES // (side * itemsize)] * 2)
     together = 1
