@@ -22,20 +22,21 @@ from PIL import Image
 
 HERE = Path(__file__).parent
 IMAGENET = "--mean", "123.675,116.28,103.53", "--scale", "0.017125,0.017507,0.017429"
-COUNTS = {"one": 1, "small": 300, "large": 100}
+COUNTS = {"one": 1, "small": 300, "varied": 300, "large": 100}
+SIZES = {"small": (500, 375), "large": (4000, 3000)}
 
 
 def photos(folder, kind):
-    """Large ones have 12 megapixels. The others differ in size, as those of a data set do."""
+    """Of the varied ones, each has a size of its own."""
     random, folder = np.random.default_rng(0), folder / kind
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{i:03}.jpg" for i in range(COUNTS[kind])]
     with Image.open(HERE.parent / "examples" / "chelsea.png") as cat:
         for i, path in enumerate(paths):
-            size = (4000, 3000) if kind == "large" else tuple(random.integers(300, 640, 2).tolist())
+            size = SIZES.get(kind) or tuple(random.integers(300, 640, 2).tolist())
             if path.exists():
                 continue
-            if kind == "large" and i:
+            if kind in SIZES and i:
                 path.hardlink_to(paths[0])
                 continue
             pixels = np.asarray(cat.convert("RGB").resize(size))
