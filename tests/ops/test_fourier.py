@@ -19,6 +19,7 @@ from support.dtypes import as_complex
 
 import lanewise as lw
 from lanewise.ops.products.fft_convolution import correlate_by_fft
+from lanewise.schedules.gpu import places
 
 # Every radix, primes on both sides of the largest, and lengths on both sides of a tile's capacity.
 LENGTHS = [*range(1, 34), 59, 61, 64, 67, 96, 121, 127, 512, 1000, 1031, 2048, 2187, 59 * 61]
@@ -66,6 +67,24 @@ def test_lengths(run, rng, dtype):
 )
 def test_long(run, rng, shape):
     check(run, "fft", random_array(rng, (*shape, 2), "float32"), axis=len(shape) // 2)
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize(
+    ("name", "shape", "dtype"),
+    [
+        ("fft", (3, 1080, 5), "float32"),
+        ("ifft", (2, 13 * 1024, 1), "float32"),
+        ("ifft", (7, 84, 1), "float64"),
+    ],
+)
+def test_a_gpu_s_kernels_for_one_length(opencl, rng, monkeypatch, name, shape, dtype):
+    monkeypatch.setattr(places, "LARGE", 0)
+    x = random_array(rng, (*shape, 2), dtype)
+    got = getattr(lw, name)(lw.asarray(x, "opencl"), axis=1).numpy()
+    assert_close(got, getattr(np.fft, name)(as_complex(x), axis=1))
+    shifted = lw.asarray(np.append(x.flat[0], x), "opencl")[1:].reshape(x.shape)
+    assert_same(getattr(lw, name)(shifted, axis=1).numpy(), got)
 
 
 @pytest.mark.parametrize("norm", [None, "backward", "ortho", "forward"])

@@ -152,6 +152,7 @@ LARGE_CALLS = {
     "wide byte argmin": call(lw.argmin, pixels(5003)),
     "wide concatenate": call(lambda *x: lw.concatenate(x, axis=1), real(9, 8), real(9, 12)),
     "wide scatter_nd": call(lw.scatter_nd, real(19, 8), indices(19, 23, 1), real(23, 8)),
+    "fft of one length": call(lw.ifft, real(1, 360, 3, 2), axis=1),
     "wide sum": call(lw.sum, pixels(20_016)),
     "wide sum across": call(lw.sum, real(101, 24), axis=0),
     "wide argmin": call(lw.argmin, real(3, 1100), axis=1),

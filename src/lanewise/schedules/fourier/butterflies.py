@@ -56,8 +56,10 @@ class Complex:
 
 
 def butterfly(x: Sequence[Complex]) -> list[Complex]:
-    """The forward transform of an odd number of values, or of 2, 4 or 8."""
+    """The forward transform of a few values."""
     n = len(x)
+    if factor := next((p for p in (4, 2, 3) if n % p == 0 and n not in (1, *UNROLLED)), None):
+        return _composite_butterfly(x, factor)
     if n % 2:
         return _odd_butterfly(x)
     low, high = [], []
@@ -72,6 +74,16 @@ def butterfly(x: Sequence[Complex]) -> list[Complex]:
         low.append(pair[eighths >= 2])
         high.append(pair[eighths < 2])
     return low + high
+
+
+def _composite_butterfly(x: Sequence[Complex], factor: int) -> list[Complex]:
+    def turned(value: Complex, power: int) -> Complex:
+        root = cmath.exp(-2j * math.pi * power / len(x))
+        return value * Complex(root.real, root.imag) if power else value
+
+    parts = zip(*(butterfly(x[i::factor]) for i in range(factor)))
+    rows = [butterfly([turned(y, i * k) for i, y in enumerate(row)]) for k, row in enumerate(parts)]
+    return [y for column in zip(*rows) for y in column]
 
 
 def _odd_butterfly(x: Sequence[Complex]) -> list[Complex]:

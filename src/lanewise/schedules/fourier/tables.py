@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,16 @@ def radices(length: int) -> list[int] | None:
     return found if rest == 1 else None
 
 
+@cache
+def wide_radices(length: int) -> tuple[int, ...] | None:
+    """The fewest and most even radices up to 16, or None if there are none."""
+    if length == 1:
+        return ()
+    rests = ((n, wide_radices(length // n)) for n in range(16, 1, -1) if length % n == 0)
+    ways = ((n, *rest) for n, rest in rests if rest is not None)
+    return min(ways, key=lambda way: (len(way), sum(way)), default=None)
+
+
 def smooth_length(least: int) -> int:
     """The first length from `least` on that is a power of two times a small odd number."""
     return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 7, 9, 15))
@@ -68,6 +79,15 @@ def passes(length: int) -> Arrays:
     starts = np.cumsum([0, *map(len, roots[:-1])])
     rows = np.stack([factors, length // (strides * factors), strides, starts], axis=1)
     return np.append(len(factors), rows), order, np.concatenate(roots)
+
+
+def wide_passes(length: int) -> Arrays:
+    """Where earlier radices make `done`, input i of butterfly j has root i * done + j % done."""
+    roots, done = [np.ones(1)], 1
+    for radix in wide_radices(length) or ():
+        roots.append(_roots(np.outer(range(1, radix), range(done)).ravel(), done * radix))
+        done *= radix
+    return (np.concatenate(roots),)
 
 
 def twists(length: int, lines: int, width: int, is_across: bool, inverse: bool) -> Arrays:

@@ -66,7 +66,7 @@ class GroupTile(Tile):
         return self.memory + lang.convert(2 * (at ^ ((at >> 4 ^ at >> 8) & 15)), i64) + part
 
     def __getitem__(self, position: Index) -> Complex:
-        return _aligned_pair(self.part(position, 0))
+        return aligned_pair(self.part(position, 0))
 
     def __setitem__(self, position: Index, value: Complex) -> None:
         self.part(position, 0).store_aligned(lang.vector(list(value)))
@@ -93,11 +93,11 @@ def small_divisor(number: Index) -> Divisor:
 def entry(table: Pointer, index: Index) -> Complex:
     """From a table of constants, whose pairs are aligned."""
     if lang.current_target().is_gpu:
-        return _aligned_pair(table + 2 * index)
+        return aligned_pair(table + 2 * index)
     return Complex.read(table, index)  # Each part is broadcast as it is loaded.
 
 
-def _aligned_pair(place: Pointer) -> Complex:
+def aligned_pair(place: Pointer) -> Complex:
     pair = place.load_aligned(2)
     return Complex(lang.take(pair, [0]), lang.take(pair, [1]))
 

@@ -5,8 +5,9 @@ from functools import partial
 from typing import Any
 
 from lanewise.schedules.axes import ceil_div, ceil_power_of_two
-from lanewise.schedules.fourier import kernels, tables
+from lanewise.schedules.fourier import gpu, kernels, tables
 from lanewise.schedules.fourier.tile import capacity
+from lanewise.schedules.gpu import places, wide
 from lanewise.schedules.map import copy, dense, reshaped
 from lanewise.schedules.operands import Scalar, View
 from lanewise.schedules.plan import Mover, Plan
@@ -38,7 +39,10 @@ def transform(plan: Plan, out: View, source: View, axis: int, inverse: bool, sca
 def _by_factors(plan: Plan, out: View, source: View, inverse: bool, scale: float = 1) -> None:
     """Stockham's recursion on views of shape (outer, length, inner, 2)."""
     outer, whole, inner, _ = out.shape
-    length = _first_factor(plan, out)
+    is_own = _has_own_kernel(plan, out.size, whole)
+    length = _first_factor(
+        plan, out, (gpu.capacity if is_own else capacity)(plan.target, out.dtype)
+    )
     rest = whole // length
     lines = reshaped(plan, source, (outer, length, rest, inner, 2)).permuted([0, 2, 3, 1, 4])
     row = length * inner
@@ -48,14 +52,17 @@ def _by_factors(plan: Plan, out: View, source: View, inverse: bool, scale: float
         gap = plan.target.lanes(out.dtype) // 2 * (row % 32 == 0)
         rows = plan.temporary((outer, rest, row + gap, 2), out.dtype).cropped(2, 0, row)
     result = reshaped(plan, rows, (outer, rest, length, inner, 2)).permuted([0, 1, 3, 2, 4])
-    _step(plan, result, lines, inverse, scale)
+    (_own_step if is_own else _step)(plan, result, lines, inverse, scale)
     if rest > 1:
         _by_factors(plan, reshaped(plan, out, rows.shape), rows, inverse, scale)
 
 
-def _first_factor(plan: Plan, out: View) -> int:
+def _has_own_kernel(plan: Plan, size: int, length: int) -> bool:
+    return plan.target.is_gpu and size >= places.LARGE and bool(tables.wide_radices(length))
+
+
+def _first_factor(plan: Plan, out: View, longest: int) -> int:
     _, whole, inner, _ = out.shape
-    longest = capacity(plan.target, out.dtype)
     if plan.target.is_gpu and (inner > 1 or whole > longest):  # Then a line has gaps.
         longest //= _FEWEST_GPU_LINES
     if whole <= longest and (_fills_lanes(plan, out) or whole < _SHORTEST_SPLIT):
@@ -74,20 +81,51 @@ def _step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> N
     dtype, (_, rest, _, length, _) = out.dtype, out.shape
     order, place = _tiled(plan, out, source, capacity(plan.target, dtype) // length, length)
     constants = tables.uploaded(plan.backend, dtype, tables.passes, length)
-    coarse = fine = constants[-1]
-    if rest > 1:
-        key = length, rest, place["width"], order[-1] == 1, inverse
-        coarse, fine = tables.uploaded(plan.backend, dtype, tables.twists, *key)
-    steps = [2 * length * (axis == 1 and rest > 1) for axis in order]
     plan.launch(
         kernels.fourier_step,
         **place,
         tables=constants,
-        twists=[coarse.restrided([*place["tiles"], 2 * length], [*steps, 1]), fine],
+        twists=_twists(plan, out, order, place, inverse, constants[-1]),
         is_twisted=rest > 1,
         inverse=inverse,
         scale=Scalar.of(scale, dtype),
     )
+
+
+def _own_step(plan: Plan, out: View, source: View, inverse: bool, scale: float) -> None:
+    """The same by a kernel for this length."""
+    dtype, (_, rest, _, length, _) = out.dtype, out.shape
+    order, place = _tiled(plan, out, source, gpu.capacity(plan.target, dtype) // length, length)
+    [roots] = tables.uploaded(plan.backend, dtype, tables.wide_passes, length)
+    sides = place["source"], place["out"]
+    form = gpu.Form(
+        tables.wide_radices(length) or (),
+        place["width"],
+        tuple(abs(x.strides[2]) < abs(x.strides[3]) for x in sides),
+        all(wide.is_aligned(x, 2) for x in sides),
+        inverse,
+        rest > 1,
+    )
+    plan.launch(
+        gpu.step_of_one_length,
+        form,
+        **{name: place[name] for name in ("tasks", "ns", "out", "source", "tiles", "lines")},
+        roots=roots,
+        twists=_twists(plan, out, order, place, inverse, roots),
+        scale=Scalar.of(scale, dtype),
+    )
+
+
+def _twists(
+    plan: Plan, out: View, order: list[int], place: dict[str, Any], inverse: bool, unused: View
+) -> list[View]:
+    """The coarse and the fine table. A last step has none, and gets `unused` in their place."""
+    (_, rest, _, length, _), coarse, fine = out.shape, unused, unused
+    if rest > 1:
+        key = length, rest, place["width"], order[-1] == 1, inverse
+        coarse, fine = tables.uploaded(plan.backend, out.dtype, tables.twists, *key)
+    steps = [2 * length * (axis == 1 and rest > 1) for axis in order]
+    return [coarse.restrided([*place["tiles"], 2 * length], [*steps, 1]), fine]
 
 
 def _tiled(
