@@ -10,6 +10,7 @@ from support import (
     crossing,
     dequantize,
     extremes,
+    guarded,
     random_array,
     random_quantized,
     random_shape,
@@ -51,6 +52,40 @@ def test_layouts(device, rng):
         for axis in (0, 1):
             assert_same(lw.take(view, places, axis).numpy(), np.take(x, indices, axis))
         assert_same(lw.scatter_nd(view, places, view).numpy(), scattered(x, indices, x, "update"))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+def test_runs_of_every_length_stay_inside_their_arrays(rng, dtype):
+    indices = np.int32([2, 0, -1, 1, 0, 2])
+    for n in [*range(1, 70), 511, 512, 513, 4095, 4097, 70_001]:
+        x = random_array(rng, (2, 3, n), dtype)
+        for side in ("start", "end"):
+            out = guarded(np.ones((2, 6, n), dtype), side)
+            lw.take(guarded(x, side), guarded(indices, side), 1, out=out)
+            assert_same(out, x[:, indices])
+
+
+@pytest.mark.parametrize("run_shape", [(), (3,)])
+def test_rows_that_share_their_indices(rng, set_threads, run_shape):
+    set_threads(2)
+    for rows, count in [(43, 2), (5000, 3), (9, 32), (9, 33), (3, 1024), (3, 1025), (2, 40_001)]:
+        x, indices = random_array(rng, (rows, 7, *run_shape), "int16"), rng.integers(-7, 7, count)
+        want = x[:, indices]
+        assert_same(lw.take(x, indices, 1), want)
+        with_gaps = np.zeros((rows, count + 1, *run_shape), "int16")
+        assert_same(lw.take(x[::-1], indices, 1, out=with_gaps[:, 1:]), want[::-1])
+        assert not with_gaps[:, 0].any()
+
+
+def test_a_new_size_of_a_gather_compiles_nothing(compiled, rng):
+    def call(rows, n, count):
+        lw.take(np.ones((rows, 5, n), "float32"), np.ones(count, "int32"), 1)
+
+    call(2, 2, 2)
+    compiled.clear()
+    for sizes in rng.integers(2, 200, (10, 3)).tolist():
+        call(*sizes)
+    assert compiled == []
 
 
 def test_quantized(run, rng):

@@ -94,6 +94,13 @@ class TableRef:
         """Return the function that `lang.lookup` calls."""
         return partial(self._read, start, lanes, count)
 
+    def offset(self, *index: Value) -> Value:
+        """How far from the table's start a lookup reads."""
+        kind = self.offset_type
+        parts = zip(index, self.extents, self.steps)
+        first, *rest = (_clamped(i, n, kind) * lang.convert(step, kind) for i, n, step in parts)
+        return sum(rest, first)
+
     def _read(self, start: Index, lanes: int, count: Value | None, *index: Value) -> Value:
         pointer, scattered = self.ref.pointer, []
         for i, extent, step in zip(index, self.extents, self.steps):

@@ -17,6 +17,7 @@ from lanewise.schedules.axes import (
     merged,
     padded,
 )
+from lanewise.schedules.gather import gather
 from lanewise.schedules.gpu.map import map_on_gpu, reads_across
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import Operand, Ref, Source, View
@@ -63,6 +64,8 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         return
     if plan.target.is_gpu:
         map_on_gpu(plan, formula, views, axes)
+        return
+    if gather(plan, formula, views, axes):
         return
     if _map_short_rows(plan, formula, along(views, axes), axes):
         return

@@ -14,6 +14,7 @@ from lanewise.schedules.axes import Axis, along, floor_power_of_two, longer_insi
 from lanewise.schedules.lanes import picked
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
+from lanewise.schedules.runs import copy_pieces
 from lanewise.schedules.work import estimate, split_rows
 
 _FEWEST_ELEMENTS, _FEWEST_RUNS = 4096, 1024
@@ -162,5 +163,4 @@ def _copy_runs(
         for y in loop(top, top + height):
             for x in loop(first, end):
                 writes, reads = (view.at(*outer, y, x).pointer.to(u8) for view in (out, source))
-                for start in starts:
-                    (writes + start).store((reads + start).load(piece))
+                copy_pieces(writes, reads, piece, starts)
