@@ -67,6 +67,17 @@ def test_pad_layouts(device, rng, mode):
         assert_same(lw.pad(view, widths, mode).numpy(), np.pad(x, widths, mode))
 
 
+def test_many_short_rows_in_a_window(rng):
+    x, widths = random_array(rng, (600, 2, 3), "float32"), [(700, 1), (3, 1), (1, 2)]
+    want = np.pad(x, widths, constant_values=7)
+    assert_same(lw.pad(x, widths, constant_values=7), want)
+    for rows in slice(0, 650), slice(650, 1200), slice(800, 1301):
+        out, expected = np.zeros_like(want), np.zeros_like(want)
+        expected[rows, :, 2:] = want[rows, :, 2:]
+        window = lw.Window((rows.start, rows.stop), (0, 6), (2, 6))
+        assert_same(lw.pad(x, widths, constant_values=7, out=out, window=window), expected)
+
+
 def test_quantized_padding_is_a_real_zero(run, rng):
     x = random_quantized(rng, (2, 3))
     got = run(lw.pad, x, 1)

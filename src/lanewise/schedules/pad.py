@@ -16,6 +16,7 @@ from lanewise.schedules.work import estimate, in_context, outgrows_cache, split_
 
 _ROWS = 32  # In a block on the CPU.
 _NARROW = 8  # A border of up to this many elements is written column by column.
+_MANY_ROWS, _SHORT_ROW_BYTES = 1024, 128  # On Zen 5, longer rows are quicker in one pass.
 
 
 class _Axis(NamedTuple):
@@ -69,6 +70,12 @@ def pad_into(
         pad_on_gpu(plan, out, source, befores, border, value.bits, in_place)
         return
     rows = math.prod(lengths[:-1])
+    is_short = rows >= _MANY_ROWS and lengths[-1] * pixel * out.dtype.itemsize <= _SHORT_ROW_BYTES
+    if border == "constant" and is_short and source.buffer is not out.buffer:
+        # Two passes without a test beat one that finds the borders of each row.
+        copy(plan, out, value)
+        copy(plan, *_overlap(out, source, before))
+        return
     ns = (not in_place) * estimate(0, [out, source]) + 2 * rows + (out.size - source.size) / 8
     ns = in_context(plan, max(ns, 0))
     tasks, share = split_rows(lengths, ns)
@@ -87,6 +94,15 @@ def pad_into(
         share=share,
         flags=(in_place, not in_place and outgrows_cache([out, source])),
     )
+
+
+def _overlap(out: View, source: View, before: Sequence[int]) -> tuple[View, View]:
+    """The parts of both that are the same elements."""
+    for axis, shift in enumerate(before):
+        start = max(shift, 0)
+        length = max(min(out.shape[axis], shift + source.shape[axis]) - start, 0)
+        out, source = out.cropped(axis, start, length), source.cropped(axis, start - shift, length)
+    return out, source
 
 
 def _by_pixels(strides: Sequence[int], pixel: int) -> tuple[int, ...]:
@@ -128,9 +144,10 @@ def _pad_on_cpu(
         loops.fill(target, to * pixel, (to + pixels) * pixel, lanes, read, tuned)
 
     def rows_alike(index: list[Value]) -> Value:
-        """Rows of the source go in blocks. Each one outside it has a source of its own."""
+        """Rows go in blocks, except those that each mirror or repeat a row of the source."""
         y = index[-1]
-        return select((y >= top) & (y < bottom), at_most(bottom - y, rows_at_once), 1)
+        outside = select(y < top, top - y, _ROWS) if border == "constant" else 1
+        return at_most(select((y >= top) & (y < bottom), bottom - y, outside), rows_at_once)
 
     for outer, height, first, end in loops.row_blocks(lengths, share, rows_alike):
         index, inside = locate(outer, extents, before, border)
