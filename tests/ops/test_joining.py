@@ -32,6 +32,15 @@ def test_random_shapes(run, rng):
         assert_same(run(lw.stack, alike, -1 - axis), np.stack(alike, -1 - axis))
 
 
+@pytest.mark.parametrize("rows", [2, 16, 37])
+def test_threads_take_bands_of_rows(rng, set_threads, rows):
+    set_threads(2)
+    a, b = (random_array(rng, (rows, n, 9), "int16") for n in (700, 4))
+    assert_same(lw.concatenate([a, b[::-1], b], 1), np.concatenate([a, b[::-1], b], 1))
+    with_one_in_place = lw.compile(lambda a, b: lw.concatenate([a, b & 3, a], 1))
+    assert_same(with_one_in_place(a, b), np.concatenate([a, b & 3, a], 1))
+
+
 def test_layouts_and_promotion(device, rng):
     a, b = random_array(rng, (5, 37), "int16"), random_array(rng, (5, 37), "float32")
     for x, y in zip(views_on(device, a), views_on(device, b)[::-1]):
