@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lanewise import lang
-from lanewise.core.dtypes import DType, i32, i64
+from lanewise.core.dtypes import DType, boolean, i32, i64, u64
 from lanewise.core.errors import as_integer, invalid, require_choice
 from lanewise.core.quantization import Quantization
 from lanewise.core.shapes import as_axis
@@ -160,21 +160,21 @@ def scatter_nd(
         require_plain("x", x)
     if reduction != "update" and x.dtype.kind == "b":
         raise invalid("x", "has type bool", f"numbers, for {reduction!r}")
-    places = literal(0, i64)
-    for axis in range(depth):
-        places = elementwise(
-            _place, places, indexed(indices, (..., axis)), literal(x.shape[axis], i64)
-        )
+    locate = Formula.trace(_place, [indices.dtype] * depth + [i64] * depth)
     combine = _combination(reduction, x.dtype, wraps(overflow))
-    operands = [x, places, indexed(updates, None)]  # A view, even of a number.
-    [result] = custom(scatter, operands, [(x.shape, x.dtype)], depth, combine)
+    operands = [x, indices, indexed(updates, None)]  # A view, even of a number.
+    [result] = custom(scatter, operands, [(x.shape, x.dtype)], locate, combine)
     return Array(result.node, x.quantization)
 
 
-def _place(outer: Value, index: Value, extent: Value) -> Value:
-    """A flat index with one more axis, or -1 once any coordinate is out of range."""
-    at = _from_start(index, extent)
-    return lang.select((outer >= 0) & (at >= 0) & (at < extent), outer * extent + at, -1)
+def _place(*numbers: Value) -> Value:
+    """The flat index for coordinates and then extents, or -1 if any is out of range."""
+    place, inside = lang.constant(0, i64), lang.constant(True, boolean)
+    for index, extent in zip(numbers, numbers[len(numbers) // 2 :]):
+        at = _from_start(index, extent)
+        place = place * extent + at
+        inside &= lang.bitcast(at, u64) < lang.bitcast(extent, u64)  # What is negative is huge.
+    return lang.select(inside, place, -1)
 
 
 def _combination(reduction: str, dtype: DType, wrap: bool) -> Formula:
