@@ -208,6 +208,6 @@ def test_the_models_suite_has_litert(peers):
 
 def test_the_models_suite_measures_fresh_processes(peers, rng):
     save_network("resnet50.onnx", rng, side=224)
-    status, results = bench("^start peak memory")
+    status, results = bench("^start resnet50, peak memory")
     assert status == 0
     assert [20 < x["value"] < 2000 for x in results["figures"]] == [True] * 3
