@@ -3,6 +3,9 @@
 import dataclasses
 import os
 import resource
+import signal
+import threading
+from functools import partial
 
 import pytest
 from support import output_of, run_python, start_python
@@ -11,7 +14,9 @@ from lanewise.backends import cache
 from lanewise.backends.cpu import jit
 from lanewise.backends.cpu.module import Module
 from lanewise.backends.cpu.targets import host_target
-from lanewise.lang import building
+from lanewise.core.dtypes import f32
+from lanewise.lang import Pointer, building, elementary, parameter
+from lanewise.lang.ir import GLOBAL
 
 PROGRAM = "print(lw.squared_difference(np.int16([1, 7]), 3))"
 ANSWER = "[ 4 16]"
@@ -168,3 +173,35 @@ def test_another_processors_entry_is_not_used(folder):
     for each in target, lesser, target:
         jit.Unit(lambda: module, each).load(["nothing"])
     assert len(entries(folder)) == len({target.features, lesser.features})
+
+
+def _units(count):
+    def generate(n):
+        module = Module()
+        with building("kernel", host_target()) as kernel:
+            place = Pointer(parameter(GLOBAL), f32)
+            place[0] = elementary.exp(place[n])
+        module.add_kernel(kernel)
+        return module
+
+    return [jit.Unit(partial(generate, n), host_target()) for n in range(count)]
+
+
+def test_threads_compile_the_same_code_as_one(tmp_path, monkeypatch):
+    found = []
+    for threads in 1, 4:
+        monkeypatch.setenv("LANEWISE_CACHE_DIR", str(folder := tmp_path / str(threads)))
+        jit.compile_all(_units(8), threads)
+        found.append({path.name: path.read_bytes() for path in folder.iterdir()})
+    assert len(found[0]) == 8 and found[0] == found[1]
+
+
+def test_ctrl_c_leaves_the_other_kernels_for_later(folder, monkeypatch):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach the main thread only")
+    units = _units(3)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(jit, "show", lambda _: signal.raise_signal(signal.SIGINT))
+        jit.compile_all(units, 1)
+    assert sum(x.is_compiled for x in units) == 1
+    assert all(x.load(["kernel"])["kernel"] for x in units)

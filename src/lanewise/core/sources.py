@@ -45,10 +45,12 @@ _verified: dict[str, object] = {}
 
 def version() -> str | None:
     """A text that any change of those files changes, or None if it may not be what was imported."""
-    for name, stamp in _stamps.items():
-        # An import makes a new spec, and so does a reload.
-        if (spec := getattr(sys.modules.get(name), "__spec__", None)) is not _verified.get(name):
-            if not os.path.exists(stamp[0]) or _stamp(stamp[0]) != stamp:
-                return None
-            _verified[name] = spec
-    return _version
+    with suppress(OSError):
+        for name, stamp in _stamps.items():
+            spec = getattr(sys.modules.get(name), "__spec__", None)
+            if spec is not _verified.get(name):  # An import makes a new one, and so does a reload.
+                if _stamp(stamp[0]) != stamp:
+                    return None
+                _verified[name] = spec
+        return _version
+    return None

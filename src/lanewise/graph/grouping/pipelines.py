@@ -15,7 +15,6 @@ from lanewise.graph.nodes import Computed, Node, Step, in_order, replace_all, us
 from lanewise.graph.stages import Staged, image_extents
 from lanewise.schedules.map import reshaped
 from lanewise.schedules.operands import View
-from lanewise.schedules.pipeline.builder import Builder
 from lanewise.schedules.pipeline.stages import ROWS, Near, Read
 
 _MOST_STAGES, _MOST_RESULTS = 64, 4
@@ -43,6 +42,8 @@ class Pipeline(Computed):
         return Window(*window.bounds[:whole], *Window.covering(shape[whole:]))
 
     def run(self, step: Step) -> None:
+        from lanewise.schedules.pipeline.builder import Builder  # It is slow to import.
+
         plan, sizes = step.plan, step.sizes
         batch, rows = ([range(1)] * (len(self.shape) < 4) + [*step.window])[:2]
         builder, outside = Builder(plan, len(batch)), dict(zip(self.sources, step.operands))

@@ -73,7 +73,7 @@ class Product:
         """The zero points as a contraction takes them, for channels repeated that many times."""
         if not self.is_integer:
             return []
-        distinct = np.unique(self._right.zero_point)
+        distinct = list(set(np.ravel(self._right.zero_point)))  # `np.unique` imports `np.ma`.
         right = distinct[0] if len(distinct) == 1 else np.tile(self._right.zero_point, repeats)
         return [literal(self.zero, i32), per_channel(right, i32)]
 
