@@ -67,6 +67,13 @@ def test_pad_layouts(device, rng, mode):
         assert_same(lw.pad(view, widths, mode).numpy(), np.pad(x, widths, mode))
 
 
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_threads_share_a_few_long_planes(rng, set_threads, mode):
+    set_threads(2)
+    x, widths = random_array(rng, (3, 50_001), "float32"), [(2, 3), (0, 0)]
+    assert_same(lw.pad(x, widths, mode), np.pad(x, widths, mode))
+
+
 def test_many_short_rows_in_a_window(rng):
     x, widths = random_array(rng, (600, 2, 3), "float32"), [(700, 1), (3, 1), (1, 2)]
     want = np.pad(x, widths, constant_values=7)

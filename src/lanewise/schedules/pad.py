@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lanewise import lang
 from lanewise.lang import Index, Value, at_most, clamp, loop, select, when
 from lanewise.schedules import loops
+from lanewise.schedules.axes import ceil_div
 from lanewise.schedules.borders import fold, locate
 from lanewise.schedules.gpu.pad import pad_on_gpu
 from lanewise.schedules.map import copy
@@ -78,7 +79,7 @@ def pad_into(
         return
     ns = (not in_place) * estimate(0, [out, source]) + 2 * rows + (out.size - source.size) / 8
     ns = in_context(plan, max(ns, 0))
-    tasks, share = split_rows(lengths, ns)
+    tasks, share = split_rows(lengths, ns, ceil_div(loops.LINE_BYTES, pixel))
     plan.launch(
         _pad_on_cpu,
         border,
