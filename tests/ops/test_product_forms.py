@@ -29,7 +29,7 @@ def small_numbers(rng, *shape, dtype="float32"):
 @pytest.mark.parametrize(("rows", "depth"), [(3, 300), (9, 5), (70, 1100)])
 def test_every_width_of_a_last_panel(rng, rows, depth):
     a, b = small_numbers(rng, rows, depth), small_numbers(rng, depth, 130)
-    for columns in [*range(14, 19), *range(31, 35), 47, 48, 49, 63, 65, 80, 81, 96, 97, 129]:
+    for columns in [*range(14, 19), *range(31, 35), 47, 48, 49, 63, 65, 80, 81, 96, 97, 113, 129]:
         spoiled = b.copy()
         spoiled[:, columns:] = np.nan
         out = np.full((rows, 140), 7, "float32")

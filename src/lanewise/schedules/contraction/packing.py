@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from lanewise.core.layout import Layout, dense_strides
@@ -67,11 +66,11 @@ class Panels(View):
 
     def ends(self, columns: int) -> list[int]:
         """The column at which each of the tile's forms hands over to the next."""
-        ends = [0]
-        for form, narrower in pairwise(self.tile.forms):
-            rest = (columns - ends[-1]) % form.columns
-            would_overrun = form is self.tile and rest == columns and not self.is_packed
-            ends.append(columns - rest if rest <= narrower.columns or would_overrun else columns)
+        ends, widths = [0], [form.columns for form in self.tile.forms]
+        for nth, width in enumerate(widths[:-1]):
+            rest, narrower = (columns - ends[-1]) % width, sum(widths[nth + 1 :])
+            would_overrun = nth == 0 and columns < width and not self.is_packed
+            ends.append(columns - rest if rest <= narrower or would_overrun else columns)
         return [*ends[1:], columns]
 
     def costs(self, rows: int, channels: int) -> Costs:
