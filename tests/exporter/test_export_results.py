@@ -120,6 +120,15 @@ def test_attention(tmp_path, rng, target):
 
 
 @BOTH
+def test_long_rows_of_a_table(tmp_path, rng, target):
+    """Their kernel calls the C library."""
+    x, indices = random_array(rng, (5, 2000), "float32"), np.int32([4, 0, 4])
+    rows = lw.compile(lambda x, indices: lw.take(x, indices, 0))
+    [got] = run_exported(tmp_path, rows, [x, indices], target, inputs=infos(x, indices)).outputs
+    assert_same(got, x[indices])
+
+
+@BOTH
 def test_a_vision_pipeline(tmp_path, rng, target):
     @lw.compile
     def edges(image, size):
