@@ -17,6 +17,7 @@ from lanewise.ops.checks import (
     require_rounding,
 )
 from lanewise.ops.movement.borders import border_value
+from lanewise.ops.promotion import repeated
 from lanewise.ops.quantized import quantized, real, require_no_quantization
 from lanewise.ops.spatial import channels_last, require_whole_channels
 from lanewise.ops.vision.geometry.resampling import Resampling, halved
@@ -26,6 +27,7 @@ from lanewise.schedules.borders import BORDERS
 
 _METHODS = ("nearest", "bilinear", "bicubic", "area")
 _TYPES = "floats, integers up to 16 bits, quantized; nearest: any"
+_WIDE_PIXEL_BYTES = 64
 _LONGEST = 2**22  # The longest axis on which float32 finds a position to within a pixel.
 
 
@@ -159,8 +161,12 @@ def upsample(x: Array, factor: Any = 2, *, layout: str = "NHWC") -> Array:
     down, across = as_sizes("factor", factor, 2)
     size = height * down, width * across
     require_whole_channels(x, (1, 2) if layout == "NHWC" else (2, 3))
-    if layout == "NHWC":
+    if layout == "NHWC" and channels * x.dtype.itemsize < _WIDE_PIXEL_BYTES:
         return resized(x, size, Filter("nearest"))
+    if layout == "NHWC":  # A pixel fills vectors by itself, so a plain copy needs no tables.
+        pixels = primitives.reshaped(Array(x.node), (batch * height, 1, width, 1, channels))
+        copies = repeated(pixels, (batch * height, down, width, across, channels))
+        return Array(primitives.reshaped(copies, (batch, *size, channels)).node, x.quantization)
     planes = primitives.reshaped(Array(x.node), (batch * channels, height, width, 1))
     larger = primitives.reshaped(resized(planes, size, Filter("nearest")), (batch, channels, *size))
     return Array(larger.node, x.quantization)
