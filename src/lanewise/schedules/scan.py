@@ -21,6 +21,7 @@ from lanewise.schedules.work import estimate
 
 _CHUNK, _MOST_CHUNKS = 1 << 16, 256
 _MANY_ROWS = 8  # These keep a CPU's threads busy without a second pass.
+_TINY_ROW = 6  # Up to this length, adding one by one beats the shuffles of a vector.
 _STRIP_BYTES = 16 << 10  # Of running totals, which stay in the first-level cache.
 
 
@@ -37,11 +38,11 @@ def scan(
         out, source = (reshaped(plan, x, (*shape, columns)) for x in (out, stored))
         scan_lines(plan, out, source, work)
         return
-    ns = estimate(out.size, [out, source], 16)
     if columns > 1:
         shape, schedule = (*shape, columns), _scan_columns
     else:
         schedule = _scan_rows
+    ns = estimate(out.size, [out, source], 16) + math.prod(shape[:-1]) / 2
     rows = with_dense_rows(plan, reshaped(plan, source, shape))
     schedule(plan, reshaped(plan, out, shape), rows, work, ns)
 
@@ -76,8 +77,31 @@ def _scan_rows(plan: Plan, out: View, source: View, work: DType, ns: float) -> N
         )
 
 
+def _scan_in_register(
+    out: Ref, source: Ref, length: Value, work: DType, lanes: int = 1, count: Value | None = None
+) -> None:
+    """Step along the first axis. Whatever follows it fits one vector."""
+    total = Variable(nothing(work), lanes)
+    for at in lang.loop(length):
+        total.value += lang.convert(source.at(at).pointer.load(lanes, count), work)
+        out.at(at).pointer.store(lang.saturate(total.value, out.pointer.dtype), count)
+
+
 def _scan_across(
     work: DType, *, out: Ref, source: Ref, shape: list[Value], share: list[Value]
+) -> None:
+    _, length, columns = shape
+    lanes = lang.current_target().lanes(work)
+    with lang.when(columns <= lanes):
+        for outer in units(share):
+            for _, count in loops.vectors(columns, lanes):
+                _scan_in_register(out.at(outer), source.at(outer), length, work, lanes, count)
+    with lang.when(columns > lanes):
+        _scan_strips(work, out, source, shape, share)
+
+
+def _scan_strips(
+    work: DType, out: Ref, source: Ref, shape: list[Value], share: list[Value]
 ) -> None:
     lanes, strip = lang.current_target().lanes(work), _strip(work)
     totals = lang.private(work, strip)
@@ -120,6 +144,18 @@ def scan_lanes(x: Value, apart: int = 1) -> Value:
 
 def _scan_on_cpu(
     writes: bool, *, out: Ref, source: Ref, totals: Ref, sizes: list[Value], share: list[Value]
+) -> None:
+    length = sizes[0]
+    if writes:
+        with lang.when(length <= _TINY_ROW):
+            for row in units(share):
+                _scan_in_register(out.at(row), source.at(row), length, totals.pointer.dtype)
+    with lang.when(length > _TINY_ROW):
+        _scan_chunks(writes, out, source, totals, sizes, share)
+
+
+def _scan_chunks(
+    writes: bool, out: Ref, source: Ref, totals: Ref, sizes: list[Value], share: list[Value]
 ) -> None:
     work = totals.pointer.dtype
     lanes = lang.current_target().lanes(work)

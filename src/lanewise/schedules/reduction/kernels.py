@@ -8,16 +8,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise import lang
-from lanewise.core.dtypes import i32, integer
+from lanewise.core.dtypes import i32, i64, integer
 from lanewise.lang import Value, Variable, at_most, loop, when
 from lanewise.schedules import loops
-from lanewise.schedules.operands import Ref, Source
+from lanewise.schedules.operands import Ref, Source, Uniform
 from lanewise.schedules.reduction.reducer import Accumulator, Reducer, Reduction, State
 
 _CHAINS = 4  # Independent accumulators, to hide the latency of a step.
 _STRIP = 4096  # Outputs whose totals `reduce_across` keeps at once.
+_SHORT_STRIP = 512  # With a single block of rows, it can stay in the first-level cache for free.
 _BATCH = 8  # Short rows whose vectors `reduce_along` folds together.
-_ROWS = 8  # Rows that it reads side by side: as many as a cache set holds.
+_ROWS = 8  # Rows that `reduce_across` reads side by side: as many as a cache set holds.
+# On Zen 5, gathering across rows up to these lengths beats folding each, or folding and searching.
+_TINY_ROW, _TINY_SEARCH = 8, 40
 
 
 class _Batch:
@@ -88,6 +91,25 @@ class _Task:
         formula = self.reduction.element
         return [lang.splat(x, lanes) for x in (loaded if formula is None else [formula(*loaded)])]
 
+    def column(
+        self, index: Sequence[Value], at: Value, lanes: int, count: Value | None
+    ) -> Callable[[Value], State]:
+        """Reads the vector at column `at`, so many rows below the row that has `index`."""
+        *outer, top = index
+        return lambda row: self.element(
+            [x.at(*outer, top + row).load(at, lanes, count) for x in self.inputs], lanes
+        )
+
+    def batch(self, output: Sequence[Value], count: Value) -> Callable[[Value], State]:
+        """Reads one element for each of `count` outputs. Spare lanes repeat the last."""
+        *outer, first = output
+        zeros = [lang.as_value(0)] * (len(self.reduced) - 1)
+        starts = [[*outer, first + at_most(count - 1, i), *zeros] for i in range(_BATCH)]
+        rows = [[x.at(*start) for start in starts] for x in self.inputs]
+        return lambda at: self.element(
+            [lang.vector([row.element(at) for row in own]) for own in rows], _BATCH
+        )
+
     def lanes(self) -> int:
         strided = any(isinstance(x, Ref) and isinstance(x.strides[-1], Value) for x in self.inputs)
         lanes = lang.current_target().lanes(self.reduction.reducer.dtype)
@@ -108,12 +130,36 @@ class _Task:
 
 
 def reduce_along(reduction: Reduction, **parameters: Any) -> None:
-    """The CPU's form with vectors along the last reduced axis, folded at the end of each block.
+    """The CPU's form for outputs whose elements are neighbours."""
+    task = _Task(reduction, **parameters)
+    if not all(isinstance(x, Ref | Uniform) for x in task.inputs):  # No table can be gathered.
+        _along_in_vectors(task)
+        return
+    length, longest = task.reduced[-1], _TINY_SEARCH if reduction.reducer.locates else _TINY_ROW
+    is_tiny = (length <= longest) & (length == loops.product(task.reduced))
+    with when(is_tiny):
+        _along_tiny_rows(task)
+    with when(~is_tiny):
+        _along_in_vectors(task)
+
+
+def _along_tiny_rows(task: _Task) -> None:
+    """Each row of a batch has a lane, into which its elements are gathered. Nothing is folded."""
+    reducer, length = task.reduction.reducer, task.reduced[-1]
+    for (*outer, top), _, height in loops.runs(task.kept, *task.outputs):
+        for first in loop(top, top + height, _BATCH):
+            count = at_most(top + height - first, _BATCH)
+            read = task.batch([*outer, first], count)
+            total = _stepped(reducer, read, length, lang.as_value(0), _BATCH)
+            task.deliver([lang.splat(part, _BATCH) for part in total], [*outer, first], count)
+
+
+def _along_in_vectors(task: _Task) -> None:
+    """Vectors lie along the last reduced axis, and are folded at the end of each block.
 
     Outputs of a single block go in batches, which share the cost of folding and of finishing.
     """
-    task, reducer = _Task(reduction, **parameters), reduction.reducer
-    lanes = task.lanes()
+    reducer, lanes = task.reduction.reducer, task.lanes()
     group = reducer.group if lanes == lang.current_target().lanes(reducer.dtype) else 1
 
     def reader(index: Sequence[Value], lanes: int) -> Callable[[Value, Value | None], State]:
@@ -144,8 +190,9 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
         return first.state
 
     block = reducer.steps * _CHAINS * lanes
-    batch = 1 if reducer.locates else min(_BATCH, lanes // group)
+    batch = min(_BATCH, lanes // group)
     staged = _Batch(reducer, batch, lanes // group)
+    winners = [lang.private(part.dtype, batch) for part in reducer.nothing()]
     most = lang.select(loops.product(task.reduced) <= block, batch, 1)
     for output, _, height in loops.runs(task.kept, *task.outputs, longest=most):
         total = Accumulator(reducer.nothing(), batch)
@@ -157,12 +204,17 @@ def reduce_along(reduction: Reduction, **parameters: Any) -> None:
             total.state = reducer.combine(total.state, partials)
         if reducer.locates:
             # Only the winning block's start is known. Its element is the first equal from there.
-            best, start = total.state
-            index = loops.unravel(start, task.reduced)
-            length = at_most(task.reduced[-1] - index[-1], block)
-            wide = min(_CHAINS * lanes, 64)
-            found = _search(reader([*output, *index], wide), best, length, wide)
-            total.state = [best, start + found]
+            for place, part in zip(winners, total.state):
+                place.store(part)
+            (best, starts), offsets = winners, Variable(0, batch)
+            for row in loop(height):
+                index = loops.unravel(starts[row], task.reduced)
+                length = at_most(task.reduced[-1] - index[-1], block)
+                wide = min(_CHAINS * lanes, 64)
+                read = reader([*output[:-1], output[-1] + row, *index], wide)
+                found = _search(read, best[row], length, wide)
+                offsets.value = lang.select(lang.iota(i64, batch) == row, found, offsets.value)
+            total.state = [total.state[0], total.state[1] + offsets.value]
         task.deliver(total.state, output, height if batch > 1 else None)
 
 
@@ -187,34 +239,69 @@ def _search(
     return first.value
 
 
+def _stepped(
+    reducer: Reducer, read: Callable[[Value], State], steps: Value, position: Value, lanes: int
+) -> State:
+    """The total of a block that starts at `position`, with an output in each lane."""
+    partial = Accumulator(reducer.empty(), lanes)
+    where = Variable(lang.constant(0, i32), lanes)
+    for step in loop(steps):
+        old, partial.state = partial.state, reducer.step(partial.state, read(step))
+        if reducer.locates:
+            moved = (partial.state[0] != old[0]) & ~lang.is_nan(old[0])
+            where.value = lang.select(moved, lang.convert(step, i32), where.value)
+    return reducer.widen(partial.state, position + lang.convert(where.value, position.dtype))
+
+
 def reduce_across(reduction: Reduction, **parameters: Any) -> None:
-    """The CPU's form with a vector of neighbouring outputs, stepping from row to row."""
-    task, reducer = _Task(reduction, **parameters), reduction.reducer
-    widest = max(part.dtype.itemsize for part in reducer.nothing())
-    lanes = min(2 * task.lanes(), 4 * lang.current_target().vector_bytes // widest, 64)
+    """The CPU's form with a vector of neighbouring outputs, stepping from row to row.
+
+    Its two ways add in the same order, since a window may make a wide row narrow.
+    """
+    task = _Task(reduction, **parameters)
+    widest = max(part.dtype.itemsize for part in reduction.reducer.nothing())
+    register = lang.current_target().vector_bytes // widest
+    narrow = min(task.lanes(), max(register, 4), 16)
+    with when(task.kept[-1] < 2 * narrow):
+        _across_in_registers(task, narrow)
+    with when(task.kept[-1] >= 2 * narrow):
+        _across_in_strips(task, min(2 * task.lanes(), 4 * register, 64))
+
+
+def _across_in_registers(task: _Task, lanes: int) -> None:
+    """For rows of less than two vectors. These are never shared between tasks."""
+    reducer, (*rows, width) = task.reduction.reducer, task.kept
+
+    def column_total(output: Sequence[Value], at: Value, count: Value) -> State:
+        total = Accumulator(reducer.nothing(), lanes)
+        for (*upper, top), position, height in loops.runs(task.reduced, *task.elements):
+            for row in loop(0, height, _ROWS):
+                read = task.column([*output, *upper, top + row], at, lanes, count)
+                block = _stepped(reducer, read, at_most(height - row, _ROWS), position + row, lanes)
+                total.state = reducer.combine(total.state, block)
+        return total.state
+
+    for (*outer, first), _, length in loops.runs(rows, *(end // width for end in task.outputs)):
+        for y in loop(first, first + length):
+            for at in loop(0, width, lanes):
+                count = at_most(width - at, lanes)
+                task.deliver(column_total([*outer, y], at, count), [*outer, y, at], count)
+
+
+def _across_in_strips(task: _Task, lanes: int) -> None:
+    reducer = task.reduction.reducer
     strip = [lang.private(part.dtype, _STRIP) for part in reducer.nothing()]
-    for (*outer, first), _, width in loops.runs(task.kept, *task.outputs, longest=_STRIP):
+    longest = lang.select(loops.product(task.reduced) <= _ROWS, _SHORT_STRIP, _STRIP)
+    for (*outer, first), _, width in loops.runs(task.kept, *task.outputs, longest=longest):
         for at in loop(0, width, lanes):
             for place, part in zip(strip, reducer.nothing()):
                 (place + at).store(lang.splat(part, lanes))
-        blocks = loops.runs(task.reduced, *task.elements, longest=min(_ROWS, reducer.steps))
-        for (*upper, top), position, height in blocks:
+        for index, position, height in loops.runs(task.reduced, *task.elements, longest=_ROWS):
             for at, count in loops.vectors(width, lanes):
-                partial = Accumulator(reducer.empty(), lanes)
-                where = Variable(lang.constant(0, i32), lanes)
-                for row in loop(height):
-                    sources = [x.at(*outer, *upper, top + row) for x in task.inputs]
-                    elements = task.element(
-                        [x.load(first + at, lanes, count) for x in sources], lanes
-                    )
-                    old, partial.state = partial.state, reducer.step(partial.state, elements)
-                    if reducer.locates:
-                        moved = (partial.state[0] != old[0]) & ~lang.is_nan(old[0])
-                        where.value = lang.select(moved, lang.convert(row, i32), where.value)
-                start = position + lang.convert(where.value, position.dtype)
+                read = task.column([*outer, *index], first + at, lanes, count)
+                block = _stepped(reducer, read, height, position, lanes)
                 total = [(place + at).load(lanes) for place in strip]
-                combined = reducer.combine(total, reducer.widen(partial.state, start))
-                for place, part in zip(strip, combined):
+                for place, part in zip(strip, reducer.combine(total, block)):
                     (place + at).store(part)
         for at, count in loops.vectors(width, lanes):
             task.deliver([(place + at).load(lanes) for place in strip], [*outer, first + at], count)

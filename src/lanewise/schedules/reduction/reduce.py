@@ -145,20 +145,22 @@ def _stage(
 ) -> tuple[int, list[View]]:
     """Launch one stage. Returns its number of chunks, and where the totals of several go."""
     outputs, length = math.prod(extents(kept)), math.prod(extents(reduced))
+    width = kept[-1].extent
     order = [*kept, *reduced] if is_along else [*kept[:-1], *reduced, kept[-1]]
     views = along(inputs, order)
     operations = 2 + (len(reduction.element.steps) if reduction.element else 0)
     ns = estimate(outputs * length, [*views, *sinks], operations)
     itemsize = max(x.dtype.itemsize for x in inputs)
     chunk = _CHUNK_BYTES // itemsize if is_along else _chunk_rows(length, reduced[-1], itemsize)
-    ns = in_context(plan, ns + outputs * 5 * is_along)
+    # However short it is, a row takes time to start and to step through.
+    ns = in_context(plan, ns + (outputs * 2 if is_along else outputs / width * (4 + length / 2)))
     parts = ceil_div(task_count(ns), max(ceil_div(length, chunk), 1))
     is_cached = plan.is_spread and outputs * length * itemsize <= _CACHED_BYTES
-    unit = 1 if is_along else _CACHED_STRIP_STEP if is_cached else _STRIP_STEP
+    unit = 1 if is_along else min(width, _CACHED_STRIP_STEP if is_cached else _STRIP_STEP)
     share = ceil_div(outputs, parts * unit) * unit
     chunks, step = 1 if is_last else max(ceil_div(length, chunk), 1), 256 if is_along else 1
-    if chunks > 2:  # Equal ones, in a number that threads share evenly.
-        chunk = ceil_div(ceil_div(length, round_up(chunks, 4)), step) * step
+    if chunks > 1:  # Equal ones, in a number that threads share evenly.
+        chunk = ceil_div(ceil_div(length, round_up(chunks, 4 if chunks > 2 else 2)), step) * step
         chunks = ceil_div(length, chunk)
     stored = (chunks * (chunks > 1), *extents(kept))
     totals = [] if is_last else [plan.temporary(stored, t) for t in reduction.reducer.total_types()]

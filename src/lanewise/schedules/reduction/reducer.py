@@ -44,7 +44,10 @@ class Reducer:
 
     @property
     def steps(self) -> int:
-        """How many steps a lane of a partial may take. Up to 256 such lanes are then merged."""
+        """How many steps a lane of a partial may take. Up to 256 such lanes are then merged.
+
+        It is at least 8, and binds no reducer that `locates`.
+        """
         return 64
 
     @property
