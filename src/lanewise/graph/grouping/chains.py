@@ -1,7 +1,8 @@
 """Chains: kernels that work row by row run band by band, so that what they pass on stays in cache.
 
 This is what makes softmax and the norms single passes over memory, though each is
-written as several primitives. A GPU keeps each row in registers instead: see `row_kernels`.
+written as several primitives. Where they reduce an outer axis, a band may be a strip of columns.
+A GPU keeps each row in registers instead: see `row_kernels`.
 """
 
 import itertools
@@ -22,7 +23,6 @@ from lanewise.graph.nodes import (
     Node,
     Reduce,
     Step,
-    cropped,
     in_order,
     replace_all,
     users_of,
@@ -40,11 +40,15 @@ _BAND_BYTES, _PRODUCT_BAND_BYTES, _TALL_BAND_BYTES = 16 << 10, 128 << 10, 768 <<
 _SHARED_BAND_BYTES = 16 << 20  # Where all threads work on one band, for the last level.
 # Whole batches of a reduction, and whole tiles of a product.
 _BAND_ROWS, _PRODUCT_BAND_ROWS, _FEWEST_PRODUCT_ROWS = 8, 24, 6
+# A narrower strip defeats prefetching, and a larger one leaves the second-level cache.
+_STRIP_COLUMNS, _STRIP_BYTES, _FEWEST_STRIPS = 512, 256 << 10, 4
+_COLUMN_STEP = 64  # Whole vectors.
 _SHORT_ROW = 128  # In place, a row's first load would wait for the last store of the one before.
 _MOST_TURNS = 1024  # Each is bound in Python.
 _MOST_MEMBERS = 64  # Longer chains save nothing more, and take quadratic time to bind.
 
-Bounds = Sequence[tuple[int, int, int]]
+Part = dict[int, tuple[int, int]]
+"""The start and the length of a band along the axes that are cut."""
 Given = dict[Fusable, list[Any]]
 """Each member's inputs from outside the chain, and None for those from inside."""
 
@@ -55,6 +59,8 @@ class Chain(Computed):
 
     members: Sequence[Fusable]
     depth: int
+    columns: Sequence[int] = field(default=(), kw_only=True)
+    """The last axes, if the members keep their indices apart as they do those of rows."""
     sources: Sequence[Node] = field(default=(), kw_only=True)
     """What the members read in place of the operands, which passes are free to replace."""
 
@@ -72,7 +78,7 @@ class Chain(Computed):
             for m in self.members
         )
         if step.plan.target.is_gpu:
-            self._run_rows(step.plan, step, given, step.out, [])
+            self._run_rows(step.plan, step, given, step.out, {})
         elif not self._run_as_tasks(step, given, widest):
             self._run_in_turn(step, given, max(_SHARED_BAND_BYTES // widest, 1))
 
@@ -84,7 +90,13 @@ class Chain(Computed):
             wanted = max(_PRODUCT_BAND_BYTES // widest, min(multiple, _TALL_BAND_BYTES // widest))
             if wanted < _FEWEST_PRODUCT_ROWS:
                 return False
-        counts = step.window.shape[: self.depth]
+        axes, shape = [*range(self.depth)], step.window.shape
+        columns = max(math.prod(shape[axis] for axis in self.columns), 1)
+        column_bytes = ceil_div(widest, columns)
+        strip = max(_BAND_BYTES // column_bytes, _STRIP_COLUMNS)
+        if columns >= _FEWEST_STRIPS * strip and strip * column_bytes <= _STRIP_BYTES:
+            axes, wanted, multiple = [*axes, *self.columns], strip, _COLUMN_STEP
+        counts = tuple(shape[axis] for axis in axes)
         axis, length = _cut(counts, wanted, multiple)
         if axis < 0 or any(isinstance(x, Coordinates) for x in step.operands):
             return False
@@ -93,13 +105,13 @@ class Chain(Computed):
         streams = outgrows_cache([step.out, *step.operands])
 
         def repeated(first: int, bands: int, size: int) -> Any:
-            part = [(0, 1, 1)] * axis + [(first, first + size, 1)]
+            part = dict(zip(axes, [(0, 1)] * axis + [(first, size)]))
 
             def body(plan: Plan, moving: Mover) -> None:
                 def moved(view: View, strides: Sequence[int]) -> View:
-                    return moving(view, [s * n for s, n in zip(strides, spacing)])
+                    return moving(view, [strides[a] * n for a, n in zip(axes, spacing)])
 
-                out = moved(cropped(step.out, part), step.out.strides)
+                out = moved(_cropped(step.out, part), step.out.strides)
                 plan.streamed = out.buffer if streams else None
                 self._run_rows(plan, step, given, out, part, moved)
 
@@ -115,8 +127,8 @@ class Chain(Computed):
         axis, length = _cut(counts, wanted, _PRODUCT_BAND_ROWS)
         spacing = [1] * axis + [length] * (axis >= 0)
         for corner in itertools.product(*(range(0, n, s) for n, s in zip(counts, spacing))):
-            part = [(at, min(at + s, n), 1) for at, s, n in zip(corner, spacing, counts)]
-            self._run_rows(step.plan, step, given, cropped(step.out, part), part)
+            part = {i: (at, min(spacing[i], counts[i] - at)) for i, at in enumerate(corner)}
+            self._run_rows(step.plan, step, given, _cropped(step.out, part), part)
 
     def _overwriters(self) -> dict[Node, Fusable]:
         """For a member whose last reader is a map of its shape and type, that map."""
@@ -129,7 +141,7 @@ class Chain(Computed):
         }
         return {x: reader for reader, x in pairs.items()}
 
-    def _places(self, plan: Plan, step: Step, out: View) -> dict[Node, View]:
+    def _places(self, plan: Plan, step: Step, out: View, band: Part) -> dict[Node, View]:
         """Memory for each member's rows. Maps work in place, so that a band takes less cache."""
         last, overwriters = self.members[-1], self._overwriters()
         if plan.target.is_gpu:  # Its members do not run in their order.
@@ -138,10 +150,11 @@ class Chain(Computed):
         is_scratch = is_dense and plan.streamed is not out.buffer
         places: dict[Node, View] = {last: out}
         for member in reversed(self.members[:-1]):
-            row = step.sizes.of(member.shape)[self.depth :]
+            shape = _window(step.sizes.of(member.shape), band).shape
+            row = shape[self.depth :]
             place = places.get(overwriters.get(member, member))
             if place is None or math.prod(row) < _SHORT_ROW or (place is out and not is_scratch):
-                place = plan.temporary((*out.shape[: self.depth], *row), member.dtype)
+                place = plan.temporary(shape, member.dtype)
             places[member] = place
         return places
 
@@ -151,19 +164,19 @@ class Chain(Computed):
         step: Step,
         given: Given,
         out: View,
-        part: Bounds,
+        part: Part,
         moved: Mover = lambda view, _: view,
     ) -> None:
-        """Compute into `out` the `part` of the step's window, which has just its leading axes."""
-        rows = [(a + at, b + at, 1) for (a, b, _), (at, _, _) in zip(part, step.window.bounds)]
-        rows += step.window.bounds[len(part) : self.depth]
-        places = self._places(plan, step, out)
+        """Compute into `out` the `part` of the step's window."""
+        band = {axis: (0, out.shape[axis]) for axis in range(self.depth)} | part
+        band = {axis: (step.window.bounds[axis][0] + at, n) for axis, (at, n) in band.items()}
+        places = self._places(plan, step, out, band)
         known = dict(zip(self.sources, step.operands))
 
         def note(member: Fusable) -> None:
             # Later members crop to the same rows, so only those need to exist.
             place = places[member]
-            shift = -sum(start * stride for (start, _, _), stride in zip(rows, place.strides))
+            shift = -sum(start * place.strides[axis] for axis, (start, _) in band.items())
             known[member] = place.restrided(step.sizes.of(member.shape), place.strides, shift)
 
         def compute(member: Fusable) -> None:
@@ -172,11 +185,11 @@ class Chain(Computed):
             for node, x, rank in zip(member.inputs, given[member], ranks):
                 is_view = isinstance(x, View)
                 values.append(moved(x, _row_strides(x, rank)) if is_view else x or known[node])
-            window = Window(*rows, *Window.covering(shape[self.depth :]))
-            member.compute(plan, step.sizes, places[member], window, values)
+            member.compute(plan, step.sizes, places[member], _window(shape, band), values)
             note(member)
 
-        kernels = row_kernels(self.members, step.sizes) if plan.target.is_gpu else {}
+        kernels = row_kernels(self.members, step.sizes) if plan.target.is_gpu and band else {}
+        rows = [(start, start + n, 1) for start, n in band.values()]
         waiting = {x for kernel in kernels.values() for x in kernel.members[:-1]}
         for member in (x for x in self.members if x not in waiting):
             kernel = kernels.get(member)
@@ -185,6 +198,17 @@ class Chain(Computed):
             else:
                 for alone in kernel.members if kernel else [member]:
                     compute(alone)
+
+
+def _cropped(view: View, part: Part) -> View:
+    for axis, (start, length) in part.items():
+        view = view.cropped(axis, start, length)
+    return view
+
+
+def _window(shape: Shape, part: Part) -> Window:
+    spans = (part.get(axis, (0, n)) for axis, n in enumerate(shape))
+    return Window(*((start, start + n, 1) for start, n in spans))
 
 
 def _cut(counts: Shape, wanted: int, multiple: int) -> tuple[int, int]:
@@ -216,28 +240,51 @@ def chained(outputs: Sequence[Node]) -> list[Node]:
     users = users_of(order)
     chains: dict[Node, Chain] = {}
     for node in reversed(order):
-        if not isinstance(node, Fusable) or (depth := _own_depth(node)) == 0:
+        if not isinstance(node, Fusable):
             continue
-        found = {chains.get(user) for user in users[node]}
+        depth, found = _own_depth(node), {chains.get(user) for user in users[node]}
         if node not in outputs and len(found) == 1 and (joined := found.pop()) is not None:
             shared = min(depth, joined.depth, *(_shared_depth(user, node) for user in users[node]))
-            if shared > 0 and len(joined.members) < _MOST_MEMBERS:
+            if len(joined.members) < _MOST_MEMBERS and (shared > 0 or _joins_strips(node, joined)):
                 joined.members, joined.depth = [node, *joined.members], shared
                 chains[node] = joined
                 continue
-        chains[node] = Chain(node.shape, node.dtype, (), [node], depth)
+        if depth > 0:
+            chains[node] = Chain(node.shape, node.dtype, (), [node], depth)
     kept: dict[Node, Chain] = {
-        c.members[-1]: c
-        for c in chains.values()
-        if len(c.members) > 1 and any(isinstance(member, Reduce) for member in c.members)
+        c.members[-1]: c for c in chains.values() if len(c.members) > 1 and _reduces(c)
     }
     for c in kept.values():
         inputs = (x for m in c.members for x in m.inputs if x not in c.members)
         c.operands, c.is_fixed = tuple(dict.fromkeys(inputs)), c.members[-1].is_fixed
     outputs = replace_all({**kept}, order, outputs)
     for c in kept.values():
-        c.sources = c.operands
+        c.sources, c.columns = c.operands, _columns(c.members)
     return outputs
+
+
+def _reduces(chain: Chain) -> bool:
+    return any(isinstance(member, Reduce) for member in chain.members)
+
+
+def _joins_strips(node: Fusable, chain: Chain) -> bool:
+    """Whether `node` shares columns with a chain that has no rows, or no use for them."""
+    is_free = chain.depth == 0 or (_own_depth(node) == 0 and not _reduces(chain))
+    return is_free and bool(_columns([node, *chain.members]))
+
+
+def _columns(members: Sequence[Fusable]) -> range:
+    """The axes after all that are reduced, if every member has them as the last one does."""
+    shape = members[-1].shape
+    reduced = [axis for m in members if isinstance(m, Reduce) for axis in m.axes]
+    first = max(reduced, default=len(shape)) + 1
+    are_alike = (
+        isinstance(m, nodes.Map | Reduce)
+        and len(m.shape) == len(_space(m)) == len(shape)
+        and m.shape[first:] == shape[first:]
+        for m in members
+    )
+    return range(first, len(shape)) if all(are_alike) else range(0)
 
 
 def _own_depth(node: Fusable) -> int:
