@@ -43,8 +43,8 @@ def gather(plan: Plan, formula: Formula, views: Sequence[Any], axes: Sequence[Ax
         return False
     *_, rows, columns = axes = padded(axes, 3, views)
     out, *inputs = along(views, axes)
-    moved = [views[0]] * 2
-    ns = in_context(plan, estimate(0, moved) + out.size * _NS_PER_COPY)
+    touched = [views[0], min(views[0], views[1 + which].whole, key=lambda x: x.nbytes)]
+    ns = in_context(plan, estimate(0, [views[0]] * 2) + out.size * _NS_PER_COPY)
     tasks, share = split_rows(out.shape, ns, step=1)
     # Going down the rows block by block would fetch each row of the table many times.
     height = rows.extent if keeps_index(rows) and share[1] <= _BLOCK else 1
@@ -62,7 +62,7 @@ def gather(plan: Plan, formula: Formula, views: Sequence[Any], axes: Sequence[Ax
         share=share,
         length=length,
         heights=(height, max(_SHORTEST_LOOP // share[1], 1) if can_join else 1),
-        streams=out.buffer is plan.streamed or outgrows_cache(moved),
+        streams=out.buffer is plan.streamed or outgrows_cache(touched),
     )
     return True
 

@@ -42,6 +42,11 @@ class Table(View):
         return Table(*parts, indexed.shape, indexed.strides)
 
     @property
+    def whole(self) -> View:
+        """All that a lookup may read."""
+        return View.restrided(self, self.shape + self.extents, self.strides + self.steps)
+
+    @property
     def offset_type(self) -> DType:
         """Narrow offsets take half the vectors."""
         start, stop = Layout(self.extents, self.steps, 0).span
