@@ -15,6 +15,7 @@ import lanewise as lw
 from lanewise import lang
 from lanewise.backends import backend_for
 from lanewise.core.dtypes import u8
+from lanewise.formats.limits import tallying
 from lanewise.formats.onnx.operators.recurrent import rnn
 from lanewise.schedules.plan import Plan
 
@@ -239,7 +240,8 @@ def test_a_recurrent_state_that_is_too_wide_for_local_memory(backend, monkeypatc
     state = np.zeros((2, 1100))
     for step in x:
         state = np.tanh(step @ w[0].T + state @ r[0].T)
-    _, last = lw.compile(rnn)(*there(x, w, r))
+    with tallying():  # As a model does around its converters.
+        _, last = lw.compile(rnn)(*there(x, w, r))
     np.testing.assert_allclose(last.numpy()[0], state, atol=1e-6)
 
 
