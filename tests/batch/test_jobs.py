@@ -105,6 +105,7 @@ def test_a_named_input_goes_to_every_run_and_nan_is_valid_json(capsys):
         ("photos -o old.jsonl", "--force"),
         ("photos -o photos/0.png --force", ".jsonl"),
         ("photos -o nowhere/new.jsonl", "no folder"),
+        ("fotos -o old.jsonl --force", "no file or folder fotos"),
         ("empty -o old.jsonl --force", "empty has no file that ends in"),
         ("x=photos/0.png -o old.jsonl --force", "nothing to make rows of"),
         ("photos -o old.jsonl --force --ray auto", "needs the `ray` extra"),

@@ -80,6 +80,26 @@ def test_a_wrong_address_is_refused_at_once(cluster, rng):
     assert not Path("ray.jsonl").exists()
 
 
+CRASHING = """
+import os
+from lanewise.batch import inference
+
+class Crashing(inference.Inference):
+    def read(self, file):
+        with open("log", "a") as log:
+            log.write("x")
+        os._exit(1)
+
+inference.Inference = Crashing
+"""
+
+
+def test_a_file_that_crashes_every_worker_ends_the_job(cluster, rng):
+    command = ["run", save_network("model.onnx", rng)[0], "photos/100.png"]
+    assert output_of(start(cluster, command, CRASHING)) == "1"
+    assert Path("log").read_text() == "xxxx"
+
+
 # The model's file goes once it is loaded. Workers log each file that they read, and the first to
 # reach photo 240 gives its node away and waits to be killed.
 WATCHED = """

@@ -23,6 +23,7 @@ with needs_extra("ray", "--ray"):
 # A worker's threads share one copy of the weights, but a small worker fits a busy node sooner.
 _MOST_THREADS = 4
 _FILES_FOR_A_THREAD = 16  # In one task, which is also what a lost worker's successor repeats.
+_RETRIES = 3  # Ray Data has no limit, so a file that crashes its worker would be tried for ever.
 _PATIENCE_SECONDS = 20
 
 
@@ -35,6 +36,8 @@ def rows(job: Job, files: Sequence[str], threads: int, address: str) -> Rows:
     try:
         for row in _pipeline(job, files, threads).iter_rows():
             yield pickle.loads(row["row"])
+    except ray.exceptions.WorkerCrashedError as error:
+        raise Error(f"{_RETRIES + 1} workers in turn died on the same files") from error
     except ray.exceptions.RayError as error:
         raise Error(f"the job failed on Ray: {str(error).strip().splitlines()[-1]}") from error
     finally:
@@ -69,7 +72,11 @@ def _pipeline(job: Job, files: Sequence[str], threads: int) -> Any:
     names = [os.fsencode(file) for file in files]  # Arrow's text must be UTF-8, and names need not.
     # Tasks, not actors: a lost actor's files would wait until there is room to restart it.
     return ray.data.from_items(names, override_num_blocks=tasks).map_batches(
-        _work, batch_size=None, fn_args=(ray.put(job), threads, folder), num_cpus=threads
+        _work,
+        batch_size=None,
+        fn_args=(ray.put(job), threads, folder),
+        num_cpus=threads,
+        max_retries=_RETRIES,
     )
 
 

@@ -21,6 +21,8 @@ def files_in(paths: Iterable[str], suffixes: Collection[str]) -> list[str]:
         if not found:
             raise Error(f"{path} has no file that ends in {', '.join(sorted(suffixes))}")
         files += found
+    if files and not any(map(os.path.lexists, files)):  # A typing error must not replace old rows.
+        raise Error(f"there is no file or folder {files[0]}")
     return files
 
 
