@@ -24,12 +24,19 @@ def test_reductions_of_short_rows_and_few_columns(rng, name):
         assert_same(getattr(lw, name)(x, 1), getattr(np, name)(x, 1))
 
 
-def test_a_narrow_window_of_wide_sums_has_the_same_bits(rng):
-    x = random_array(rng, (3, 300, 70), "float32")
-    kernel, out = lw.sum.configure(lw.TensorInfo(x.shape, x.dtype), 1), np.zeros((3, 70), "float32")
-    for columns in (0, 3), (3, 20), (20, 70):
-        kernel(x, out=out, window=lw.Window((0, 3), columns))
-    assert_same(out, kernel(x))
+def test_reductions_of_many_short_runs(rng):
+    for shape in (16, 70, 3), (600, 2, 5), (1100, 1, 129):
+        x = random_array(rng, shape, "int16")
+        for view in x, x[..., 1:]:
+            assert_same(lw.sum(view, (0, 2)), view.sum((0, 2)))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((300, 70), 0), ((40, 70, 3), (0, 2))])
+def test_a_narrow_window_of_wide_sums_has_the_same_bits(rng, shape, axis):
+    x, out = random_array(rng, shape, "float32"), np.zeros(70, "float32")
+    for columns in (0, 1), (1, 4), (4, 20), (20, 70):
+        lw.sum(x, axis, out=out, window=lw.Window(columns))
+    assert_same(out, lw.sum(x, axis))
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((3, 6007), 0), ((2, 9, 701, 3), 1)])

@@ -21,7 +21,7 @@ from lanewise.schedules.work import estimate
 
 _CHUNK, _MOST_CHUNKS = 1 << 16, 256
 _MANY_ROWS = 8  # These keep a CPU's threads busy without a second pass.
-_TINY_ROW = 6  # Up to this length, adding one by one beats the shuffles of a vector.
+_TINY_ROW = 7  # Up to this length, adding one by one beats the shuffles of a vector.
 _STRIP_BYTES = 16 << 10  # Of running totals, which stay in the first-level cache.
 
 

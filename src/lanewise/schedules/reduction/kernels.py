@@ -1,7 +1,7 @@
 """The kernels of the reduce schedule on a CPU.
 
-A task takes one chunk of the reduced elements, for a range of outputs. With a single chunk it
-finishes the outputs itself; otherwise it leaves its totals for the second stage.
+A task takes one chunk of the reduced elements, for a range of outputs. With a single chunk, and
+sinks to write, it finishes the outputs itself; otherwise it leaves its totals for the second stage.
 """
 
 from collections.abc import Callable, Sequence
@@ -117,16 +117,21 @@ class _Task:
 
     def deliver(self, total: State, index: Sequence[Value], count: Value | None = None) -> None:
         *outer, at = index
-        out, *extras = self.sinks
-        with when(self.chunks == 1):
-            lanes = total[0].lanes
-            loaded = [x.at(*outer).load(at, lanes, count) for x in extras]
-            out.at(*outer).store(
-                at, lang.splat(self.reduction.finish(*total, *loaded), lanes), count
-            )
-        with when(self.chunks != 1):
+
+        def leave_total() -> None:
             for place, part in zip(self.totals, total):
                 place.at(self.chunk, *outer).store(at, part, count)
+
+        if not self.sinks:
+            leave_total()
+            return
+        (out, *extras), lanes = self.sinks, total[0].lanes
+        with when(self.chunks == 1):
+            loaded = [x.at(*outer).load(at, lanes, count) for x in extras]
+            result = self.reduction.finish(*total, *loaded)
+            out.at(*outer).store(at, lang.splat(result, lanes), count)
+        with when(self.chunks != 1):
+            leave_total()
 
 
 def reduce_along(reduction: Reduction, **parameters: Any) -> None:
@@ -190,32 +195,44 @@ def _along_in_vectors(task: _Task) -> None:
         return first.state
 
     block = reducer.steps * _CHAINS * lanes
-    batch = min(_BATCH, lanes // group)
-    staged = _Batch(reducer, batch, lanes // group)
-    winners = [lang.private(part.dtype, batch) for part in reducer.nothing()]
-    most = lang.select(loops.product(task.reduced) <= block, batch, 1)
-    for output, _, height in loops.runs(task.kept, *task.outputs, longest=most):
-        total = Accumulator(reducer.nothing(), batch)
-        for index, position, length in loops.runs(task.reduced, *task.elements, longest=block):
-            for row in loop(height):
-                read = reader([*output[:-1], output[-1] + row, *index], lanes)
-                staged.put(row, block_partial(read, length))
-            partials = reducer.widen(staged.folded(height), position)
-            total.state = reducer.combine(total.state, partials)
-        if reducer.locates:
-            # Only the winning block's start is known. Its element is the first equal from there.
-            for place, part in zip(winners, total.state):
-                place.store(part)
-            (best, starts), offsets = winners, Variable(0, batch)
-            for row in loop(height):
-                index = loops.unravel(starts[row], task.reduced)
-                length = at_most(task.reduced[-1] - index[-1], block)
-                wide = min(_CHAINS * lanes, 64)
-                read = reader([*output[:-1], output[-1] + row, *index], wide)
-                found = _search(read, best[row], length, wide)
-                offsets.value = lang.select(lang.iota(i64, batch) == row, found, offsets.value)
-            total.state = [total.state[0], total.state[1] + offsets.value]
-        task.deliver(total.state, output, height if batch > 1 else None)
+
+    def in_batches(batch: int, longest: lang.Index) -> None:
+        staged = _Batch(reducer, batch, lanes // group)
+        for (*outer, top), _, height in loops.runs(task.kept, *task.outputs, longest=longest):
+            total = Accumulator(reducer.nothing(), batch)
+            for index, position, length in loops.runs(task.reduced, *task.elements, longest=block):
+                for row in loop(height):
+                    staged.put(
+                        row, block_partial(reader([*outer, top + row, *index], lanes), length)
+                    )
+                partials = reducer.widen(staged.folded(height), position)
+                total.state = reducer.combine(total.state, partials)
+            if reducer.locates:
+                total.state = located(total.state, [*outer, top], height)
+            task.deliver(total.state, [*outer, top], height if batch > 1 else None)
+
+    def located(total: State, output: Sequence[Value], height: Value) -> State:
+        """Only a winning block's start is known. Its element is the first equal from there."""
+        (*outer, top), batch, wide = output, total[0].lanes, min(_CHAINS * lanes, 64)
+        best, starts = (lang.private(part.dtype, batch) for part in total)
+        best.store(total[0])
+        starts.store(total[1])
+        offsets = Variable(0, batch)
+        for row in loop(height):
+            index = loops.unravel(starts[row], task.reduced)
+            length = at_most(task.reduced[-1] - index[-1], block)
+            found = _search(reader([*outer, top + row, *index], wide), best[row], length, wide)
+            offsets.value = lang.select(lang.iota(i64, batch) == row, found, offsets.value)
+        return [total[0], total[1] + offsets.value]
+
+    batch, is_short = min(_BATCH, lanes // group), loops.product(task.reduced) <= block
+    if reducer.locates:  # Joining such totals in vectors would cost a long row a tenth.
+        with when(is_short):
+            in_batches(batch, batch)
+        with when(~is_short):
+            in_batches(1, 1)
+    else:
+        in_batches(batch, lang.select(is_short, batch, 1))
 
 
 def _search(

@@ -30,6 +30,7 @@ _CACHED_BYTES = 1 << 20
 _STRIP_STEP = 2048  # Narrower strips of a row would defeat the hardware's prefetching.
 _CACHED_STRIP_STEP = 64  # Where each core has just written some of the columns.
 _SHORT_ROW, _FEW_OUTPUTS, _MANY_ROWS = 8, 4, 8192
+_SHORT_RUN, _FEWEST_RUNS, _MANY_RUNS = 128, 16, 1024  # The runs of an output, and those of all.
 
 
 def runs_along(inputs: Sequence[Operand], shape: Sequence[int], axes: Sequence[int]) -> bool:
@@ -72,17 +73,30 @@ def reduce_into(
         reduce_on_gpu(plan, reduction, operands, is_along, whole or math.prod(shape))
         return
     _, sinks, kept, reduced = _arranged(inputs, [out, *extras], shape, axes, locates)
-    kept, reduced = padded(kept, 4, [*inputs, *sinks]), padded(reduced, 2, inputs)
+    kept = padded(kept, 4, [*inputs, *sinks])
     sinks = along([*inputs, *sinks], kept)[len(inputs) :]
-    chunks, totals = _stage(plan, reduction, inputs, kept, reduced, sinks, is_along)
-
-    # With one chunk this stage has no tasks, but a longer input then finds it compiled.
-    kept = axes_of(totals, totals[0].shape, range(1, totals[0].ndim))
+    if is_along and not locates and _has_short_runs(reduced, whole or math.prod(shape)):
+        # The first stage keeps the runs, which fills its vectors, and the second reduces them.
+        *upper, run = reduced
+        wide = merged([*(Axis(n, strides[: len(inputs)]) for n, strides in kept), run])
+        chunks, totals = _stage(plan, reduction, inputs, padded(wide, 4, inputs), upper, [], False)
+        totals = [View.dense(x.buffer, (chunks, *extents([*kept, run])), x.dtype) for x in totals]
+        left, runs = [0, len(kept) + 1], True
+    else:
+        chunks, totals = _stage(plan, reduction, inputs, kept, reduced, sinks, is_along)
+        # With one chunk the second stage has no tasks, but a longer input then finds it compiled.
+        left, runs = [0], chunks > 1
     second = Reduction(None, Totals(totals[0].dtype, reduction.reducer), reduction.finish)
-    reduced = padded(axes_of(totals, totals[0].shape, [0]), 2, totals)
-    _stage(
-        plan, second, totals, kept, reduced, sinks, is_along=False, is_last=True, runs=chunks > 1
-    )
+    kept, reduced = (axes_of(totals, totals[0].shape, x) for x in (range(1, len(kept) + 1), left))
+    _stage(plan, second, totals, kept, reduced, sinks, is_along=False, is_last=True, runs=runs)
+
+
+def _has_short_runs(reduced: Sequence[Axis], size: int) -> bool:
+    """Whether a large reduction takes a few neighbours from each of many places."""
+    if len(reduced) < 2:
+        return False
+    *upper, run = extents(reduced)
+    return 0 < run <= _SHORT_RUN and math.prod(upper) >= _FEWEST_RUNS and size >= _MANY_RUNS * run
 
 
 def chain_into(
@@ -143,7 +157,11 @@ def _stage(
     is_last: bool = False,
     runs: bool = True,
 ) -> tuple[int, list[View]]:
-    """Launch one stage. Returns its number of chunks, and where the totals of several go."""
+    """Launch one stage. Returns its number of chunks, and where the totals of several go.
+
+    Without `sinks`, even a single chunk leaves its totals there.
+    """
+    reduced = padded(reduced, 2, inputs)
     outputs, length = math.prod(extents(kept)), math.prod(extents(reduced))
     width = kept[-1].extent
     order = [*kept, *reduced] if is_along else [*kept[:-1], *reduced, kept[-1]]
@@ -153,7 +171,8 @@ def _stage(
     itemsize = max(x.dtype.itemsize for x in inputs)
     chunk = _CHUNK_BYTES // itemsize if is_along else _chunk_rows(length, reduced[-1], itemsize)
     # However short it is, a row takes time to start and to step through.
-    ns = in_context(plan, ns + (outputs * 2 if is_along else outputs / width * (4 + length / 2)))
+    ns += outputs * min(length / 2, 5) if is_along else outputs / width * (4 + length / 2)
+    ns = in_context(plan, ns)
     parts = ceil_div(task_count(ns), max(ceil_div(length, chunk), 1))
     is_cached = plan.is_spread and outputs * length * itemsize <= _CACHED_BYTES
     unit = 1 if is_along else min(width, _CACHED_STRIP_STEP if is_cached else _STRIP_STEP)
@@ -162,7 +181,7 @@ def _stage(
     if chunks > 1:  # Equal ones, in a number that threads share evenly.
         chunk = ceil_div(ceil_div(length, round_up(chunks, 4 if chunks > 2 else 2)), step) * step
         chunks = ceil_div(length, chunk)
-    stored = (chunks * (chunks > 1), *extents(kept))
+    stored = (chunks if chunks > 1 or not sinks else 0, *extents(kept))
     totals = [] if is_last else [plan.temporary(stored, t) for t in reduction.reducer.total_types()]
     plan.launch(
         kernels.reduce_along if is_along else kernels.reduce_across,
