@@ -12,10 +12,10 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
+from lanewise.bench.layouts import channels_first, channels_last
 from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes, with_weights
 from lanewise.bench.samples import floats, written
-
-Shape = tuple[int, ...]
+from lanewise.core.shapes import Shape
 
 # The operator, a name, the shapes of the input and the weights, the stride and the groups.
 _LAYERS: list[tuple[str, str, Shape, Shape, int, int]] = [
@@ -53,18 +53,6 @@ def _varied(image: Shape, taps: Shape, groups: int, settings: Settings) -> tuple
     return (*settings.varied(image[:-1]), inputs), (outputs, *taps[1:-1], inputs // groups)
 
 
-def _planar(x: Any) -> Any:
-    return np.moveaxis(x, -1, 1)
-
-
-def _channels_last(y: Any) -> Any:
-    return y.transpose(0, *range(2, y.ndim), 1)
-
-
-def _from_torch(y: Any) -> Any:
-    return y.movedim(1, -1)
-
-
 def _float_layer(
     name: str, label: str, image: Shape, taps: Shape, stride: int, groups: int, settings: Settings
 ) -> Case:
@@ -74,13 +62,13 @@ def _float_layer(
     )
 
     def in_torch(dense: bool, torch: Any, x: Any, w: Any, bias: Any) -> Callable[[], Any]:
-        x, w = x.movedim(-1, 1), w.movedim(-1, 0 if spreads else 1)
+        x, w = channels_first(x), w.movedim(-1, 0 if spreads else 1)
         x, w = (x.contiguous(), w.contiguous()) if dense else (x, w)
         return partial(getattr(torch.nn.functional, name), x, w, bias, **options)
 
     def node(x: Any, w: Any, bias: Any) -> OnnxNode:
         attributes = {"strides": [stride] * rank, "pads": [padding] * 2 * rank, "group": groups}
-        inputs = [_planar(x), np.moveaxis(w, -1, 0 if spreads else 1), bias]
+        inputs = [channels_first(x), np.moveaxis(w, -1, 0 if spreads else 1), bias]
         return OnnxNode(
             "ConvTranspose" if spreads else "Conv", inputs, attributes, constants=(1, 2)
         )
@@ -93,10 +81,10 @@ def _float_layer(
         with_weights(getattr(lw, name), settings, **options),
         [
             *(
-                Peer("torch", route, Prepared(partial(in_torch, dense)), as_ours=_from_torch)
+                Peer("torch", route, Prepared(partial(in_torch, dense)), as_ours=channels_last)
                 for route, dense in [("channels first", True), ("channels last", False)]
             ),
-            onnx_peer(settings, "Conv", node, _channels_last),
+            onnx_peer(settings, "Conv", node, channels_last),
         ],
         flops=2 * pixels * math.prod(taps),
         tolerance=3e-5,
@@ -119,7 +107,7 @@ def _quantized_layer(image: Shape, taps: Shape, settings: Settings) -> Case:
             x,
             scales[0],
             np.uint8(120),
-            _planar(w),
+            channels_first(w),
             scales[1],
             np.int8(0),
             scales[2],
@@ -130,7 +118,10 @@ def _quantized_layer(image: Shape, taps: Shape, settings: Settings) -> Case:
 
     def in_halves(torch: Any, x: Any, w: Any) -> Callable[[], Any]:
         """It has no convolution of bytes on a GPU. Float16 holds them, and uses tensor cores."""
-        x, w = x.movedim(3, 1), (w.movedim(3, 1) * float(scales[0] * scales[1] / scales[2])).half()
+        x, w = (
+            channels_first(x),
+            (channels_first(w) * float(scales[0] * scales[1] / scales[2])).half(),
+        )
         conv2d = torch.nn.functional.conv2d
         return lambda: to_bytes(conv2d(x.half().sub_(120), w, None, 1, padding), 128)
 
@@ -142,7 +133,7 @@ def _quantized_layer(image: Shape, taps: Shape, settings: Settings) -> Case:
         with_weights(lw.conv2d, settings, padding=padding, quantization=out),
         [
             onnx_peer(settings, "QLinearConv", node),
-            gpu_peer("in float16", Prepared(in_halves), as_ours=_from_torch),
+            gpu_peer("in float16", Prepared(in_halves), as_ours=channels_last),
         ],
         flops=2 * math.prod(image[:-1]) * math.prod(taps),
         steps=1,

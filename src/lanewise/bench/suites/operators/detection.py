@@ -9,6 +9,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
+from lanewise.bench.layouts import channels_first, channels_last
 from lanewise.bench.routes import OnnxNode, onnx_peer
 from lanewise.bench.samples import written
 
@@ -62,7 +63,7 @@ def _ranking(settings: Settings, shape: tuple[int, int], k: int) -> Iterator[Cas
 
 
 def _in_torchvision(name: str, options: Sequence[Any], _: Any, first: Any, second: Any) -> Any:
-    first = first.movedim(3, 1).contiguous() if first.ndim == 4 else first
+    first = channels_first(first).contiguous() if first.ndim == 4 else first
     function = getattr(importlib.import_module("torchvision.ops"), name)
     return partial(function, first, second, *options)
 
@@ -87,19 +88,19 @@ def _regions(settings: Settings, side: int) -> Iterator[Case]:
         return [_random(1, side, side, 256), np.pad(_boxes(side, side), [(0, 0), (1, 0)])]
 
     def pool(x: Any, rois: Any) -> OnnxNode:
-        return OnnxNode("MaxRoiPool", [x.transpose(0, 3, 1, 2), rois], {"pooled_shape": [6, 6]})
+        return OnnxNode("MaxRoiPool", [channels_first(x), rois], {"pooled_shape": [6, 6]})
 
     def align(x: Any, rois: Any) -> OnnxNode:
-        given = [x.transpose(0, 3, 1, 2), rois[:, 1:], np.zeros(len(rois), np.int64)]
+        given = [channels_first(x), rois[:, 1:], np.zeros(len(rois), np.int64)]
         return OnnxNode("RoiAlign", given, {"output_height": 7, "output_width": 7})
 
     for name, ours, node, options in [
         ("roi_pool", partial(lw.roi_pool, size=6), pool, (6,)),
         ("roi_align", partial(lw.roi_align, size=7, aligned=True), align, (7, 1.0, -1, True)),
     ]:
-        peer = onnx_peer(settings, name, node, lambda y: y.transpose(0, 2, 3, 1))
+        peer = onnx_peer(settings, name, node, channels_last)
         theirs = Prepared(partial(_in_torchvision, name, options))
-        peers = [peer, gpu_peer("torchvision", theirs, False, lambda y: y.movedim(1, 3))]
+        peers = [peer, gpu_peer("torchvision", theirs, False, channels_last)]
         label = f"{side} regions of {side}x{side}x256"
         yield Case(name, label, inputs, ours, peers, tolerance=1e-4)
 

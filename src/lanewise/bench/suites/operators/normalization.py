@@ -10,6 +10,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
+from lanewise.bench.layouts import channels_first, channels_last
 from lanewise.bench.routes import OnnxNode, onnx_peer
 from lanewise.bench.samples import TYPES, uniform, written
 from lanewise.core.shapes import Shape
@@ -66,9 +67,9 @@ def _torch(name: str, arguments: Callable[..., Sequence[Any]], layout: str = "NC
 
     def prepare(torch: Any, x: Any, *rest: Any) -> Any:
         function = getattr(torch.nn.functional, name)
-        return partial(function, x if layout == "NCHW" else x.movedim(3, 1), *arguments(*rest))
+        return partial(function, x if layout == "NCHW" else channels_first(x), *arguments(*rest))
 
-    as_ours = None if layout == "NCHW" else lambda y: y.movedim(1, 3)
+    as_ours = None if layout == "NCHW" else channels_last
     return Peer("torch", name, Prepared(prepare), as_ours=as_ours)
 
 
@@ -76,12 +77,10 @@ def _onnx(settings: Settings, op: str, layout: str = "NCHW", **attributes: Any) 
     """ONNX has only NCHW, and gets that at no cost."""
 
     def node(x: Any, *rest: Any) -> OnnxNode:
-        x = x if layout == "NCHW" else x.transpose(0, 3, 1, 2)
+        x = x if layout == "NCHW" else channels_first(x)
         return OnnxNode(op, [x, *rest], attributes, range(1, 1 + len(rest)))
 
-    return onnx_peer(
-        settings, op, node, lambda y: y if layout == "NCHW" else y.transpose(0, 2, 3, 1)
-    )
+    return onnx_peer(settings, op, node, (lambda y: y) if layout == "NCHW" else channels_last)
 
 
 def _row_norms(settings: Settings, shape: Shape) -> Iterator[Case]:

@@ -1,5 +1,6 @@
 """Pooling and depthwise convolution. Each peer gets the layout that it is fastest in."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
+from lanewise.bench.layouts import channels_first, channels_last
 from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes, with_weights
 from lanewise.bench.samples import TYPES, uniform, written
 from lanewise.core.shapes import Shape
@@ -49,28 +51,17 @@ def cases(settings: Settings) -> Iterator[Case]:
     yield from (_unpooling(settings.varied(x)) for x in [(1, 7, 7, 32), (1, 56, 56, 64)])
 
 
-def _planar(x: Any) -> Any:
-    """A view with the channels second, of an array or of a PyTorch tensor."""
-    return (np.moveaxis if isinstance(x, np.ndarray) else type(x).movedim)(x, -1, 1)
-
-
-def _interleaved(x: Any) -> Any:
-    if isinstance(x, np.ndarray):
-        return x.transpose(0, *range(2, x.ndim), 1)
-    return x.movedim(1, -1)
-
-
 def _torch_peers(route: str, bind: Any, **traits: Any) -> list[Peer]:
     """`bind(functional, *inputs)` returns the call, for inputs of four or five axes as planes."""
 
     def prepare(is_planar: bool, torch: Any, *inputs: Any) -> Any:
-        views = [_planar(x) if x.ndim > 3 else x for x in inputs]
+        views = [channels_first(x) if x.ndim > 3 else x for x in inputs]
         return bind(torch.nn.functional, *(x.contiguous() if is_planar else x for x in views))
 
     layouts = {"channels last": False, "planar": True}
     return [
         Peer(
-            "torch", f"{route}, {k}", Prepared(partial(prepare, v)), as_ours=_interleaved, **traits
+            "torch", f"{route}, {k}", Prepared(partial(prepare, v)), as_ours=channels_last, **traits
         )
         for k, v in layouts.items()
     ]
@@ -104,13 +95,13 @@ def _pooling(
         if name == "u8":
             return OnnxNode("NhwcMaxPool", [x], window, domain="com.microsoft")
         if (size, size) == shape[1:3]:
-            return OnnxNode(f"Global{op}", [_planar(x)])
+            return OnnxNode(f"Global{op}", [channels_first(x)])
         # LpPool takes the root of the sum, so its input is scaled beforehand.
         return OnnxNode(
-            op, [_planar(x / size ** (rank / 2) if kind == "l2" else x)], window | extra
+            op, [channels_first(x / size ** (rank / 2) if kind == "l2" else x)], window | extra
         )
 
-    peers = [onnx_peer(settings, op, node, (lambda y: y) if name == "u8" else _interleaved)]
+    peers = [onnx_peer(settings, op, node, (lambda y: y) if name == "u8" else channels_last)]
     if name == "u8":
         peers += _torch_peers("in float16", in_halves, chain=True, needs_gpu=True)
     if (kind, size, stride, shape[-1]) == ("avg", 2, 2, 1):
@@ -121,8 +112,8 @@ def _pooling(
         lambda: [uniform(shape, TYPES[name], 0, 255)],
         partial(getattr(lw, operator), size=size, stride=stride, padding=padding),
         [*peers, *_torch_peers(operator, in_torch)],
-        bytes_read=int(np.prod(shape)) * TYPES[name].itemsize,
-        bytes_written=int(np.prod(shape)) * TYPES[name].itemsize // stride**rank,
+        bytes_read=math.prod(shape) * TYPES[name].itemsize,
+        bytes_written=math.prod(shape) * TYPES[name].itemsize // stride**rank,
         tolerance=1e-5 * (kind != "max"),
     )
 
@@ -145,7 +136,7 @@ def _depthwise(settings: Settings, name: str, shape: Shape, size: int, stride: i
     def node(x: Any, w: Any, bias: Any) -> OnnxNode:
         w = w.transpose(2, 0, 1)[:, None]
         if wanted is None:
-            return OnnxNode("Conv", [_planar(x), w, bias], window, (1, 2))
+            return OnnxNode("Conv", [channels_first(x), w, bias], window, (1, 2))
         f, u = np.float32, np.uint8
         given = [x, f(0.02), u(120), w, f(0.01), np.int8(0), f(0.1), u(128), bias]
         options = window | {"channels_last": 1}
@@ -161,7 +152,7 @@ def _depthwise(settings: Settings, name: str, shape: Shape, size: int, stride: i
         return lambda: to_bytes(functional.conv2d(x - 120.0, *layer), 128)
 
     options: Any = {"stride": stride, "padding": padding, "quantization": wanted, "rule": "float"}
-    outputs = int(np.prod(shape)) // stride**2
+    outputs = math.prod(shape) // stride**2
     return Case(
         "depthwise_conv2d",
         f"{name} {written(shape)} size {size} stride {stride}",
@@ -172,8 +163,8 @@ def _depthwise(settings: Settings, name: str, shape: Shape, size: int, stride: i
             *_torch_peers("in float32", in_floats, chain=True, needs_gpu=True),
         ]
         if wanted
-        else [onnx_peer(settings, "Conv", node, _interleaved), *_torch_peers("conv2d", in_torch)],
-        bytes_read=int(np.prod(shape)) * TYPES[name].itemsize,
+        else [onnx_peer(settings, "Conv", node, channels_last), *_torch_peers("conv2d", in_torch)],
+        bytes_read=math.prod(shape) * TYPES[name].itemsize,
         bytes_written=outputs * TYPES[name].itemsize,
         flops=2 * outputs * size * size,
         tolerance=0 if wanted else 1e-5,

@@ -9,6 +9,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
+from lanewise.bench.layouts import channels_first, channels_last
 from lanewise.bench.samples import TYPES, uniform, written
 from lanewise.bench.torch_images import resizing_peer
 from lanewise.core.shapes import Shape
@@ -62,7 +63,7 @@ def _resize(method: str, name: str, shape: Shape, size: tuple[int, int]) -> Case
 
 def _upsample(shape: Shape) -> Case:
     def in_torch(torch: Any, x: Any) -> Any:
-        return partial(torch.nn.functional.interpolate, x.movedim(3, 1), scale_factor=2)
+        return partial(torch.nn.functional.interpolate, channels_first(x), scale_factor=2)
 
     def in_numpy(np: Any, x: Any) -> Any:
         return x.repeat(2, 2).repeat(2, 1)
@@ -73,7 +74,7 @@ def _upsample(shape: Shape) -> Case:
         lambda: [uniform(shape, TYPES["f32"], -1, 1)],
         lw.upsample,
         [
-            Peer("torch", "interpolate", Prepared(in_torch), as_ours=lambda y: y.movedim(1, 3)),
+            Peer("torch", "interpolate", Prepared(in_torch), as_ours=channels_last),
             Peer("numpy", "repeat", in_numpy, chain=True),
         ],
         bytes_read=4 * math.prod(shape),

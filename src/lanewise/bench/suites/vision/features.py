@@ -9,11 +9,9 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Settings
-from lanewise.bench.photos import photo, sizes
+from lanewise.bench.photos import Size, photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.torch_images import image_peer, shifted
-
-Size = tuple[int, int]
 
 # Channels, the gradient's size, the norm and the thresholds.
 _CANNY = [

@@ -10,7 +10,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.photos import photo, sizes
+from lanewise.bench.photos import Size, photo, sizes
 from lanewise.bench.torch_images import (
     as_image,
     as_planes,
@@ -21,8 +21,6 @@ from lanewise.bench.torch_images import (
     rounded,
     shifted,
 )
-
-Size = tuple[int, int]
 
 _EXTREMES = [
     ("erode", "box", 3, "u8", 1),
