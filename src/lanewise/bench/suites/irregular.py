@@ -49,7 +49,10 @@ def _case(
         f"{name} {' and '.join(map(written, shapes))} {note}".strip(),
         lambda: [uniform(shape, TYPES[name], 0, 11, i) for i, shape in enumerate(shapes)],
         ours,
-        [Peer("numpy", operator, lambda _, *xs: in_numpy(*xs)), Peer("torch", operator, in_torch)],
+        [
+            Peer("numpy", operator, lambda _, *xs: in_numpy(*xs), is_reference=True),
+            Peer("torch", operator, in_torch),
+        ],
         tolerance=1e-3 * (TYPES[name].kind == "f"),  # The peers' long sums are running ones.
     )
 
