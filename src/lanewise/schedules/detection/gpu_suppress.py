@@ -27,8 +27,10 @@ _MOST_CANDIDATES = 1 << 15  # Of a class. Their pairs take 128 MB, which bounds 
 
 def thin_out_by_groups(plan: Plan, **shared: Any) -> None:
     """`shared` has the parameters that all kernels here take."""
-    (rows, considered), work = shared["given"][2].shape, shared["kept"][0].dtype
-    items, eta, most = plan.target.group_size, shared["rule"][3], shared["sizes"][1]
+    _, _, order, _ = shared["given"]
+    _, _, _, eta, *_ = shared["rule"]
+    _, most, _ = shared["sizes"]
+    (rows, considered), work, items = order.shape, shared["kept"][0].dtype, plan.target.group_size
     blocks = ceil_div(considered, items)
     has_room = rows * (blocks * items) ** 2 <= _MOST_CANDIDATES**2 and items >= _WORD
     if has_room and most > _FEW_SURVIVORS and eta == Scalar.of(1, work):
