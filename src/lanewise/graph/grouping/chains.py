@@ -151,7 +151,7 @@ class Chain(Computed):
         places: dict[Node, View] = {last: out}
         for member in reversed(self.members[:-1]):
             shape = _window(step.sizes.of(member.shape), band).shape
-            row = shape[self.depth :]
+            row = shape[min(self.columns, default=self.depth) :]
             place = places.get(overwriters.get(member, member))
             if place is None or math.prod(row) < _SHORT_ROW or (place is out and not is_scratch):
                 place = plan.temporary(shape, member.dtype)
