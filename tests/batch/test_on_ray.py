@@ -81,8 +81,10 @@ def test_a_wrong_address_is_refused_at_once(cluster, rng):
 
 
 CRASHING = """
-import os
+import os, sys
 from lanewise.batch import inference
+
+sys.stderr = open("stderr", "w", buffering=1)
 
 class Crashing(inference.Inference):
     def read(self, file):
@@ -98,6 +100,7 @@ def test_a_file_that_crashes_every_worker_ends_the_job(cluster, rng):
     command = ["run", save_network("model.onnx", rng)[0], "photos/100.png"]
     assert output_of(start(cluster, command, CRASHING)) == "1"
     assert Path("log").read_text() == "xxxx"
+    assert "4 workers in turn died" in Path("stderr").read_text()
 
 
 # The model's file goes once it is loaded. Workers log each file that they read, and the first to
