@@ -22,6 +22,7 @@ from lanewise.schedules.work import estimate
 _CHUNK, _MOST_CHUNKS = 1 << 16, 256
 _MANY_ROWS = 8  # These keep a CPU's threads busy without a second pass.
 _TINY_ROW = 7  # Up to this length, adding one by one beats the shuffles of a vector.
+_AHEAD = 256  # Elements.
 _STRIP_BYTES = 16 << 10  # Of running totals, which stay in the first-level cache.
 
 
@@ -77,12 +78,20 @@ def _scan_rows(plan: Plan, out: View, source: View, work: DType, ns: float) -> N
         )
 
 
+def _prefetch(*rows: Ref) -> None:
+    """Zen 5 does not fetch ahead of masked moves, which then take three times as long."""
+    for row in rows:
+        (row.pointer + _AHEAD).prefetch()
+
+
 def _scan_in_register(
     out: Ref, source: Ref, length: Value, work: DType, lanes: int = 1, count: Value | None = None
 ) -> None:
     """Step along the first axis. Whatever follows it fits one vector."""
     total = Variable(nothing(work), lanes)
     for at in lang.loop(length):
+        if count is not None:
+            _prefetch(out.at(at), source.at(at))
         total.value += lang.convert(source.at(at).pointer.load(lanes, count), work)
         out.at(at).pointer.store(lang.saturate(total.value, out.pointer.dtype), count)
 
@@ -163,6 +172,8 @@ def _scan_chunks(
         row, start, stop, before = _chunk(unit, totals, sizes, writes)
         carry = Variable(before, lanes)
         for at, count in loops.vectors(stop, lanes, start):
+            if count is not None:
+                _prefetch(out.at(row, at), source.at(row, at))
             terms = lang.convert(source.at(row).load(at, lanes, count), work)
             if writes:
                 sums = scan_lanes(terms)
