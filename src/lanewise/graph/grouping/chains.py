@@ -43,7 +43,8 @@ _BAND_ROWS, _PRODUCT_BAND_ROWS, _FEWEST_PRODUCT_ROWS = 8, 24, 6
 # A narrower strip defeats prefetching, and a larger one leaves the second-level cache.
 _STRIP_COLUMNS, _STRIP_BYTES, _FEWEST_STRIPS = 512, 256 << 10, 4
 _COLUMN_STEP = 64  # Whole vectors.
-_SHORT_ROW = 128  # In place, a row's first load would wait for the last store of the one before.
+# In place, the first load of a shorter run would wait for the last store of the one before.
+_SHORT_ROW, _FEW_COLUMNS = 128, 64
 _MOST_TURNS = 1024  # Each is bound in Python.
 _MOST_MEMBERS = 64  # Longer chains save nothing more, and take quadratic time to bind.
 
@@ -151,9 +152,11 @@ class Chain(Computed):
         places: dict[Node, View] = {last: out}
         for member in reversed(self.members[:-1]):
             shape = _window(step.sizes.of(member.shape), band).shape
-            row = shape[min(self.columns, default=self.depth) :]
+            is_short = math.prod(shape[self.depth :]) < _SHORT_ROW
+            if self.columns:
+                is_short |= math.prod(shape[self.columns[0] :]) < _FEW_COLUMNS
             place = places.get(overwriters.get(member, member))
-            if place is None or math.prod(row) < _SHORT_ROW or (place is out and not is_scratch):
+            if place is None or is_short or (place is out and not is_scratch):
                 place = plan.temporary(shape, member.dtype)
             places[member] = place
         return places
