@@ -32,7 +32,7 @@ def edges(image):
 
 
 def on_batch(scale):
-    from lanewise.bench import resnet
+    from lanewise.bench.networks import resnet
     from lanewise.zoo import ResNet
 
     network = ResNet(resnet.random_weights(50))

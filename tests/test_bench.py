@@ -11,10 +11,12 @@ import pytest
 from support import operators
 
 import lanewise as lw
-from lanewise.bench import harness, mobilenet, report, resnet, samples, suites, torch_compile
+from lanewise.bench import harness, report, samples, suites
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.libraries import Libraries
 from lanewise.bench.limits import Limit, Limits
+from lanewise.bench.networks import mobilenet, resnet
+from lanewise.bench.peers import torch_compile
+from lanewise.bench.peers.libraries import Libraries
 from lanewise.bench.race import Race, Row, Time, difference
 from lanewise.zoo import ResNet
 

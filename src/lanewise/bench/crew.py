@@ -14,7 +14,7 @@ import lanewise as lw
 from lanewise.backends import backend_for
 from lanewise.bench import suites
 from lanewise.bench.case import Figure, Settings
-from lanewise.bench.libraries import Libraries
+from lanewise.bench.peers.libraries import Libraries
 from lanewise.bench.race import Race
 
 _HELD = 12  # Rows that a process prepares on average before any is timed. They take memory.

@@ -13,9 +13,9 @@ from lanewise.backends import backend_for
 from lanewise.bench import report, suites
 from lanewise.bench.case import Case, Figure, Settings
 from lanewise.bench.crew import Crew, Entry
-from lanewise.bench.libraries import NAMES
 from lanewise.bench.limits import Limits
 from lanewise.bench.machine import device_name, others_seconds
+from lanewise.bench.peers.libraries import NAMES
 from lanewise.bench.race import Row
 from lanewise.bench.report import Results
 from lanewise.core.extras import install_command

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import lanewise as lw
-from lanewise.bench import torch_compile
 from lanewise.bench.case import Case, Peer, Settings, bound
-from lanewise.bench.libraries import NAMES, Libraries, on_host, stored
 from lanewise.bench.limits import Limit
-from lanewise.bench.routes import through_interface
+from lanewise.bench.peers import torch_compile
+from lanewise.bench.peers.libraries import NAMES, Libraries, on_host, stored
+from lanewise.bench.peers.routes import through_interface
 from lanewise.bench.timing import Timer, take_turns
 
 # Routes this many times slower than the fastest peer's leave after two calls, or after one turn.

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lanewise.bench.case import Figure
-from lanewise.bench.libraries import NAMES
+from lanewise.bench.peers.libraries import NAMES
+from lanewise.bench.peers.torch_compile import ROUTE
 from lanewise.bench.race import Row, Time
-from lanewise.bench.torch_compile import ROUTE
 
 AT_LIMIT = 0.85
 _WORST_ROWS = 10

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import lanewise as lw
-from lanewise.bench import mobilenet, resnet
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.convnet import SIDE, Convnet
+from lanewise.bench.networks import mobilenet, resnet
+from lanewise.bench.networks.convnet import SIDE, Convnet
 from lanewise.bench.samples import TYPES, uniform
 from lanewise.zoo import ResNet
 

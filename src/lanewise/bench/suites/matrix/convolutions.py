@@ -12,8 +12,8 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.layouts import channels_first, channels_last
-from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes, with_weights
+from lanewise.bench.peers.layouts import channels_first, channels_last
+from lanewise.bench.peers.routes import OnnxNode, onnx_peer, to_bytes, with_weights
 from lanewise.bench.samples import floats, written
 from lanewise.core.shapes import Shape
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, onnx_peer, with_weights
+from lanewise.bench.peers.routes import OnnxNode, onnx_peer, with_weights
 from lanewise.bench.samples import TYPES, floats, uniform
 
 _SQUARE = [(n, n, n) for n in (256, 512, 1024, 2048)]

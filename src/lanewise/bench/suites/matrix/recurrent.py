@@ -7,7 +7,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, onnx_peer, with_weights
+from lanewise.bench.peers.routes import OnnxNode, onnx_peer, with_weights
 from lanewise.bench.samples import TYPES, uniform
 
 _SIZES = [(1, 128), (8, 256), (64, 512)]  # The batch, and both the inputs and the cells.

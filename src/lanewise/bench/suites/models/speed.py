@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 import lanewise as lw
 from lanewise import formats
-from lanewise.bench import runtimes
 from lanewise.bench.case import Case, Peer, Prepared, Settings
-from lanewise.bench.libraries import stored
 from lanewise.bench.machine import saturates_bytes
+from lanewise.bench.peers import runtimes
+from lanewise.bench.peers.libraries import stored
 from lanewise.bench.samples import uniform
 from lanewise.formats.samples import sample
 from lanewise.zoo import imagenet, photos

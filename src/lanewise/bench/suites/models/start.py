@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import lanewise as lw
 from lanewise.bench.case import Figure, Settings
-from lanewise.bench.libraries import NAMES
+from lanewise.bench.peers.libraries import NAMES
 
 _PROCESS = """
 import json, resource, sys, time

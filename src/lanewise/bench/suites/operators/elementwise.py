@@ -12,9 +12,9 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes
+from lanewise.bench.peers.routes import OnnxNode, onnx_peer, to_bytes
+from lanewise.bench.peers.torch_images import absolute_difference
 from lanewise.bench.samples import TYPES, uniform, written
-from lanewise.bench.torch_images import absolute_difference
 from lanewise.core.shapes import Shape
 
 _SMALL, _LARGE = [(64, 64), (127, 131), (256, 256)], [(480, 640), (1021, 1031), (1080, 1920)]

@@ -9,7 +9,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Settings, gpu_peer
-from lanewise.bench.routes import OnnxNode, onnx_peer
+from lanewise.bench.peers.routes import OnnxNode, onnx_peer
 from lanewise.bench.samples import TYPES, floats, uniform, written
 from lanewise.core.shapes import Shape
 

@@ -9,8 +9,8 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
-from lanewise.bench.layouts import channels_first, channels_last
-from lanewise.bench.routes import OnnxNode, onnx_peer, to_bytes, with_weights
+from lanewise.bench.peers.layouts import channels_first, channels_last
+from lanewise.bench.peers.routes import OnnxNode, onnx_peer, to_bytes, with_weights
 from lanewise.bench.samples import TYPES, uniform, written
 from lanewise.core.shapes import Shape
 

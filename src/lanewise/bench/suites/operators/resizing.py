@@ -9,9 +9,9 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
-from lanewise.bench.layouts import channels_first, channels_last
+from lanewise.bench.peers.layouts import channels_first, channels_last
+from lanewise.bench.peers.torch_images import resizing_peer
 from lanewise.bench.samples import TYPES, uniform, written
-from lanewise.bench.torch_images import resizing_peer
 from lanewise.core.shapes import Shape
 
 _OPENCV = {"nearest": "INTER_NEAREST_EXACT", "bilinear": "INTER_LINEAR", "area": "INTER_AREA"}

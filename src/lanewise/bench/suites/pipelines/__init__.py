@@ -12,7 +12,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
-from lanewise.bench.libraries import stored
+from lanewise.bench.peers.libraries import stored
 from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 from lanewise.bench.suites.pipelines import in_halide, in_lanewise, in_opencv, in_torch

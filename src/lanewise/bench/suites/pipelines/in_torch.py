@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
-from lanewise.bench import torch_images as images
 from lanewise.bench.case import Peer
+from lanewise.bench.peers import torch_images as images
+from lanewise.bench.peers.torch_images import binomial, correlated, filters, image_peer, padded
 from lanewise.bench.suites.pipelines.in_lanewise import DEVIATION, MEAN, SIDE
-from lanewise.bench.torch_images import binomial, correlated, filters, image_peer, padded
 
 
 def _edges(torch: Any, x: Any, bell: Any, sobel: Any) -> Any:

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Settings
-from lanewise.bench.photos import photo, sizes
-from lanewise.bench.samples import written
-from lanewise.bench.torch_images import (
+from lanewise.bench.peers import torch_images
+from lanewise.bench.peers.torch_images import (
     binomial,
     blurred,
     correlated,
@@ -21,6 +19,8 @@ from lanewise.bench.torch_images import (
     padded,
     rounded,
 )
+from lanewise.bench.photos import photo, sizes
+from lanewise.bench.samples import written
 
 _PIXELS = [("u8", 1), ("u8", 3), ("u16", 1), ("f32", 1)]
 _RESIZINGS = [

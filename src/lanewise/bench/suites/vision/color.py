@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench import torch_color
 from lanewise.bench.case import Case, Peer, Settings, gpu_peer
+from lanewise.bench.peers import torch_color
 from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Settings
+from lanewise.bench.peers import torch_images
+from lanewise.bench.peers.torch_images import image_peer, shifted
 from lanewise.bench.photos import Size, photo, sizes
 from lanewise.bench.samples import written
-from lanewise.bench.torch_images import image_peer, shifted
 
 # Channels, the gradient's size, the norm and the thresholds.
 _CANNY = [

@@ -12,9 +12,9 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings
+from lanewise.bench.peers.torch_images import image_peer, shifted
 from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
-from lanewise.bench.torch_images import image_peer, shifted
 
 _WINDOWS = [(128, 64), (96, 48)]
 _BINS, _THRESHOLD, _MIN_DISTANCE = 9, 0.8, 24

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 import lanewise as lw
-from lanewise.bench import torch_images
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
-from lanewise.bench.photos import Size, photo, sizes
-from lanewise.bench.torch_images import (
+from lanewise.bench.peers import torch_images
+from lanewise.bench.peers.torch_images import (
     as_image,
     as_planes,
     correlated,
@@ -21,6 +20,7 @@ from lanewise.bench.torch_images import (
     rounded,
     shifted,
 )
+from lanewise.bench.photos import Size, photo, sizes
 
 _EXTREMES = [
     ("erode", "box", 3, "u8", 1),

@@ -8,9 +8,9 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Settings, gpu_peer
+from lanewise.bench.peers.torch_images import image_peer, rounded
 from lanewise.bench.photos import photo, sizes
 from lanewise.bench.samples import written
-from lanewise.bench.torch_images import image_peer, rounded
 
 Row = Callable[[str, Callable[[], list[Any]], int, str], Case]
 

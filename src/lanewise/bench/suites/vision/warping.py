@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, gpu_peer
+from lanewise.bench.peers.torch_images import as_image, as_planes, rounded
 from lanewise.bench.photos import Size, photo, sizes
-from lanewise.bench.torch_images import as_image, as_planes, rounded
 
 _METHODS = {"nearest": "INTER_NEAREST", "bilinear": "INTER_LINEAR"}
 _ROWS = [

@@ -10,7 +10,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.bench.case import Case, Peer, Prepared, Settings, bound
 from lanewise.bench.machine import saturates_bytes
-from lanewise.bench.runtimes import in_onnxruntime
+from lanewise.bench.peers.runtimes import in_onnxruntime
 
 _OPSET = 21
 _FEW = 4096  # More constants than this are weights, not options.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.bench.convnet import CLASSES, Convnet, Layer
+from lanewise.bench.networks.convnet import CLASSES, Convnet, Layer
 
 # The expansion, the channels, the number of blocks, and the stride of the first.
 _STAGES = [

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.bench.convnet import CLASSES, SIDE, Convnet, Layer
+from lanewise.bench.networks.convnet import CLASSES, SIDE, Convnet, Layer
 
 Weights = Mapping[str, NDArray[np.float32]]
 

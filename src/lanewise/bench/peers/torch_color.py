@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.bench.case import Peer
-from lanewise.bench.torch_images import (
+from lanewise.bench.peers.torch_images import (
     TO_RGB,
     YUV_ZEROS,
     from_yuv,

@@ -1,0 +1,1 @@
+"""Networks with seeded random weights, for Lanewise and for PyTorch alike."""

@@ -1,0 +1,1 @@
+"""The libraries that Lanewise races, and the ways of calling them that suites share."""
