@@ -11,7 +11,7 @@ from lanewise import lang
 from lanewise.core.dtypes import i32, i64, integer
 from lanewise.lang import Value, Variable, at_most, loop, when
 from lanewise.schedules import loops
-from lanewise.schedules.operands import Ref, Source, Uniform
+from lanewise.schedules.operands import Ref, Source
 from lanewise.schedules.reduction.reducer import Accumulator, Reducer, Reduction, State
 
 _CHAINS = 4  # Independent accumulators, to hide the latency of a step.
@@ -137,7 +137,8 @@ class _Task:
 def reduce_along(reduction: Reduction, **parameters: Any) -> None:
     """The CPU's form for outputs whose elements are neighbours."""
     task = _Task(reduction, **parameters)
-    if not all(isinstance(x, Ref | Uniform) for x in task.inputs):  # No table can be gathered.
+    # With a formula, the code for tiny rows would slow a norm's kernel, and its compiling.
+    if reduction.element and reduction.element.steps:
         _along_in_vectors(task)
         return
     length, longest = task.reduced[-1], _TINY_SEARCH if reduction.reducer.locates else _TINY_ROW
