@@ -86,7 +86,8 @@ def test_reductions(rng, name, dtype, shape, axis):
 
 
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((9, 200), 1), ((70, 21), 1), ((40, 20_000), 1), ((3, 50, 8), 1)]
+    ("shape", "axis"),
+    [((9, 200), 1), ((70, 21), 1), ((40, 20_000), 1), ((3, 50, 8), 1), ((7, 2, 124), 0)],
 )
 def test_softmax_is_one_launch(rng, launches, shape, axis):
     x = rng.normal(0, 3, shape).astype("float32")

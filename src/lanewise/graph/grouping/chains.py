@@ -191,7 +191,7 @@ class Chain(Computed):
             member.compute(plan, step.sizes, places[member], _window(shape, band), values)
             note(member)
 
-        kernels = row_kernels(self.members, step.sizes) if plan.target.is_gpu and band else {}
+        kernels = row_kernels(self.members, step.sizes) if plan.target.is_gpu else {}
         rows = [(start, start + n, 1) for start, n in band.values()]
         waiting = {x for kernel in kernels.values() for x in kernel.members[:-1]}
         for member in (x for x in self.members if x not in waiting):
