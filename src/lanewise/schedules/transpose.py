@@ -38,7 +38,7 @@ class _Block(NamedTuple):
 def transpose(plan: Plan, out: View, source: View) -> bool:
     """Copy `source`, whose second last stride is 1, to `out`, whose last is.
 
-    It returns False, and does nothing, if so many tiles would be nearly empty that a map is quicker.
+    It returns False, and does nothing, if tiles would be so empty that a map is quicker.
     """
     *batch, rows, columns = out.shape
     source = source.permuted([*range(len(batch)), -1, -2])
