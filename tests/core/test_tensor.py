@@ -54,6 +54,25 @@ def test_a_view_shares_memory(device):
     assert tensor.numpy().tolist() == [[0, 0, 0], [0, 0, 7]]
 
 
+def test_a_repeated_view_has_its_own_tensors_values(device, rng):
+    for axis in None, None, 1, 1:
+        tensor = lw.asarray(random_quantized(rng, (4, 6), axis=axis), device)
+        assert_same(dequantize(tensor[1:, ::2].T), dequantize(tensor)[1:, ::2].T)
+
+
+def test_indices_that_look_alike_are_told_apart(device):
+    class Cursor:
+        def __index__(self):
+            return row
+
+    tensor, cursor = lw.asarray(np.arange(3), device), Cursor()
+    for row in range(3):
+        assert tensor[cursor].numpy() == tensor[row].numpy() == row
+    for index in True, 1.0:
+        with pytest.raises(lw.ValidationError):
+            tensor[index]
+
+
 def test_reshape_gives_a_view_or_refuses(device):
     array = np.arange(24).reshape(2, 3, 4)
     tensor = lw.asarray(array, device)

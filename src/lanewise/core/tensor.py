@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import wraps
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,9 @@ from lanewise.core.info import TensorInfo
 from lanewise.core.layout import Layout
 from lanewise.core.quantization import Quantization, fitted
 from lanewise.core.quantized_views import after_permuting, after_picking, after_reshaping
+
+_MOST_VIEWS = 1024
+_Method = TypeVar("_Method", bound=Callable[..., "Tensor"])
 
 
 class DeviceMemory(Protocol):
@@ -70,6 +74,29 @@ def as_tensor(data: Any, argument: str) -> Tensor:
         return data
     now = Tensor(host_array(data.memory, argument), data.quantization)
     return data if now.memory is data.memory and now.element is data.element else now
+
+
+def _remembered(view: _Method) -> _Method:
+    """Reuse the layouts of a device's views, since finding one takes longer than a launch."""
+    known: dict[tuple[str, str], tuple[Layout | None, str | None]] = {}
+
+    @wraps(view)
+    def remembering(x: Tensor, *arguments: Any) -> Tensor:
+        if x._key is None or (x.quantization and x.quantization.axis is not None):
+            return view(x, *arguments)
+        text = repr(arguments)  # It tells 1 from True, and slices have no hash before Python 3.12.
+        if found := known.get((x._key, text)):
+            result = Tensor.over(x.memory, x.element, x.quantization)
+            result._layout, result._key = found
+            return result
+        result = view(x, *arguments)
+        if len(known) >= _MOST_VIEWS:
+            known.clear()
+        if "<" not in text:  # A repr in angle brackets need not show the value.
+            known[x._key, text] = result._layout, result._key
+        return result
+
+    return cast(_Method, remembering)
 
 
 class Tensor:
@@ -161,6 +188,7 @@ class Tensor:
         first = (self._layout.offset - start) * size
         return np.ndarray(self.shape, self.dtype, content, first, strides)
 
+    @_remembered
     def __getitem__(self, index: Any) -> Tensor:
         picks = shapes.picks(self.shape, index)
         quantization = after_picking(self.quantization, picks)
@@ -171,6 +199,7 @@ class Tensor:
         view = self.memory[items if ... in items else (*items, ...)]
         return Tensor.over(view, self.element, quantization)
 
+    @_remembered
     def transpose(self, *axes: Any) -> Tensor:
         """Return a view with permuted axes. `lw.transpose` makes a contiguous copy."""
         order = shapes.as_permutation(axes[0] if len(axes) == 1 else axes or None, self.ndim)
@@ -183,6 +212,7 @@ class Tensor:
     def T(self) -> Tensor:
         return self.transpose()
 
+    @_remembered
     def reshape(self, *shape: Any) -> Tensor:
         """Return a view of another shape. `lw.reshape` makes a copy, whatever the strides."""
         wanted = shapes.reshaped(self.shape, shape[0] if len(shape) == 1 else shape)
