@@ -1,6 +1,6 @@
 """Downloads and exports the models that `lanewise bench models --models FOLDER` times.
 
-    pip install torch timm transformers onnxscript onnxruntime
+    pip install torch timm transformers onnxruntime
     python benchmarks/export_models.py FOLDER [NAME...] [--photos FOLDER] [--random]
 
 Each model becomes FOLDER/NAME.onnx, with a free batch dimension. Files that exist are kept.
@@ -82,23 +82,20 @@ def export_bert(path):
     )
 
 
-def export(network, path, default_exporter=False):
+def export(network, path):
     import torch
 
-    if default_exporter:  # It writes opset 20, with the weights in a second file.
-        options = {"dynamic_shapes": [{0: "batch"}]}
-    else:
-        free = {name: {0: "batch"} for name in ("input", "output")}
-        options = {"dynamo": False, "opset_version": 17, "dynamic_axes": free}
+    free = {name: {0: "batch"} for name in ("input", "output")}
+    options = {"dynamo": False, "opset_version": 17, "dynamic_axes": free}
     images = torch.zeros(2, 3, SIDE, SIDE)
     names = {"input_names": ["input"], "output_names": ["output"]}
     torch.onnx.export(network().eval(), (images,), path, **names, **options)
 
 
-def download(file, path):
+def download_minilm(path):
     from huggingface_hub import hf_hub_download
 
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"), path)
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
 
 
 def crops(folder):
@@ -148,14 +145,11 @@ def recipes(folder, photos, random):
         "mobilenetv3_small": partial(from_timm, "mobilenetv3_small_100.lamb_in1k", random),
         "efficientnet_b0": partial(from_timm, "efficientnet_b0.ra_in1k", random),
         "dinov2_small": partial(from_transformers, "facebook/dinov2-small", "AutoModel"),
-        "vit_base": partial(from_transformers, "google/vit-base-patch16-224"),
     }
     if random:
         networks |= {name: partial(from_timm, name, True) for name in ("resnet18", "resnet50")}
     writers = {name: partial(export, network) for name, network in networks.items()} | {
-        "resnet18_opset20": partial(export, networks["resnet18"], default_exporter=True),
-        "minilm": partial(download, "model.onnx"),
-        "minilm_quantized": partial(download, "model_quantized.onnx"),
+        "minilm": download_minilm,
         "bert": export_bert,
         "bert_int8": partial(quantize_weights, folder / "bert.onnx"),
     }
