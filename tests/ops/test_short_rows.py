@@ -59,3 +59,19 @@ def test_mixed_types(rng):
     mask = lw.greater(x, limits)
     assert_same(mask, x > limits)
     assert_same(lw.where(mask[:, ::-1], x, limits), np.where(mask[:, ::-1], x, limits))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("width", [9, 16, 17, 34, 63, 64, 65])
+def test_many_short_rows_with_a_broadcast_operand(rng, set_threads, width, dtype):
+    set_threads(2)
+    x = random_array(rng, (1031, 3, width), dtype)
+    for shape in (width,), (1031, 1, width), (1031, 3, 1):
+        other = random_array(rng, shape, dtype)
+        for side in ("start", "end"):
+            out = guarded(x, side)
+            lw.subtract(out, guarded(other, side), overflow="wrap", out=out)
+            assert_same(out, x - other)
+    assert_same(
+        lw.transpose(x.reshape(3, -1, width), (1, 0, 2)), x.reshape(3, -1, width).swapaxes(0, 1)
+    )

@@ -1,5 +1,6 @@
 """Turns the axes of some views into the fewest loops that walk them together."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -53,9 +54,13 @@ def padded(axes: Sequence[Axis], rank: int, operands: Sequence[Operand]) -> list
     return [unit] * (rank - len(axes)) + list(axes)
 
 
-def longer_inside(axes: Sequence[Axis]) -> list[Axis]:
-    """Swap the last two axes if the inner one is too short to pay for its loop."""
+def longer_inside(axes: Sequence[Axis], tasks: int) -> list[Axis]:
+    """Swap the last two axes if the inner one is too short to pay for its loop.
+
+    Not if tasks would then part along that one, since they would write to the same cache lines.
+    """
     swaps = len(axes) > 1 and axes[-1].extent < min(axes[-2].extent, 5)
+    swaps &= math.prod(extents(axes[:-2])) >= tasks
     return [*axes[:-2], axes[-1], axes[-2]] if swaps else list(axes)
 
 

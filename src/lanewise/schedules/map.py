@@ -12,7 +12,6 @@ from lanewise.schedules.axes import (
     Axis,
     along,
     axes_of,
-    ceil_power_of_two,
     longer_inside,
     merged,
     padded,
@@ -23,9 +22,9 @@ from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.transpose import transpose
-from lanewise.schedules.work import estimate, in_context, outgrows_cache, split_rows
+from lanewise.schedules.work import estimate, in_context, outgrows_cache, split_rows, task_count
 
-_SHORT_JOB, _SHORT_ROW = 1024, 64
+_SHORT_JOB = 1024
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 _LONG_STEPS = 64
 
@@ -69,15 +68,16 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         return
     if _map_short_rows(plan, formula, along(views, axes), axes):
         return
-    if axes[-1].extent <= _SHORT_ROW:
-        axes[:-1] = longer_inside(axes[:-1])
+    ns = in_context(plan, estimate(out.size, along(views, axes), len(formula.steps)))
+    with_rows = ns + out.size / axes[-1].extent
+    if axes[-1].extent <= short_rows.SHORT_ROW:
+        axes[:-1] = longer_inside(axes[:-1], task_count(with_rows))
     out, *inputs = along(views, padded(axes, 4, views))
-    ns = in_context(plan, estimate(out.size, [out, *inputs], len(formula.steps)))
-    tasks, share = split_rows(out.shape, ns + out.size / out.shape[-1])
+    tasks, share = split_rows(out.shape, with_rows)
     plan.launch(
         _map_on_cpu,
         formula,
-        short_rows.narrow_width(out),
+        short_rows.cover(plan.target, out, formula),
         tasks=tasks,
         ns=ns,
         out=out,
@@ -190,7 +190,7 @@ def _varies(operand: Source) -> bool:
 
 def _map_on_cpu(
     formula: Formula,
-    width: int | None,
+    cover: short_rows.Cover | None,
     *,
     out: Ref,
     inputs: list[Source],
@@ -198,8 +198,7 @@ def _map_on_cpu(
     share: list[Value],
     streams: Value,
 ) -> None:
-    """A `width` is the length of every row, which then takes one vector and no loop."""
-    lanes = ceil_power_of_two(width) if width else lanes_for(formula, [out, *inputs])
+    lanes = cover.lanes if cover else lanes_for(formula, [out, *inputs])
     tuned = streams != 0 if len(formula.steps) <= _LIGHT_STEPS else None
 
     def compute(rows: list[Source], at: Value, count: Value | None) -> Value:
@@ -208,9 +207,8 @@ def _map_on_cpu(
     for (*outer, top), height, first, end in loops.row_blocks(shape, share):
         for y in lang.loop(top, top + height):
             rows = [x.row(*outer, y) for x in inputs]
-            if width:
-                count = lang.as_value(width) if width < lanes else None
-                out.at(*outer, y).store(0, compute(rows, lang.as_value(0), count), count)
+            if cover:
+                cover.fill(out.at(*outer, y), shape[-1], partial(compute, rows))
             else:
                 loops.fill(out.at(*outer, y), first, end, lanes, partial(compute, rows), tuned)
     with lang.when(streams != 0):

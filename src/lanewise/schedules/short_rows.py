@@ -3,19 +3,27 @@
 These kernels have such extents and strides compiled in, so they serve only large inputs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lanewise import lang
 from lanewise.core.dtypes import integer, u8
-from lanewise.lang import Formula, Pointer, Value, loop
+from lanewise.lang import Formula, Pointer, Target, Value, loop
 from lanewise.schedules import loops
-from lanewise.schedules.axes import Axis, along, floor_power_of_two, longer_inside, padded
+from lanewise.schedules.axes import (
+    Axis,
+    along,
+    ceil_div,
+    ceil_power_of_two,
+    floor_power_of_two,
+    longer_inside,
+    padded,
+)
 from lanewise.schedules.lanes import picked
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
 from lanewise.schedules.runs import copy_pieces
-from lanewise.schedules.work import estimate, split_rows
+from lanewise.schedules.work import estimate, split_rows, task_count
 
 _FEWEST_ELEMENTS, _FEWEST_RUNS = 4096, 1024
 _FEWEST_REVERSED = 1024  # Elements. A plain map reads those one by one, however long their rows.
@@ -23,6 +31,9 @@ _MOST_CHANNELS = 8
 _SPARSEST = 4  # Vector loads pay while at least one in this many loaded elements is used.
 _MOST_STEPS = 400  # In the copies of a formula, one for each channel.
 _LONGEST_RUN_BYTES = 64
+_FEWEST_COVERED, _MOST_COVERED_STEPS = 2048, 32  # Rows, and the steps of a light formula.
+SHORT_ROW = 64
+"""Elements. Tasks never part within such a row."""
 
 
 class Pixels(NamedTuple):
@@ -117,10 +128,39 @@ def _prefetch(pointer: Pointer, length: int) -> None:
         (pointer + -at).prefetch()
 
 
-def narrow_width(out: View) -> int | None:
-    """The length of the rows, if they are so many and short that it is worth compiling in."""
+class Cover(NamedTuple):
+    """A few vectors that cover a row with no loop. The last one ends where the row does."""
+
+    lanes: int
+    vectors: int
+    width: int | None = None
+    """Of rows that are shorter than their one vector."""
+
+    def fill(
+        self, row: Ref, length: Value, compute: Callable[[Value, Value | None], Value]
+    ) -> None:
+        starts = [lang.as_value(i * self.lanes) for i in range(self.vectors)]
+        if self.vectors > 1:
+            starts[-1] = length - self.lanes
+        count = lang.as_value(self.width) if self.width else None
+        # All are computed first, since they overlap and the row may be an input too.
+        for at, value in [(at, compute(at, count)) for at in starts]:
+            row.store(at, value, count)
+
+
+def cover(target: Target, out: View, formula: Formula) -> Cover | None:
+    """How to fill the rows, if they are so many and short that it is worth compiling in."""
     width = out.shape[-1]
-    return width if 1 < width <= _MOST_CHANNELS and out.size >= _FEWEST_RUNS * width else None
+    if width == 1 or out.size < _FEWEST_RUNS * width:
+        return None
+    if width <= _MOST_CHANNELS:
+        lanes = ceil_power_of_two(width)
+        return Cover(lanes, 1, width if width < lanes else None)
+    lanes = min(floor_power_of_two(width), target.lanes(out.dtype))
+    vectors = ceil_div(width, lanes)
+    # Products pack their operands by copies, and a new size of those should compile nothing.
+    pays = out.size >= _FEWEST_COVERED * width and 0 < len(formula.steps) <= _MOST_COVERED_STEPS
+    return Cover(lanes, vectors) if pays and vectors <= 4 and width <= SHORT_ROW else None
 
 
 def has_short_runs(out: View, source: Operand, axes: Sequence[Axis]) -> bool:
@@ -140,8 +180,9 @@ def widened(view: View) -> View | None:
 def copy_runs(plan: Plan, views: Sequence[View], axes: Sequence[Axis]) -> None:
     """Copy each run as two pieces of a power of two bytes, which may overlap."""
     *outer, run = axes
-    out, source = along(views, padded(longer_inside(outer), 4, views))
-    size, ns = run.extent * out.dtype.itemsize, estimate(0, views) + out.size / 2
+    size, ns = run.extent * views[0].dtype.itemsize, estimate(0, views)
+    ns += views[0].size / run.extent / 2
+    out, source = along(views, padded(longer_inside(outer, task_count(ns)), 4, views))
     tasks, share = split_rows(out.shape, ns)
     given = {"out": out, "source": source, "shape": out.shape, "share": share, "size": size}
     piece = floor_power_of_two(size)
