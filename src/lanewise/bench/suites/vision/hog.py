@@ -18,13 +18,15 @@ from lanewise.bench.samples import written
 
 _WINDOWS = [(128, 64), (96, 48)]
 _BINS, _THRESHOLD, _MIN_DISTANCE = 9, 0.8, 24
+_SMALLEST_SEARCHED = 192  # The part that `_template` takes ends there, on both axes.
 
 
 def cases(settings: Settings) -> Iterator[Case]:
     for size in sizes(settings):
         yield _gradient(settings, size)
         yield from (_descriptor(settings, size, channels) for channels in (1, 3))
-        yield from (_detection(settings, size, models) for models in (1, 2))
+        if min(size) >= _SMALLEST_SEARCHED:
+            yield from (_detection(settings, size, models) for models in (1, 2))
 
 
 def _gradient(settings: Settings, size: tuple[int, int]) -> Case:
