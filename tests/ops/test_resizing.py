@@ -102,6 +102,18 @@ def test_nothing_outside_is_touched(rng, side):
         assert_within(got, resized(x, new), 0.5001)
 
 
+@pytest.mark.cross_section
+@pytest.mark.parametrize(("dtype", "channels"), [("uint8", 3), ("uint16", 1), ("float32", 5)])
+def test_every_degree_of_shrinking(rng, dtype, channels):
+    x = random_array(rng, (1, 5, 1999, channels), dtype)
+    for width in 1500, 700, 450, 300, 200, 97, 33, 17, 3:
+        want = resized(x, (2, width))
+        error = 2e-6 * np.abs(want).max() + 0.5 * (not is_float(dtype))
+        for side in "start", "end":
+            out = guarded(np.empty(want.shape, dtype), side)
+            assert_within(lw.resize(guarded(x, side), shape=(2, width), out=out), want, error)
+
+
 @pytest.mark.parametrize("wanted", [None, lw.Quantization(0.03, 100)])
 def test_quantized(run, rng, wanted):
     x = random_quantized(rng, (1, 6, 7, 3))

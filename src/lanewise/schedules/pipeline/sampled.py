@@ -12,12 +12,12 @@ from lanewise.backends.cpu import memory
 from lanewise.core.dtypes import DType, as_dtype, i32, i64, u8, u32, unsigned
 from lanewise.lang import Index, Pointer, Target, Value, Variable, convert
 from lanewise.schedules import loops
-from lanewise.schedules.axes import ceil_div, round_up
+from lanewise.schedules.axes import ceil_div, ceil_power_of_two, floor_power_of_two, round_up
 from lanewise.schedules.pipeline.stages import Image, Sampling, Stage
 from lanewise.schedules.pipeline.vectors import Reader, Row, positions
 from lanewise.schedules.plan import Plan
 
-_UNROLLED_PIECES = 3
+_UNROLLED_PIECES = 4
 
 
 class Tables(NamedTuple):
@@ -29,7 +29,7 @@ class Tables(NamedTuple):
     taps: Any
     bases: Any = 0
     pieces: Any = 0
-    """The most loads from a base on that hold a tap of all lanes."""
+    """The most loads from a base on that hold a tap of all lanes; 0 if the tables go by pixel."""
 
 
 def lanes_for(target: Target) -> int:
@@ -62,6 +62,8 @@ def by_element(plan: Plan, sampling: Sampling, source: Image | Stage, width: int
     reach = (sampling.taps - 1) * channels
     shared, further = (reach, 0) if sampling.is_unrolled else (0, reach)
     pieces = ceil_div(int((starts.max(axis=1) - bases).max()) + shared + 1, piece)
+    if pieces > max(lanes / channels, _UNROLLED_PIECES):  # It would make more loads than pixels.
+        return by_pixel(plan, sampling)._replace(bases=plan.constant(bases))
     if isinstance(source, Image):  # Only a ring has room to read on.
         bases = np.minimum(bases, max(width * channels - further - pieces * piece, 0))
     tables = (starts - bases[:, None]).ravel(), sampling.weights[:, pixel], bases
@@ -100,20 +102,47 @@ class _Reader(Reader):
 
 def compute_row(stage: Stage, given: Reader, target: Row, first: Value, end: Value) -> None:
     """Compute the pixels from `first`, which starts a vector of the tables, to `end`."""
-    lanes, channels = lanes_for(lang.current_target()), stage.channels
-    reader = _Reader(given.operands, given.rows, given.y, lanes, stage)
-    source, tables = given.rows[stage, 0](0), reader.tables
+    if not spans_pixels(lang.current_target(), stage.channels):
+        _by_pixels(stage, given, target, first, end)
+        return
+    reader = _Reader(given.operands, given.rows, given.y, lanes_for(lang.current_target()), stage)
+    pieces = reader.tables.pieces
+    unrolled = _UNROLLED_PIECES if _can_permute(given.rows[stage, 0](0).pointer.dtype) else 0
+    with lang.when(pieces == 0):
+        _by_pixels(stage, given, target, first, end)
+    for count in range(1, unrolled + 1):
+        with lang.when(pieces == count):
+            _by_elements(reader, count, target, first, end)
+    with lang.when(pieces > unrolled):
+        _by_elements(reader, pieces, target, first, end)
 
-    def store(element: Value, count: Value | None = None) -> None:
-        (target.pointer + element).store(lang.splat(stage.body(reader), lanes), count)
+
+def _by_pixels(stage: Stage, given: Reader, target: Row, first: Value, end: Value) -> None:
+    machine, channels = lang.current_target(), stage.channels
+    source = given.rows[stage, 0](0)
+    can_mask = machine.can_mask(source.pointer.dtype) and machine.can_mask(stage.dtype)
+    rounded = ceil_power_of_two if can_mask else floor_power_of_two
+    lanes = min(rounded(channels), lanes_for(machine))
+    count = lang.as_value(channels) if channels < lanes else None
+    reader = _Reader(given.operands, given.rows, given.y, lanes, stage)
 
     def of_pixel(x: Value, c: Value) -> None:
-        start = source.pointer + (convert(tables.starts.element(x), i64) * channels + c)
-        reader.load = lambda k: (start + k * channels).load(lanes)
+        at = convert(reader.tables.starts.element(x), i64) * channels + c
+        source.prefetch(at, 1)
+        reader.load = lambda k: (source.pointer + (at + k * channels)).load(lanes, count)
         reader.load_weights = lambda row: row.element(x)
-        store(x * channels + c)
+        (target.pointer + (x * channels + c)).store(lang.splat(stage.body(reader), lanes), count)
 
-    def of_elements(at: Value, count: Value | None, pieces: Index) -> None:
+    for x in lang.loop(first, end):
+        for c in positions(lang.as_value(0), lang.as_value(channels), lanes):
+            of_pixel(x, c)
+
+
+def _by_elements(reader: _Reader, pieces: Index, target: Row, first: Value, end: Value) -> None:
+    stage, tables, lanes = reader.stage, reader.tables, reader.lanes
+    source, channels = reader.rows[stage, 0](0), stage.channels
+
+    def of_elements(at: Value, count: Value | None) -> None:
         base = convert(tables.bases.element(at // lanes), i64)
         order, start = tables.starts.load(at, lanes), source.pointer + base
         for i in _each(0, pieces):
@@ -124,23 +153,10 @@ def compute_row(stage: Stage, given: Reader, target: Row, first: Value, end: Val
             else _picked(start + k * channels, order, pieces)
         )
         reader.load_weights = lambda row: row.load(at, lanes)
-        store(at, count)
+        (target.pointer + at).store(lang.splat(stage.body(reader), lanes), count)
 
-    def by_elements(pieces: Index) -> None:
-        for at, count in loops.vectors(end * channels, lanes, first * channels):
-            of_elements(at, count, pieces)
-
-    if not spans_pixels(lang.current_target(), channels):
-        for x in lang.loop(first, end):
-            for c in positions(lang.as_value(0), lang.as_value(channels), lanes):
-                of_pixel(x, c)
-        return
-    unrolled = _UNROLLED_PIECES if _can_permute(source.pointer.dtype) else 0
-    for pieces in range(1, unrolled + 1):
-        with lang.when(tables.pieces == pieces):
-            by_elements(pieces)
-    with lang.when(tables.pieces > unrolled):
-        by_elements(tables.pieces)
+    for at, count in loops.vectors(end * channels, lanes, first * channels):
+        of_elements(at, count)
 
 
 def _can_permute(dtype: DType) -> bool:
