@@ -75,3 +75,13 @@ def test_many_short_rows_with_a_broadcast_operand(rng, set_threads, width, dtype
     assert_same(
         lw.transpose(x.reshape(3, -1, width), (1, 0, 2)), x.reshape(3, -1, width).swapaxes(0, 1)
     )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize("shape", [(3, 32, 61), (3, 1787, 2), (2, 5, 33, 70), (4, 31, 90)])
+def test_a_few_planes_that_are_turned_and_interleaved(rng, shape, dtype):
+    x = random_array(rng, shape, dtype)
+    axes = (*range(x.ndim - 3), -1, -2, -3)
+    for side in ("start", "end"):
+        out = guarded(np.empty(x.transpose(axes).shape, dtype), side)
+        assert_same(lw.transpose(guarded(x, side), axes, out=out), x.transpose(axes))

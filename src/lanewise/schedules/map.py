@@ -21,12 +21,13 @@ from lanewise.schedules.gpu.map import map_on_gpu, reads_across
 from lanewise.schedules.indexing import Coordinates
 from lanewise.schedules.operands import Operand, Ref, Source, View
 from lanewise.schedules.plan import Plan
-from lanewise.schedules.transpose import transpose
+from lanewise.schedules.transpose import can_interleave, transpose
 from lanewise.schedules.work import estimate, in_context, outgrows_cache, split_rows, task_count
 
 _SHORT_JOB = 1024
 _LIGHT_STEPS = 32  # A longer formula waits for arithmetic, not for memory.
 _LONG_STEPS = 64
+_SHORTEST_PLANE_ROW = 32  # More than any number of channels, so planes are not split again.
 
 
 def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand]) -> None:
@@ -54,6 +55,8 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
                 axes[-1],
             ]
             if transpose(plan, *along(views, order)):
+                return
+            if turned < len(axes) - 2 and _copy_by_planes(plan, *along(views, axes)):
                 return
             break
         # Two quick passes beat one that gathers every element from another cache line.
@@ -86,6 +89,19 @@ def map_into(plan: Plan, out: View, formula: Formula, operands: Sequence[Operand
         share=share,
         streams=out.buffer is plan.streamed or outgrows_cache([out, *inputs]),
     )
+
+
+def _copy_by_planes(plan: Plan, out: View, source: View) -> bool:
+    """Transpose each of a few channels by itself, and then interleave them, if that is possible."""
+    if plan.target.is_gpu or out.shape[-2] < _SHORTEST_PLANE_ROW:
+        return False
+    if not can_interleave(plan.target, out, packs=True):
+        return False
+    planes = plan.temporary((out.shape[-1], *out.shape[:-1]), out.dtype)
+    planes = planes.permuted([*range(1, out.ndim), 0])
+    copy(plan, planes, source)
+    copy(plan, out, planes)
+    return True
 
 
 def _map_short_rows(plan: Plan, formula: Formula, views: list[Any], axes: Sequence[Axis]) -> bool:
