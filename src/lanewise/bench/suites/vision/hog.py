@@ -25,8 +25,8 @@ def cases(settings: Settings) -> Iterator[Case]:
     for size in sizes(settings):
         yield _gradient(settings, size)
         yield from (_descriptor(settings, size, channels) for channels in (1, 3))
-        if min(size) >= _SMALLEST_SEARCHED:
-            yield from (_detection(settings, size, models) for models in (1, 2))
+        searched = max(size[0], _SMALLEST_SEARCHED), max(size[1], _SMALLEST_SEARCHED)
+        yield from (_detection(settings, searched, models) for models in (1, 2))
 
 
 def _gradient(settings: Settings, size: tuple[int, int]) -> Case:
