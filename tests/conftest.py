@@ -6,6 +6,8 @@ second to build, so by default only a cross-section runs there: the tests marked
 """
 
 import os
+import signal
+import threading
 import zlib
 from contextlib import nullcontext
 from pathlib import Path
@@ -132,6 +134,16 @@ def set_threads():
     """`lw.set_num_threads`, undone after the test."""
     yield lw.set_num_threads
     lw.set_num_threads(0)
+
+
+@pytest.fixture
+def ctrl_c():
+    """Calling it presses Ctrl-C, even in a shell's background job, which starts out ignoring it."""
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("signals reach the main thread only")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@
 import dataclasses
 import os
 import resource
-import signal
-import threading
 from functools import partial
 
 import pytest
@@ -196,12 +194,10 @@ def test_threads_compile_the_same_code_as_one(tmp_path, monkeypatch):
     assert len(found[0]) == 8 and found[0] == found[1]
 
 
-def test_ctrl_c_leaves_the_other_kernels_for_later(folder, monkeypatch):
-    if threading.current_thread() is not threading.main_thread():
-        pytest.skip("signals reach the main thread only")
+def test_ctrl_c_leaves_the_other_kernels_for_later(folder, monkeypatch, ctrl_c):
     units = _units(3)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(jit, "show", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(jit, "show", lambda _: ctrl_c())
         jit.compile_all(units, 1)
     assert sum(x.is_compiled for x in units) == 1
     assert all(x.load(["kernel"])["kernel"] for x in units)

@@ -1,7 +1,5 @@
 """Signals, exits, small stacks and other things that happen to a process."""
 
-import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -171,9 +169,9 @@ def test_threads_with_small_stacks():
     assert (results, size) == (["[[100. 100.]]", "1.0"] * 8, "128")
 
 
-def test_ctrl_c_waits_for_the_compiler_to_let_go_of_its_lock(monkeypatch):
+def test_ctrl_c_waits_for_the_compiler_to_let_go_of_its_lock(monkeypatch, ctrl_c):
     def interrupted(*given):
-        signal.raise_signal(signal.SIGINT)
+        ctrl_c()
         finished.append(True)
         return engine(*given)
 
@@ -182,7 +180,5 @@ def test_ctrl_c_waits_for_the_compiler_to_let_go_of_its_lock(monkeypatch):
     lw.add(x, x)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(jit, "engine", interrupted)
-        if threading.current_thread() is not threading.main_thread():
-            pytest.skip("signals reach the main thread only")
         function(x)
     assert finished and function(x).shape == x.shape
