@@ -33,6 +33,7 @@ from lanewise.schedules import plan
 
 def pytest_addoption(parser):
     parser.addoption("--all-opencl", action="store_true", help="run every test on OpenCL too")
+    parser.addoption("--one-case", action="store_true", help="run one case of each test")
     for name, metavar, text in [
         ("--record-integers", "FOLDER", "keep digests of the integer results"),
         ("--compare-integers", "FOLDER", "require the integer results that another run recorded"),
@@ -41,14 +42,22 @@ def pytest_addoption(parser):
         parser.addoption(name, type=Path, metavar=metavar, help=text)
 
 
+def _further_cases(items):
+    """All but one case of each test. A hash picks it, or all would have the same first type."""
+    items = [item for item in items if not item.get_closest_marker("acl_vectors")]
+    items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+    return set(items) - set({item.nodeid.partition("[")[0]: item for item in items}.values())
+
+
+@pytest.hookimpl(trylast=True)  # After -m and -k, so that the one case is among their choice.
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("--all-opencl") or "acl_vectors" in config.getoption("markexpr"):
-        return
-    left_out = {
-        item
-        for item in items
-        if item.get_closest_marker("opencl") and not item.get_closest_marker("cross_section")
-    }
+    left_out = _further_cases(items) if config.getoption("--one-case") else set()
+    if not config.getoption("--all-opencl") and "acl_vectors" not in config.getoption("markexpr"):
+        left_out |= {
+            item
+            for item in items
+            if item.get_closest_marker("opencl") and not item.get_closest_marker("cross_section")
+        }
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 
