@@ -6,7 +6,7 @@ from support import assert_same
 
 import lanewise as lw
 
-pytestmark = [pytest.mark.opencl, pytest.mark.cross_section, pytest.mark.usefixtures("opencl")]
+pytestmark = [pytest.mark.opencl, pytest.mark.usefixtures("opencl")]
 
 
 def on_device(function, *arrays, **options):

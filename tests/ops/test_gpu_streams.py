@@ -8,7 +8,7 @@ import lanewise as lw
 from lanewise.schedules.gpu import dividing, places
 from lanewise.schedules.plan import Plan
 
-pytestmark = [pytest.mark.opencl, pytest.mark.cross_section]
+pytestmark = pytest.mark.opencl
 
 
 @pytest.fixture(autouse=True)
