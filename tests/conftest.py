@@ -43,10 +43,12 @@ def pytest_addoption(parser):
 
 
 def _further_cases(items):
-    """All but one case of each test. A hash picks it, or all would have the same first type."""
-    items = [item for item in items if not item.get_closest_marker("acl_vectors")]
-    items.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
-    return set(items) - set({item.nodeid.partition("[")[0]: item for item in items}.values())
+    """All but one case of each test. ACL's recordings are cases of a single test, and all stay."""
+    cases = [item for item in items if not item.get_closest_marker("acl_vectors")]
+    # A hash picks the one, or every test would keep the same type.
+    cases.sort(key=lambda item: zlib.crc32(item.nodeid.encode()))
+    kept = {(item.parent, item.originalname): item for item in cases}
+    return set(cases) - set(kept.values())
 
 
 @pytest.hookimpl(trylast=True)  # After -m and -k, so that the one case is among their choice.
